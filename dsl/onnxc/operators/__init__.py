@@ -1,0 +1,1 @@
+"""What operators take and give: types, signatures, and the inference of results."""

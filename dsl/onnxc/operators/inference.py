@@ -1,0 +1,55 @@
+"""The types of an operation's results, given its inputs'."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onnxc.diagnostics import quoted
+from onnxc.operators import constraints, upstream
+from onnxc.operators.operation import Mismatch, Operation, Use
+from onnxc.operators.rules import RULES
+from onnxc.operators.signature import parameter_at
+from onnxc.operators.types import POISONED, UNKNOWN, Type
+
+_MOST_REMEMBERED = 8192
+
+
+def infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
+    """Raises `Mismatch`. Only results are remembered, since a mismatch must be reported each time."""
+    results = operation.results.get(inputs)
+    if results is None:
+        results = _infer(operation, inputs)
+        if len(operation.results) >= _MOST_REMEMBERED:
+            operation.results.clear()
+        operation.results[inputs] = results
+    return results
+
+
+def _infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
+    signature, count = operation.signature, len(operation.has_outputs)
+    if POISONED in inputs:
+        return [POISONED] * count
+    if signature is None:
+        return [UNKNOWN] * count
+    outputs = constraints.output_types(signature, inputs, count)
+    if signature.schema is None or not _has_all_attributes(operation):
+        return outputs
+    use = Use(operation, signature, inputs, outputs)
+    rule = RULES.get(signature.name) if not signature.domain else None
+    results = (rule and rule(use)) or upstream.infer(use)
+    check_outputs(use, results)
+    return results
+
+
+def _has_all_attributes(operation: Operation) -> bool:
+    return all(attribute.value is not None for attribute in operation.attributes.values())
+
+
+def check_outputs(use: Use, results: Sequence[Type]) -> None:
+    for index, result in enumerate(results):
+        parameter = parameter_at(use.signature.outputs, index)
+        found = constraints.constraint(result)
+        if found and parameter.allowed and found not in parameter.allowed:
+            message = f"{use.name} cannot give {result} at opset {use.operation.opset}"
+            help = f"{quoted(parameter.name)} may be {constraints.allowed_types(parameter)}"
+            raise Mismatch("type_mismatch", message, help)

@@ -1,0 +1,77 @@
+"""Asks onnx's own inference about one node, and puts its refusals in the user's terms."""
+
+from __future__ import annotations
+
+import re
+import struct
+
+from onnxc.diagnostics import listed, shorten
+from onnxc.operators import native
+from onnxc.operators.operation import Mismatch, Use, operand
+from onnxc.operators.type_protos import decode_type, encode_type, meaning_of
+from onnxc.operators.types import Type, merged
+from onnxc.proto.encode import ATTRIBUTE, NODE, TENSOR
+from onnxc.tensors.elements import BY_NUMBER, element_name
+
+_FLOAT_CODES = {"float": "f", "double": "d"}
+
+
+def infer(use: Use) -> list[Type]:
+    """The outputs' types; just the signature's where onnx has too little to go on."""
+    schema = use.signature.schema
+    given = {str(index): each for index, each in enumerate(use.inputs) if each.kind != "absent"}
+    if use.signature.is_deprecated or not all(each.is_known for each in given.values()):
+        return use.outputs
+    types = {name: encode_type(each.without_data()) for name, each in given.items()}
+    data = {name: encoded for name, each in given.items() if (encoded := _constant(each))}
+    try:
+        inferred = native.infer_outputs(schema, _node(use), types, data, use.operation.opset)
+    except Exception as error:  # C++ exceptions arrive as several unrelated types
+        raise _mismatch(use, str(error)) from None
+    outputs = []
+    for index, known in enumerate(use.outputs):
+        found = meaning_of(decode_type(inferred.get(f"out{index}", b"")))
+        outputs.append(merged(known, found) or found)
+    return outputs
+
+
+def _node(use: Use) -> bytes:
+    inputs = ("" if each.kind == "absent" else str(index) for index, each in enumerate(use.inputs))
+    has_outputs = use.operation.has_outputs
+    outputs = (f"out{index}" if is_there else "" for index, is_there in enumerate(has_outputs))
+    attributes = (
+        NODE.block("attribute", ATTRIBUTE.text("name", name) + value.payload)
+        for name, value in use.operation.attributes.items()
+    )
+    names = NODE.texts("input", inputs) + NODE.texts("output", outputs)
+    return b"".join([names, NODE.text("op_type", use.name), *attributes])
+
+
+def _constant(type: Type) -> bytes | None:
+    if type.data is None or type.shape is None:
+        return None
+    element = BY_NUMBER[type.element]
+    code = _FLOAT_CODES.get(element.name) if element.format else element.array_code
+    try:
+        raw = struct.pack(f"<{len(type.data)}{code}", *type.data)
+        dims = TENSOR.integers("dims", type.shape)  # type: ignore[arg-type]
+    except (struct.error, OverflowError, TypeError):  # a symbol, or a result that overflowed
+        return None
+    return dims + TENSOR.integer("data_type", type.element) + TENSOR.block("raw_data", raw)
+
+
+def _mismatch(use: Use, reason: str) -> Mismatch:
+    code = "type_mismatch" if "TypeInferenceError" in reason else "shape_mismatch"
+    reason = re.sub(r"\[\w+Error\]\s*|\(op_type:[^)]*\):?\s*|Node ?\(\) ?|^\S+:\d+: \w+: ", "", reason)
+    reason = re.sub(
+        r"(?i)\b((?:elem(?:ent)?|data)[ _]?type:? ?(?:is |of )?|type: ?)(\d\d?)\b",
+        lambda found: found[1] + element_name(int(found[2])),
+        reason,
+    )
+    reason = re.sub(r"\btensor\((\w+)\)", r"\1", " ".join(reason.split())).rstrip(". ")
+    if re.search(r"(?i)\bax[ie]s\b.*\b(range|bounds?|rank|invalid)|(invalid|unexpected).*\baxis", reason):
+        code = "bad_axis"
+    given = [operand(index) for index, each in enumerate(use.inputs) if each.kind != "absent"]
+    subject = f"cannot take {listed(given, most=6)}" if given else "cannot work with these attributes"
+    reason = reason[:1].lower() + reason[1:] if reason[1:2].islower() else reason
+    return Mismatch(code, f"{use.name} {subject}: {shorten(reason, 240)}")

@@ -1,0 +1,151 @@
+"""Reads protobuf's wire format, one level at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from onnxc.proto.encode import varint
+from onnxc.proto.schema import DELIMITED, ENUMS, FIXED32, FIXED64, VARINT, Field, fields_of
+
+Buffer = bytes | memoryview
+Fields = dict[str, Any]
+
+# Longer content is viewed, not copied.
+_COPIED_BYTES = 1 << 16
+_FIXED_SIZES = {FIXED32: 4, FIXED64: 8}
+
+
+class DecodeError(Exception):
+    def __init__(self, is_truncated: bool = False) -> None:
+        self.is_truncated = is_truncated
+
+
+class Packed(bytes):
+    """A repeated number field, still encoded: varints, or little-endian floats."""
+
+
+def decode(message: str, data: Buffer, on_unknown: Callable[[str], None] | None = None) -> Fields:
+    """The fields that are present, by name.
+
+    Nested messages and floats stay bytes, and repeated numbers stay `Packed`. Strings are `str`,
+    with lone surrogates for bytes that are not UTF-8.
+    """
+    known = _fields_by_tag(message)
+    found: Fields = {}
+    for tag, values in split(data).items():
+        field = known.get(tag)
+        if field is None or (field.kind in ENUMS and values[-1] not in ENUMS[field.kind].values()):
+            if on_unknown:
+                on_unknown(f"field {tag >> 3} of {message}Proto")
+        elif field.is_repeated and field.wire_type != DELIMITED:
+            found[field.name] = Packed(found.get(field.name, b"") + _pack(tag, values))
+        elif field.is_repeated:
+            found[field.name] = list(map(_text, values)) if field.kind == "string" else values
+        else:
+            if field.in_oneof:
+                found = {key: each for key, each in found.items() if not _in_oneof(message, key)}
+            found[field.name] = _single(field, values)
+    return found
+
+
+def split(data: Buffer) -> dict[int, list[Any]]:
+    """The raw values of a message, by tag."""
+    values: dict[int, list[Any]] = {}
+    position, size = 0, len(data)
+    view = memoryview(data) if size > _COPIED_BYTES else None
+    if view is None or isinstance(data, bytes):
+        data = bytes(data)
+    is_view = isinstance(data, memoryview)
+    try:
+        while position < size:
+            tag = data[position]
+            position += 1
+            if tag > 127:
+                tag, position = read_varint(data, position - 1)
+            wire_type = tag & 7
+            if wire_type in (DELIMITED, VARINT):
+                value: Any = data[position]
+                position += 1
+                if value > 127:
+                    value, position = read_varint(data, position - 1)
+            else:
+                value = _FIXED_SIZES[wire_type]
+            if wire_type != VARINT:
+                start, position = position, position + value
+                if view is not None and value > _COPIED_BYTES:
+                    value = view[start:position]
+                else:
+                    value = bytes(data[start:position]) if is_view else data[start:position]
+            if tag in values:
+                values[tag].append(value)
+            elif tag < 8:
+                raise DecodeError
+            else:
+                values[tag] = [value]
+    except KeyError:
+        raise DecodeError from None
+    except IndexError:
+        raise DecodeError(is_truncated=True) from None
+    if position > size:
+        raise DecodeError(is_truncated=True)
+    return values
+
+
+def read_varint(data: Buffer, position: int) -> tuple[int, int]:
+    value = 0
+    for shift in range(0, 70, 7):
+        byte = data[position]
+        position += 1
+        value |= (byte & 127) << shift
+        if byte < 128:
+            return value & 0xFFFF_FFFF_FFFF_FFFF, position
+    raise DecodeError
+
+
+def integers(packed: bytes, kind: str = "int64") -> list[int]:
+    if packed.isascii():
+        return list(packed)
+    if packed[-1] > 127:
+        raise DecodeError
+    values, position = [], 0
+    while position < len(packed):
+        value, position = read_varint(packed, position)
+        values.append(_signed(value, kind))
+    return values
+
+
+def _signed(value: int, kind: str) -> int:
+    if kind == "uint64":
+        return value
+    half = 1 << (31 if kind == "int32" else 63)
+    return (value + half) % (2 * half) - half
+
+
+def _text(data: Buffer) -> str:
+    return str(data, "utf-8", "surrogateescape")
+
+
+def _single(field: Field, values: list[Any]) -> Any:
+    """Of a field that is given twice, messages merge and the last of anything else wins."""
+    if field.is_message:
+        return values[0] if len(values) == 1 else b"".join(values)
+    if field.kind == "string":
+        return _text(values[-1])
+    return _signed(values[-1], field.kind) if field.wire_type == VARINT else values[-1]
+
+
+def _pack(tag: int, values: list[Any]) -> bytes:
+    return b"".join(map(varint, values) if tag & 7 == VARINT else values)
+
+
+def _in_oneof(message: str, name: str) -> bool:
+    return fields_of(message)[name].in_oneof
+
+
+@cache
+def _fields_by_tag(message: str) -> dict[int, Field]:
+    fields = fields_of(message).values()
+    packed = {field.number << 3 | DELIMITED: field for field in fields if field.is_repeated}
+    return packed | {field.number << 3 | field.wire_type: field for field in fields}

@@ -1,0 +1,1 @@
+"""Text to AST and back. Nothing here imports onnx or numpy."""

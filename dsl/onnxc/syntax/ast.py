@@ -1,0 +1,321 @@
+"""The syntax tree. It keeps sugar and the spelling of literals; `start` and `end` are offsets.
+
+Nodes are named tuples because they are cheap to define and to make; dataclasses would add a fifth
+to the time of a small compilation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from onnxc.diagnostics import Problem
+from onnxc.source import Source, Span
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Items(NamedTuple, Generic[T_co]):
+    """A list with its brackets, which tell the printer what comments lie inside."""
+
+    start: int
+    end: int
+    items: Sequence[T_co]
+
+
+class Name(NamedTuple):
+    """A bare or quoted name. An omitted input or output has the value ""."""
+
+    start: int
+    end: int
+    text: str
+    value: str
+
+
+class Broken(NamedTuple):
+    """Text with a syntax error, and the names that it may have meant to define."""
+
+    start: int
+    end: int
+    names: tuple[str, ...]
+
+
+# ---- Types
+
+
+class TensorType(NamedTuple):
+    """`dims` holds spellings; it is None with no brackets. Any lone word is read as one of these."""
+
+    start: int
+    end: int
+    element: str
+    dims: tuple[str, ...] | None
+
+
+class ComposedType(NamedTuple):
+    start: int
+    end: int
+    constructor: str
+    arguments: Sequence[Type | None]
+
+
+# ---- Values of attributes and fields
+
+
+class Number(NamedTuple):
+    """A number with its sign, or a word in a number's place."""
+
+    start: int
+    end: int
+    text: str
+
+
+class String(NamedTuple):
+    start: int
+    end: int
+    text: str
+    value: str
+
+
+class Numbers(NamedTuple):
+    """`{1, 2}` or `[1, 2]`, left where it is in `buffer`, since it may be most of the file."""
+
+    start: int
+    end: int
+    buffer: str
+
+
+class Elements(NamedTuple):
+    """A tensor's elements one by one, or with `fills` the one value that all of them have."""
+
+    start: int
+    end: int
+    items: Sequence[Number | String]
+    fills: bool = False
+
+
+class Reference(NamedTuple):
+    start: int
+    end: int
+    name: Name
+
+
+class Pair(NamedTuple):
+    start: int
+    end: int
+    key: String
+    value: Value
+
+
+class ListValue(NamedTuple):
+    start: int
+    end: int
+    items: Sequence[Value | Pair]
+
+
+class Field(NamedTuple):
+    start: int
+    end: int
+    name: Name
+    value: Value
+
+
+class Message(NamedTuple):
+    start: int
+    end: int
+    items: Sequence[Field]
+
+
+class Tensor(NamedTuple):
+    start: int
+    end: int
+    type: Type
+    name: Name | None
+    data: Data
+    annotation: Message | None = None
+
+
+class Attribute(NamedTuple):
+    start: int
+    end: int
+    name: Name
+    marker: str | None
+    kind: Name | None
+    annotation: Message | None
+    value: Value | None
+
+
+# ---- Expressions and statements
+
+
+class Operator(NamedTuple):
+    start: int
+    end: int
+    text: str
+    domain: str
+    name: str
+    overload: str | None = None
+
+
+class Call(NamedTuple):
+    start: int
+    end: int
+    operator: Operator
+    attributes: Items[Attribute] | None
+    arguments: Items[Expression]
+
+
+class Step(NamedTuple):
+    symbol: str
+    operand: Expression
+
+
+class Chain(NamedTuple):
+    """Binary operators, applied from the left. It is flat so that a long sum is not a deep tree."""
+
+    start: int
+    end: int
+    first: Expression
+    steps: list[Step]
+
+
+class Negation(NamedTuple):
+    start: int
+    end: int
+    operand: Expression
+
+
+class Parenthesized(NamedTuple):
+    start: int
+    end: int
+    inner: Expression
+
+
+class Array(NamedTuple):
+    start: int
+    end: int
+    items: Sequence[Expression]
+
+
+class Target(NamedTuple):
+    start: int
+    end: int
+    type: Type | None
+    name: Name
+
+
+class Assign(NamedTuple):
+    start: int
+    end: int
+    label: Name | None
+    targets: Sequence[Target]
+    value: Expression
+    annotation: Message | None = None
+
+
+class PlainNodes(NamedTuple):
+    """A run of nodes like `[label] a, b = Op <k = 1> (c, d)`, as columns of their text.
+
+    A head is an operator with its attributes. See `plain_nodes` for what counts as plain.
+    """
+
+    start: int
+    end: int
+    labels: Sequence[str]
+    outputs: Sequence[str]
+    heads: Sequence[str]
+    inputs: Sequence[str]
+    calls: dict[str, Call]  # each head, parsed as a call with no arguments
+
+
+# ---- Graphs and files
+
+
+class Declaration(NamedTuple):
+    start: int
+    end: int
+    type: Type | None
+    name: Name
+    marker: str | None = None
+    data: Data | None = None
+    annotation: Message | None = None
+
+
+class Graph(NamedTuple):
+    """A graph or a function; only its place in the file tells which."""
+
+    start: int
+    end: int
+    name: Name
+    inputs: Items[Declaration | Broken] | None
+    outputs: Items[Declaration | Broken]
+    annotation: Message | None
+    locals: Items[Declaration | Broken] | None
+    body: Items[Statement]
+    attributes: Items[Attribute] | None = None
+    is_def: bool = False
+
+
+class Header(NamedTuple):
+    start: int
+    end: int
+    items: Sequence[Field]
+
+
+class Import(NamedTuple):
+    """A bare target is a module of the standard library, and a quoted one is a file."""
+
+    start: int
+    end: int
+    target: Name
+    alias: Name | None
+
+
+class Extern(NamedTuple):
+    start: int
+    end: int
+    operator: Operator
+    attributes: Items[Attribute] | None
+    inputs: Items[Declaration | Broken]
+    outputs: Items[Declaration | Broken]
+    annotation: Message | None
+
+
+class Test(NamedTuple):
+    start: int
+    end: int
+    title: String
+    options: Items[Attribute] | None
+    inputs: Items[Attribute]
+    outputs: Items[Attribute]
+
+
+class File(NamedTuple):
+    source: Source
+    items: Sequence[Item]
+    comments: Sequence[Span] = ()
+    problems: Sequence[Problem] = ()
+
+
+Type = TensorType | ComposedType
+Data = Numbers | Elements | ListValue | Message
+Value = Number | String | Reference | Type | Tensor | Graph | ListValue | Numbers | Message
+Expression = Name | Number | Reference | Call | Chain | Negation | Parenthesized | Array
+Statement = Assign | PlainNodes | Broken
+Item = Header | Import | Extern | Graph | Test | Broken
+
+# The element of the type `?`, which says that a value has no type.
+UNTYPED = "?"
+
+
+def items_of(bracketed: Items[T_co] | None) -> Sequence[T_co]:
+    return bracketed.items if bracketed else ()
+
+
+def declarations_of(bracketed: Items[Declaration | Broken] | None) -> list[Declaration]:
+    return [item for item in items_of(bracketed) if isinstance(item, Declaration)]
+
+
+def word_of(value: object) -> str | None:
+    """The word, if a value is nothing more than one."""
+    return value.element if isinstance(value, TensorType) and value.dims is None else None

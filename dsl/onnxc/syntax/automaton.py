@@ -1,0 +1,46 @@
+"""The grammar's LALR tables, unpacked as they are needed, and questions to ask of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from onnxc.syntax import builders, tables
+
+END = "$END"
+END_STATES = frozenset(tables.END_STATES)
+
+
+class _Actions(dict[int, dict[str, int]]):
+    """For each state and symbol, the state to go to or the complement of the rule to reduce."""
+
+    def __missing__(self, state: int) -> dict[str, int]:
+        row: dict[str, int] = {}
+        for group in filter(None, tables.STATES[state].split(";")):
+            action, *symbols = group.split()
+            row.update(dict.fromkeys(symbols, int(action)))
+        self[state] = row
+        return row
+
+
+ACTIONS = _Actions()
+
+# Each rule's name, length, builder (None to pass its symbol on) and builder's arguments.
+RULES: list[tuple[str, int, Callable[..., Any] | None, tuple[int, ...]]] = [
+    (name, length, getattr(builders, builder) if builder else None, slots)
+    for name, length, builder, slots in tables.RULES
+]
+
+
+def after(states: list[int], terminal: str) -> list[int] | None:
+    """The stack of states once a terminal is read, or None if it cannot come next."""
+    states = states[:]
+    while (action := ACTIONS[states[-1]].get(terminal)) is not None:
+        if action >= 0:
+            return [*states, action]
+        name, length, _, _ = RULES[~action]
+        del states[len(states) - length :]
+        states.append(ACTIONS[states[-1]][name])
+        if terminal == END and states[-1] in END_STATES:
+            return states
+    return None

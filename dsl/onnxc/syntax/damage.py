@@ -1,0 +1,61 @@
+"""Marks what a syntax error touched as `Broken`, so that the checker says nothing more about it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any
+
+from onnxc.diagnostics import Problem
+from onnxc.syntax import ast
+
+_NAMES = r'"([^"\n]*)"|([A-Za-z_]\w*)'
+
+
+def names_in(text: str, is_statement: bool) -> tuple[str, ...]:
+    """The names that skipped text may have defined: in a statement, those left of each `=`."""
+    parts = [text[:10_000]]
+    if is_statement:
+        parts = [line.partition("=")[0] for line in parts[0].splitlines() if "=" in line] or parts
+    return tuple(string or word for part in parts for string, word in re.findall(_NAMES, part))
+
+
+def marked(items: list[Any], problems: Sequence[Problem]) -> list[Any]:
+    offsets = sorted(problem.place.start for problem in problems)
+    return [_Marker(offsets).within(item) for item in items]
+
+
+class _Marker:
+    def __init__(self, offsets: list[int]) -> None:
+        self._offsets = offsets
+        self._claimed = 0
+
+    def within(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.within(each) for each in node]
+        if not hasattr(node, "_make") or isinstance(node, ast.PlainNodes):
+            return node
+        errors = self._errors_in(node) if hasattr(node, "start") else 1
+        if not errors:
+            return node
+        claimed_before = self._claimed
+        rebuilt = node._make(map(self.within, node))
+        if isinstance(node, ast.Broken):
+            self._claimed += errors
+        elif self._claimed - claimed_before < errors and (names := _defined_by(node)) is not None:
+            self._claimed = claimed_before + errors
+            return ast.Broken(node.start, node.end, names)
+        return rebuilt
+
+    def _errors_in(self, node: Any) -> int:
+        return bisect_left(self._offsets, node.end + 1) - bisect_left(self._offsets, node.start)
+
+
+def _defined_by(node: Any) -> tuple[str, ...] | None:
+    if isinstance(node, ast.Declaration):
+        return (node.name.value, *filter(None, [ast.word_of(node.type)]))
+    if isinstance(node, ast.Assign):
+        words = (ast.word_of(target.type) for target in node.targets)
+        return (*(target.name.value for target in node.targets), *filter(None, words))
+    return None

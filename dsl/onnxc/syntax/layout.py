@@ -1,0 +1,143 @@
+"""Fits text and bracketed lists into lines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+WIDTH = 100
+INDENT = "  "
+
+
+class Entry:
+    """One item of a list, with the comments around it. A blank line is an empty comment."""
+
+    __slots__ = ("leading", "parts", "trailing")
+
+    def __init__(self, parts: Parts, leading: Sequence[str] = (), trailing: str = "") -> None:
+        self.parts = parts
+        self.leading = leading
+        self.trailing = trailing
+
+
+class Block:
+    """Something that lays itself out. `flat` is its text on one line, if it may have that form."""
+
+    __slots__ = ("flat", "opener")
+    flat: str | None
+    opener: str
+
+    def broken(self, indent: str) -> str:
+        raise NotImplementedError
+
+
+class Group(Block):
+    """A list that is either on one line or has a line for each entry."""
+
+    __slots__ = ("closer", "dangling", "entries", "separator")
+
+    def __init__(
+        self,
+        brackets: tuple[str, str],
+        entries: Sequence[Entry],
+        dangling: Sequence[str] = (),
+        separator: str = ",",
+        may_be_flat: bool = True,
+    ) -> None:
+        self.opener, self.closer = brackets
+        self.entries = entries
+        self.dangling = dangling
+        self.separator = separator
+        self.flat = self._flat() if may_be_flat and not dangling else None
+
+    def _flat(self) -> str | None:
+        texts = []
+        for entry in self.entries:
+            text = flat(entry.parts)
+            if text is None or entry.trailing or any(entry.leading):
+                return None
+            texts.append(text)
+        return self.opener + ", ".join(texts) + self.closer
+
+    def broken(self, indent: str) -> str:
+        if not self.entries and not self.dangling:
+            return self.opener + self.closer
+        lines = entry_lines(self.entries, self.dangling, indent + INDENT, self.separator)
+        return "\n".join([self.opener.rstrip(), *lines, indent + self.closer.lstrip()])
+
+
+class Break(Block):
+    """A space that becomes a line break if what follows, up to the next `Break`, does not fit."""
+
+    __slots__ = ("_extra_indent",)
+
+    def __init__(self, extra_indent: str = "") -> None:
+        self.flat, self.opener = " ", ""
+        self._extra_indent = extra_indent
+
+    def broken(self, indent: str) -> str:
+        return f"\n{indent}{self._extra_indent}"
+
+
+Parts = list[str | Block]
+
+
+def flat(parts: Parts) -> str | None:
+    texts = [part if isinstance(part, str) else part.flat for part in parts]
+    return None if None in texts else "".join(texts)  # type: ignore[arg-type]
+
+
+def entry_lines(
+    entries: Sequence[Entry], dangling: Sequence[str], indent: str, separator: str
+) -> list[str]:
+    lines = []
+    for entry in entries:
+        if entry.leading:
+            lines += [comment and indent + comment for comment in entry.leading]
+        end = "" if entry is entries[-1] else separator
+        line = indent + fit(entry.parts, indent, len(end)) + end
+        lines.append(f"{line}  {entry.trailing}" if entry.trailing else line)
+    return lines + [comment and indent + comment for comment in dangling]
+
+
+def fit(parts: Parts, indent: str, reserved: int = 0) -> str:
+    """Lays parts out from the start of an indented line, breaking only the blocks that must be."""
+    whole = flat(parts)
+    if whole is not None and len(indent) + len(whole) + reserved <= WIDTH:
+        return whole
+    pieces, column = [], len(indent)
+    for index, part in enumerate(parts):
+        if isinstance(part, str):
+            text = part
+        elif part.flat is not None and _fits(parts, index, WIDTH - column, reserved):
+            text = part.flat
+        else:
+            text = part.broken(indent)
+        pieces.append(text)
+        last_break = text.rfind("\n")
+        column = column + len(text) if last_break < 0 else len(text) - last_break - 1
+    return "".join(pieces)
+
+
+def _fits(parts: Parts, index: int, room: int, reserved: int) -> bool:
+    """Whether a block fits when flat, with what follows it up to the next chance of a break."""
+    is_break = isinstance(parts[index], Break)
+    for position in range(index, len(parts)):
+        part = parts[position]
+        if isinstance(part, str):
+            room -= len(part)
+        elif position == index or (is_break and part.flat and not isinstance(part, Break)):
+            room -= len(part.flat or "")
+        else:
+            return room >= len(part.opener)
+        if room < 0:
+            return False
+    return room >= reserved
+
+
+def bracketed(brackets: str, items: Sequence[Parts]) -> Group:
+    return Group((brackets[0], brackets[1]), [Entry(parts) for parts in items])
+
+
+def labelled(label: str, statement: Parts) -> Parts:
+    """A label gets a line of its own before anything else is broken."""
+    return [f"[{label}]", Break(), *statement] if label else statement

@@ -1,0 +1,78 @@
+"""Text to AST."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from onnxc import limits
+from onnxc.diagnostics import NOWHERE, Problem
+from onnxc.source import Source, Span
+from onnxc.syntax import ast, plain_nodes, tables
+from onnxc.syntax.driver import Driver
+from onnxc.syntax.strings import is_bare
+
+_STATEMENTS = tables.START_STATES["statements"]
+
+
+def parse(source: Source, *, shortcuts: bool = True, start: str = "file") -> ast.File:
+    """Never raises: syntax errors are in the file's `problems`, and `Broken` nodes in its tree."""
+    first = 1 if source.text.startswith("\ufeff") else 0
+    driver = Driver(source.text, tables.START_STATES[start], first, parse_head if shortcuts else None)
+    try:
+        _refuse_unreadable(source.text)
+        misfit = driver.run()
+        if misfit is None and not driver.problems:
+            return ast.File(source, driver.values[-1], driver.comments)
+        from onnxc.syntax.recovery import finish
+
+        items = finish(driver, misfit)
+    except Problem as problem:
+        driver.problems.append(problem)
+        items = [ast.Broken(0, len(source.text), ())]
+    problems = [problem.found_in(source) for problem in driver.problems]
+    return ast.File(source, items, sorted(set(driver.comments)), problems)
+
+
+def _refuse_unreadable(text: str) -> None:
+    if len(text) > limits.SOURCE_BYTES:
+        raise Problem("limit", NOWHERE, f"the text is longer than {limits.SOURCE_BYTES:,} bytes")
+    if not text.isascii() and (found := re.search("[\ud800-\udfff]", text)):
+        place = Span(*found.span())
+        raise Problem("encoding", place, "the text holds a lone surrogate, which is not Unicode")
+
+
+@lru_cache(maxsize=4096)
+def parse_head(head: str) -> ast.Call | None:
+    """A plain node's operator and attributes as a call, whose spans mean nothing."""
+    if is_bare(head):
+        operator = ast.Operator(0, 0, head, "", head)
+        return ast.Call(0, 0, operator, None, ast.Items(0, 0, ()))
+    driver = Driver(f"={head}()", _STATEMENTS, parse_head=lambda _: None)
+    try:
+        if driver.run() is not None or driver.problems:
+            return None
+    except Problem:
+        return None
+    call = driver.values[-1][0].value
+    return call if isinstance(call, ast.Call) else None
+
+
+def parse_row(text: str, start: int, end: int) -> ast.Assign:
+    """One node of a plain run in full; `plain_nodes.row_bounds` gives its bounds."""
+    driver = Driver(text, _STATEMENTS, start)
+    driver.run(stop=end)
+    statement: ast.Assign = driver.values[-1][0]
+    return statement
+
+
+def expanded(statements: Iterable[ast.Statement], text: str) -> Iterator[ast.Assign | ast.Broken]:
+    """Statements with each plain run parsed in full."""
+    for statement in statements:
+        if isinstance(statement, ast.PlainNodes):
+            bounds = plain_nodes.row_bounds(statement, text)
+            yield from (parse_row(text, *row) for row in pairwise(bounds))
+        else:
+            yield statement

@@ -1,0 +1,59 @@
+"""Shortcut: a run of plain nodes as one token.
+
+A node is plain if it has outputs, its attributes come before its inputs and hold no graph or
+reference, and its operands are names of printable ASCII with no space, comma or backslash. That is
+nearly every node that an exporter writes. A comment or a blank line ends a run.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any
+
+from onnxc.syntax import ast
+
+RUN_LENGTH = 512
+LONGEST_HEAD = 2000
+PLAIN_CHARACTER = r"[!#-+\--\[\]-~]"
+
+_NAME = rf'(?:"{PLAIN_CHARACTER}*+"|[A-Za-z_]\w*+)'
+_ATTRIBUTES = r'<(?:[^<>()"#/@]++|"[^"\\]*+")*+>'
+# What follows must not carry the expression on, or be attributes or an annotation.
+_ENDS_HERE = r"(?!\s*+(?:(?:#|//).*+\s*+)*+[<+\-*/@])"
+_NODE: Any = re.compile(  # Any, for its `scanner`, which the type stubs lack
+    rf"[ \t]*+\n?+[ \t]*+(?:\[({_NAME})\]\s*+)?+({_NAME}(?:, ?+{_NAME})*+) *+= *+"
+    rf"([A-Za-z_][\w.]*+(?: *+{_ATTRIBUTES})?+) *+"
+    rf"\(\s*+((?:{_NAME}(?:,\s*+{_NAME})*+)?+)\s*+\){_ENDS_HERE}",
+    re.ASCII,
+)
+
+
+def scan(
+    text: str, start: int, calls: dict[str, ast.Call], parse_head: Callable[[str], ast.Call | None]
+) -> ast.PlainNodes | None:
+    """The run that begins at `start`, if any. `calls` collects the file's parsed heads."""
+    matches = []
+    for found in islice(iter(_NODE.scanner(text, start).match, None), RUN_LENGTH):
+        if (head := found[3]) not in calls:
+            call = parse_head(head) if len(head) <= LONGEST_HEAD else None
+            if call is None:
+                break
+            calls[head] = call
+        matches.append(found)
+    if not matches:
+        return None
+    labels, outputs, heads, inputs = zip(*[found.groups("") for found in matches], strict=True)
+    return ast.PlainNodes(start, matches[-1].end(), labels, outputs, heads, inputs, calls)
+
+
+def row_bounds(run: ast.PlainNodes, text: str) -> list[int]:
+    """Where each node of a parsed run begins, with the space before it, and where the last ends."""
+    matches = islice(iter(_NODE.scanner(text, run.start).match, None), len(run.heads))
+    return [run.start, *(found.end() for found in matches)]
+
+
+def bare_names(column: Sequence[str]) -> list[str]:
+    """A column without quotes and spaces, so that `split(",")` gives each row's names."""
+    return "\0".join(column).encode().translate(None, b'" \t\n\r\f\v').decode().split("\0")

@@ -1,0 +1,57 @@
+"""Shortcut: prints a run of plain nodes without making a tree for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from onnxc.syntax import ast
+from onnxc.syntax.layout import INDENT, WIDTH, Block, Parts, bracketed, fit, flat, labelled
+
+
+class PlainLines(Block):
+    __slots__ = ("_head_parts", "_heads", "_run")
+
+    def __init__(
+        self,
+        run: ast.PlainNodes,
+        head_parts: Callable[[ast.Call], Parts],
+        heads: dict[str, str],
+    ) -> None:
+        """`heads` keeps the flat text of each head from run to run."""
+        self.flat, self.opener = None, ""
+        self._run = run
+        self._head_parts = head_parts
+        self._heads = heads
+
+    def broken(self, indent: str) -> str:
+        run, heads, room = self._run, self._heads, WIDTH - len(indent)
+        for head in set(run.heads).difference(heads):
+            heads[head] = flat(self._head_parts(run.calls[head])) or " " * WIDTH
+        newline, inner = f"\n{indent}", f"\n{indent}{INDENT}"
+        separator = f",{inner}"
+        lines = []
+        columns = run.labels, _spaced(run.outputs), run.heads, _spaced(run.inputs)
+        for label, outputs, head, inputs in zip(*columns, strict=True):
+            call = heads[head]
+            line = f"{outputs} = {call}({inputs})"
+            if len(line) > room:
+                if not inputs or len(outputs) + len(call) + 4 > room:
+                    lines.append(self._in_general(label, outputs, head, inputs, indent))
+                    continue
+                line = f"{outputs} = {call}({inner}{inputs.replace(', ', separator)}{newline})"
+            if label:
+                gap = " " if len(label) + len(line) + 3 <= room else newline
+                line = f"[{label}]{gap}{line}"
+            lines.append(line)
+        return newline.join(lines)
+
+    def _in_general(self, label: str, outputs: str, head: str, inputs: str, indent: str) -> str:
+        arguments = bracketed("()", [[name] for name in inputs.split(", ") if name])
+        parts = [f"{outputs} = ", *self._head_parts(self._run.calls[head]), arguments]
+        return fit(labelled(label, parts), indent)
+
+
+def _spaced(column: Sequence[str]) -> list[str]:
+    """A column with one space after each comma, and no other."""
+    whole = "\0".join(column).encode().translate(None, b" \t\n\r\f\v").decode()
+    return whole.replace(",", ", ").split("\0")

@@ -1,0 +1,309 @@
+"""AST to text, in the one canonical layout."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import TypeVar
+
+from onnxc.source import Placed, Source, Span
+from onnxc.syntax import ast, number_lists
+from onnxc.syntax.comments import Comments
+from onnxc.syntax.layout import INDENT, Break, Entry, Group, Parts, entry_lines, flat, labelled
+from onnxc.syntax.number_layout import Table
+from onnxc.syntax.plain_printer import PlainLines
+
+T = TypeVar("T", bound=Placed)
+
+
+def print_file(file: ast.File) -> str:
+    return "".join(f"{line}\n" for line in _Printer(file).file_lines(file))
+
+
+def spell_type(type: ast.Type | None) -> str:
+    if type is None:
+        return ""
+    if isinstance(type, ast.ComposedType):
+        return f"{type.constructor}({', '.join(map(spell_type, type.arguments)).rstrip()})"
+    return type.element if type.dims is None else f"{type.element}[{', '.join(type.dims)}]"
+
+
+class _Printer:
+    """Each method makes the parts of one construct; they must be called in source order."""
+
+    def __init__(self, file: ast.File) -> None:
+        self._comments = Comments(file.source.text, file.comments)
+        self._heads: dict[str, str] = {}
+
+    def file_lines(self, file: ast.File) -> list[str]:
+        whole = Span(0, len(file.source.text))
+        entries, dangling = self._entries(whole, file.items, self._item)
+        for index in range(1, len(entries)):
+            entry = entries[index]
+            leading = entry.leading[1:] if entry.leading[:1] == [""] else entry.leading
+            if (gap := _has_gap(file.items, index)) is not None:
+                entry.leading = ["", *leading] if gap else leading
+        return entry_lines(entries, dangling, "", "")
+
+    # ---- Lists
+
+    def _entries(
+        self, place: Placed, items: Sequence[T], parts_of: Callable[[T], Parts]
+    ) -> tuple[list[Entry], list[str]]:
+        comments, entries = self._comments, []
+        previous_end = None
+        for index, item in enumerate(items, 1):
+            leading = comments.leading(previous_end, item.start)
+            entry = Entry(parts_of(item), leading)
+            next_start = items[index].start if index < len(items) else place.end
+            if comments.any_before(next_start):
+                leading += comments.inside(item.end)
+                entry.trailing = comments.trailing(item.end, next_start)
+            entries.append(entry)
+            previous_end = item.end
+        return entries, comments.leading(previous_end, place.end, is_last=True)
+
+    def _group(
+        self,
+        brackets: Sequence[str],
+        place: Placed,
+        items: Sequence[T],
+        parts_of: Callable[[T], Parts],
+        may_be_flat: bool = True,
+    ) -> Group:
+        entries, dangling = self._entries(place, items, parts_of)
+        return Group((brackets[0], brackets[1]), entries, dangling, may_be_flat=may_be_flat)
+
+    # ---- Items
+
+    def _item(self, item: ast.Item | ast.Statement) -> Parts:
+        match item:
+            case ast.Header():
+                return [self._group("<>", item, item.items, self._field)]
+            case ast.Import():
+                alias = f" as {item.alias.text}" if item.alias else ""
+                return [f"import {item.target.text}{alias}"]
+            case ast.Extern():
+                return ["extern ", item.operator.text, *self._signature(item)]
+            case ast.Graph():
+                return ["def " if item.is_def else "", *self._graph(item)]
+            case ast.Test():
+                return self._test(item)
+        return self._statement(item)
+
+    def _test(self, test: ast.Test) -> Parts:
+        options = self._attributes(test.options)
+        inputs = self._group("()", test.inputs, test.inputs.items, self._attribute)
+        outputs = self._group("()", test.outputs, test.outputs.items, self._attribute)
+        return [f"test {test.title.text}", *options, " ", inputs, Break(INDENT), "=> ", outputs]
+
+    def _signature(self, owner: ast.Graph | ast.Extern) -> Parts:
+        parts = self._attributes(owner.attributes)
+        parts += [" ", self._declarations("()", owner.inputs) if owner.inputs else "()"]
+        parts += [" => ", self._declarations("()", owner.outputs)]
+        return parts + self._annotation(owner.annotation)
+
+    def _graph(self, graph: ast.Graph) -> Parts:
+        parts = [graph.name.text, *self._signature(graph)]
+        end = (graph.annotation or graph.outputs).end
+        if graph.locals and graph.locals.items:
+            parts += self._line_break(end, graph.locals.start)
+            parts.append(self._declarations("<>", graph.locals, len(graph.locals.items) == 1))
+            parts += self._line_break(graph.locals.end, graph.body.start)
+        elif self._comments.any_before(graph.body.start):
+            parts += self._line_break(end, graph.body.start)
+        else:
+            parts.append(" ")
+        entries, dangling = self._entries(graph.body, graph.body.items, self._statement)
+        return [*parts, Group(("{", "}"), entries, dangling, separator="", may_be_flat=False)]
+
+    def _line_break(self, end: int, next_start: int) -> Parts:
+        """Ends a line of a graph's heading, with the comments that come before the next."""
+        displaced = self._comments.inside(end)
+        trailing = "" if displaced else self._comments.trailing(end, next_start)
+        parts: Parts = [trailing and f"  {trailing}", _NewLine()]
+        for comment in displaced + self._comments.inside(next_start):
+            parts += [comment, _NewLine()]
+        return parts
+
+    def _declarations(
+        self,
+        brackets: str,
+        declarations: ast.Items[ast.Declaration | ast.Broken],
+        may_be_flat: bool = True,
+    ) -> Group:
+        items = ast.declarations_of(declarations)
+        return self._group(brackets, declarations, items, self._declaration, may_be_flat)
+
+    def _declaration(self, declaration: ast.Declaration) -> Parts:
+        _, _, type, name, marker, data, annotation = declaration
+        text = f"{spell_type(type)} {name.text}" if type else name.text
+        parts: Parts = [text + marker if marker else text]
+        if data:
+            parts += [" = ", *self._data(data, type)]
+        return parts + self._annotation(annotation) if annotation else parts
+
+    # ---- Statements
+
+    def _statement(self, statement: ast.Statement) -> Parts:
+        if isinstance(statement, ast.PlainNodes):
+            return [PlainLines(statement, _Printer(_NO_FILE)._head, self._heads)]
+        assert isinstance(statement, ast.Assign), "a file with syntax errors is not printed"
+        targets = ", ".join(
+            f"{spell_type(target.type)} {target.name.text}".lstrip() for target in statement.targets
+        )
+        parts = [f"{targets} = ".lstrip(), *self._expression(statement.value)]
+        label = statement.label.text if statement.label else ""
+        return labelled(label, parts + self._annotation(statement.annotation))
+
+    def _expression(self, expression: ast.Expression) -> Parts:
+        match expression:
+            case ast.Name() | ast.Number():
+                return [expression.text]
+            case ast.Reference():
+                return [f"@{expression.name.text}"]
+            case ast.Call():
+                return self._call(expression)
+            case ast.Negation():
+                return ["-", *self._expression(expression.operand)]
+            case ast.Parenthesized():
+                return [self._group("()", expression, [expression.inner], self._expression)]
+            case ast.Array():
+                return [self._list("[]", expression, expression.items, self._expression)]
+        parts = self._expression(expression.first)
+        for symbol, operand in expression.steps:
+            gap = Break(INDENT) if symbol in "+-" else " "
+            parts += [gap, f"{symbol} ", *self._expression(operand)]
+        return parts
+
+    def _head(self, call: ast.Call) -> Parts:
+        attributes = self._attributes(call.attributes)
+        return [call.operator.text, *attributes, " " if attributes else ""]
+
+    def _call(self, call: ast.Call) -> Parts:
+        def arguments() -> Group:
+            return self._group("()", call.arguments, call.arguments.items, self._expression)
+
+        if call.attributes and call.attributes.start > call.arguments.start:
+            inputs, attributes = arguments(), self._attributes(call.attributes)
+        else:
+            attributes, inputs = self._attributes(call.attributes), arguments()
+        if any(_holds_graph(each.value) for each in ast.items_of(call.attributes)):
+            return [call.operator.text, inputs, *attributes]
+        return [call.operator.text, *attributes, " " if attributes else "", inputs]
+
+    # ---- Attributes and values
+
+    def _attributes(self, attributes: ast.Items[ast.Attribute] | None) -> Parts:
+        if not attributes or not attributes.items:
+            return []
+        return [" ", self._group("<>", attributes, attributes.items, self._attribute)]
+
+    def _attribute(self, attribute: ast.Attribute) -> Parts:
+        kind = f": {attribute.kind.text}" if attribute.kind else ""
+        name = f"{attribute.name.text}{attribute.marker or ''}{kind}"
+        parts = [name, *self._annotation(attribute.annotation)]
+        return [*parts, " = ", *self._value(attribute.value)] if attribute.value else parts
+
+    def _annotation(self, annotation: ast.Message | None) -> Parts:
+        if annotation is None:
+            return []
+        return [" ", self._group(("@{", "}"), annotation, annotation.items, self._field)]
+
+    def _field(self, field: ast.Field) -> Parts:
+        return [f"{field.name.text}: ", *self._value(field.value)]
+
+    def _value(self, value: ast.Value | ast.Pair) -> Parts:
+        match value:
+            case ast.Number() | ast.String():
+                return [value.text]
+            case ast.Reference():
+                return [f"@{value.name.text}"]
+            case ast.Pair():
+                gap = " : " if isinstance(value.value, ast.Number) else ": "
+                return [value.key.text + gap, *self._value(value.value)]
+            case ast.Numbers():
+                return [_table(value)]
+            case ast.ListValue():
+                return [self._list("[]", value, value.items, self._value)]
+            case ast.Message():
+                return [self._group("{}", value, value.items, self._field)]
+            case ast.Graph():
+                return self._graph(value)
+            case ast.Tensor():
+                return self._tensor(value)
+        return [spell_type(value)]
+
+    def _tensor(self, tensor: ast.Tensor) -> Parts:
+        name = f" {tensor.name.text}" if tensor.name else ""
+        gap = " = " if isinstance(tensor.data, ast.ListValue) else " "
+        data = self._data(tensor.data, tensor.type)
+        return [spell_type(tensor.type) + name + gap, *data, *self._annotation(tensor.annotation)]
+
+    def _data(self, data: ast.Data, type: ast.Type | None) -> Parts:
+        if isinstance(data, ast.Numbers):
+            return [_table(data, _row_length(type))]
+        if isinstance(data, ast.Elements):
+            if data.fills:
+                return ["{" + "".join(f"{item.text}, " for item in data.items) + "...}"]
+            return [self._list("{}", data, data.items, self._value, _row_length(type))]
+        # Where a tensor's data is kept stays on the tensor's line, however long.
+        parts = self._value(data)
+        return [text] if (text := flat(parts)) else parts
+
+    def _list(
+        self,
+        brackets: str,
+        place: Placed,
+        items: Sequence[T],
+        parts_of: Callable[[T], Parts],
+        row_length: int = 0,
+    ) -> Group | Table:
+        spellings = [_atom(item) for item in items]
+        if all(spellings) and not self._comments.any_before(place.end):
+            return Table(brackets, lambda: spellings, row_length)
+        return self._group(brackets, place, items, parts_of)
+
+
+class _NewLine(Break):
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.flat = None
+
+
+_NO_FILE = ast.File(Source(""), ())
+
+
+def _has_gap(items: Sequence[ast.Item], index: int) -> bool | None:
+    """Whether a blank line goes before an item; None leaves it to the author."""
+    before, item = items[index - 1], items[index]
+    if isinstance(before, ast.Header):
+        return None if index == 1 else False
+    return True if isinstance(before, ast.Graph) or type(before) is not type(item) else None
+
+
+def _holds_graph(value: object) -> bool:
+    if isinstance(value, ast.ListValue):
+        return any(map(_holds_graph, value.items))
+    return isinstance(value, ast.Graph)
+
+
+def _atom(item: object) -> str:
+    return item.text if isinstance(item, (ast.Number, ast.String)) else ast.word_of(item) or ""
+
+
+def _row_length(type: ast.Type | None) -> int:
+    is_matrix = isinstance(type, ast.TensorType) and type.dims and len(type.dims) > 1
+    last = type.dims[-1] if is_matrix else ""  # type: ignore[union-attr,index]
+    return int(last) if last.isdigit() and len(last) < 3 else 0
+
+
+def _table(numbers: ast.Numbers, row_length: int = 0) -> Table:
+    def spellings() -> chain[str]:
+        chunks = number_lists.chunks(numbers)
+        return chain.from_iterable(number_lists.spellings(*chunk) for chunk in chunks)
+
+    brackets = "{}" if numbers.buffer[numbers.start] == "{" else "[]"
+    return Table(brackets, spellings, row_length)

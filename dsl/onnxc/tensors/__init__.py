@@ -1,0 +1,1 @@
+"""Numbers to bits and back for every element type, and tensor data in other files."""

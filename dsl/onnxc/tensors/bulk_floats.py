@@ -1,0 +1,64 @@
+"""Shortcut: reads many floats at once, through doubles, and knows when that may misround."""
+
+from __future__ import annotations
+
+import re
+import struct
+from typing import Any
+
+from onnxc.tensors.floats import FLOAT32, Format, code_of
+
+# Below this many characters, importing orjson costs more than it saves.
+_WORTH_ORJSON = 1 << 16
+# A double halfway between two normal float32 ends in a one and 28 zeros.
+_HALFWAY = re.compile(rb"\0\0\0[\x10\x30\x50\x70\x90\xb0\xd0\xf0]")
+# Top bytes of doubles near float32's subnormals, whose ties lie elsewhere, and of inf and NaN.
+_TINY_OR_SPECIAL = re.compile(rb"[\x36-\x38\xb6-\xb8\x7f\xff]")
+_SPECIAL = re.compile(rb"[\x7f\xff]")
+
+
+def parse_json(chunk: str) -> list[Any] | None:
+    """The numbers of a long chunk, if JSON spells them the same way."""
+    if len(chunk) < _WORTH_ORJSON:
+        return None
+    import orjson
+
+    try:
+        values: list[Any] = orjson.loads(f"[{chunk}]")
+    except orjson.JSONDecodeError:
+        return None
+    return values or None
+
+
+def read(format: Format, chunk: str) -> bytes | None:
+    """The bits of comma-separated numbers; None if one of them needs a closer look."""
+    try:
+        values = parse_json(chunk)
+        if values is None or (not all(values) and re.search(r"-0(?![.\deE])", chunk)):
+            values = list(map(float, chunk.split(",")))  # JSON reads `-0` as the integer 0
+        doubles = struct.pack(f"<{len(values)}d", *values)
+        if format != FLOAT32:
+            return None if _SPECIAL.search(doubles[7::8]) else doubles
+        singles = struct.pack(f"<{len(values)}f", *values)
+        doubtful = [found.start() for found in _TINY_OR_SPECIAL.finditer(doubles[7::8])]
+        doubtful += _halfway(doubles)
+        return _reread(singles, chunk, doubtful) if doubtful else singles
+    except (ValueError, OverflowError):
+        return None
+
+
+def _halfway(doubles: bytes) -> list[int]:
+    indices, position = [], 0
+    while found := _HALFWAY.search(doubles, position):
+        index, misalignment = divmod(found.start(), 8)
+        if not misalignment:
+            indices.append(index)
+        position = index * 8 + 8
+    return indices
+
+
+def _reread(singles: bytes, chunk: str, indices: list[int]) -> bytes:
+    mended, spellings = bytearray(singles), chunk.split(",")
+    for index in indices:
+        struct.pack_into("<I", mended, 4 * index, code_of(FLOAT32, spellings[index].strip()))
+    return bytes(mended)

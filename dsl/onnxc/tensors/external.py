@@ -1,0 +1,133 @@
+"""Tensor data in other files: finding it safely, and gathering it into a side file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from onnxc.diagnostics import Problem, quoted, refusal
+from onnxc.proto.encode import Piece
+from onnxc.source import Placed
+
+_CHUNK = 16 << 20
+# Runtimes map large tensors into memory, which needs whole pages.
+_PAGE = 4096
+_PAGED_BYTES = 1 << 20
+_ALIGNMENT = 16
+
+
+class FileSlice:
+    """Part of a file, read only when its bytes are needed."""
+
+    __slots__ = ("length", "offset", "path")
+
+    def __init__(self, path: str, offset: int, length: int) -> None:
+        self.path, self.offset, self.length = path, offset, length
+
+    def __len__(self) -> int:
+        return self.length
+
+    def chunks(self) -> Iterator[bytes]:
+        with open(self.path, "rb") as file:
+            file.seek(self.offset)
+            for done in range(0, self.length, _CHUNK):
+                wanted = min(_CHUNK, self.length - done)
+                chunk = file.read(wanted)
+                if len(chunk) < wanted:
+                    raise refusal("external_data", self.path, "the file shrank while it was read")
+                yield chunk
+
+
+class DataFiles:
+    """Finds the files that a source names, and remembers which were used."""
+
+    def __init__(self, allowed_folders: Sequence[str] = ()) -> None:
+        self._allowed = [os.path.realpath(folder) for folder in allowed_folders]
+        self._found: dict[tuple[str, str], str] = {}
+        self.used: dict[str, None] = {}
+
+    def find(self, folder: str, location: str, place: Placed) -> str:
+        if (folder, location) not in self._found:
+            self._found[folder, location] = path = self._checked(folder, location, place)
+            self.used[path] = None
+        return self._found[folder, location]
+
+    def _checked(self, folder: str, location: str, place: Placed) -> str:
+        if not location.isprintable():
+            raise Problem("external_data", place, f"{quoted(location)} is not a file name")
+        path = os.path.join(folder, location)
+        real = os.path.realpath(path)
+        roots = [os.path.realpath(folder), *self._allowed]
+        if not any(real.startswith(os.path.join(root, "")) for root in roots):
+            raise Problem(
+                "path_outside",
+                place,
+                f"{quoted(location)} leads outside the folder of the file that names it",
+                help="move the data beside it, or allow the data's folder with `--allow-dir DIR`",
+            )
+        if not os.path.isfile(real):
+            message = f"the external data file {quoted(location)} is missing"
+            help = f"it is looked for beside the file that names it: {os.path.normpath(path)}"
+            raise Problem("external_data", place, message, help=help)
+        if not os.access(real, os.R_OK):
+            raise Problem("external_data", place, f"no permission to read {quoted(location)}")
+        return os.path.normpath(path) if ".." not in location else real
+
+    def slice(self, folder: str, entries: dict[str, str], size: int, place: Placed) -> FileSlice:
+        """The bytes that ONNX's `external_data` entries name, for a tensor of `size` bytes."""
+        if "location" not in entries:
+            raise Problem("external_data", place, 'external data needs a "location"')
+        path = self.find(folder, entries["location"], place)
+        offset = _byte_count(entries, "offset", 0, place)
+        length = _byte_count(entries, "length", size, place)
+        if length != size:
+            message = f"the length is {length:,} bytes, but the tensor's type takes {size:,}"
+            raise Problem("external_data", place, message)
+        return checked_slice(path, offset, length, place)
+
+
+def checked_slice(path: str, offset: int, length: int, place: Placed) -> FileSlice:
+    available = os.path.getsize(path)
+    if offset < 0 or offset + length > available:
+        message = (
+            f"{quoted(os.path.basename(path))} has {available:,} bytes, "
+            f"but the tensor's external data ends at byte {offset + length:,}"
+        )
+        raise Problem("external_data", place, message, help=_why_short(path))
+    return FileSlice(path, offset, length)
+
+
+def is_lfs_pointer(start: bytes) -> bool:
+    return start.startswith(b"version https://git-lfs")
+
+
+def _why_short(path: str) -> str:
+    with open(path, "rb") as file:
+        if is_lfs_pointer(file.read(64)):
+            return "it is a Git LFS pointer; fetch the data with `git lfs pull`"
+    return "the file may be truncated"
+
+
+def _byte_count(entries: dict[str, str], key: str, default: int, place: Placed) -> int:
+    text = entries.get(key, "")
+    if text and not (text.isascii() and text.isdigit() and len(text) < 20):
+        raise Problem("external_data", place, f"the {key} {quoted(text)} is not a count of bytes")
+    return int(text) if text else default
+
+
+class SideFile:
+    """The contents of a file of external data that is yet to be written."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.pieces: list[Piece] = []
+        self._size = 0
+
+    def add(self, data: Sequence[Piece]) -> dict[str, str]:
+        """Appends a tensor's bytes, and gives the `external_data` entries that find them."""
+        length = sum(map(len, data))
+        padding = -self._size % (_PAGE if length >= _PAGED_BYTES else _ALIGNMENT)
+        offset = self._size + padding
+        self.pieces += [bytes(padding), *data]
+        self._size = offset + length
+        return {"location": self.name, "offset": str(offset), "length": str(length)}

@@ -1,0 +1,212 @@
+"""Reads the elements of a tensor literal into the fields of a TensorProto."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
+from onnxc.proto.encode import TENSOR, Piece, utf8, varint
+from onnxc.syntax import ast, number_lists
+from onnxc.tensors import bulk_floats, floats, storage
+from onnxc.tensors.elements import Element
+
+Literal = ast.Numbers | ast.Elements
+Report = Callable[[Problem], None]
+
+# Up to here integers go in the field that onnx.parser uses; past it, `raw_data` is much faster.
+_MOST_VARINTS = 4096
+_FIELD_BOUNDS = {
+    "int32_data": (-(1 << 31), (1 << 31) - 1),
+    "int64_data": (-(1 << 63), (1 << 63) - 1),
+    "uint64_data": (0, (1 << 64) - 1),
+}
+_TRUTH = {"true": 1, "false": 0}
+_LONGEST_INTEGER = 100
+
+
+class Contents(NamedTuple):
+    """`raw` is the same elements as `raw_data` holds them, if they are well-formed numbers."""
+
+    length: int
+    fields: list[Piece]
+    raw: list[bytes] | None
+
+
+def read(element: Element, literal: Literal, expected: int, report: Report) -> Contents:
+    """Raises what cannot be stored at all, and reports what onnx.parser would let through."""
+    if element.kind == "string":
+        strings = [TENSOR.block("string_data", utf8(_string(item))) for item in _items(literal)]
+        return Contents(len(strings), [b"".join(strings)], None)
+    if element.format is None:
+        return _integer_contents(element, _integers(element, literal), literal, expected, report)
+    if element.bits >= 32:
+        raw = wide_floats(element, literal)
+        length = sum(map(len, raw)) * 8 // element.bits
+        return Contents(length, TENSOR.pieces(element.field, [*raw]) if length else [], raw)
+    if _has_only_integers(literal):
+        codes = _integers(element, literal)
+        _warn_of_bit_patterns(element, codes, literal, report)
+        return _integer_contents(element, codes, literal, expected, report)
+    return from_codes(element, _small_floats(element, literal))
+
+
+def from_codes(element: Element, codes: Sequence[int]) -> Contents:
+    """For integers that are in range, or the bit patterns of floats."""
+    raw = storage.pack(element, codes)
+    if len(codes) > _MOST_VARINTS:
+        return Contents(len(codes), TENSOR.pieces("raw_data", [raw]), [raw])
+    if element.format and element.bits >= 32:
+        return Contents(len(codes), TENSOR.pieces(element.field, [raw]), [raw])
+    return Contents(len(codes), _varints(element, raw if element.per_byte > 1 else codes), [raw])
+
+
+def _varints(element: Element, entries: Sequence[int]) -> list[Piece]:
+    return [TENSOR.block(element.field, b"".join(map(varint, entries)))] if entries else []
+
+
+def _items(literal: Literal) -> Iterable[ast.Number | ast.String]:
+    return number_lists.items(literal) if isinstance(literal, ast.Numbers) else literal.items
+
+
+def _string(item: ast.Number | ast.String) -> str:
+    if isinstance(item, ast.String):
+        return item.value
+    fix = Fix(item, f'"{item.text}"')
+    message = f"expected a string, found {quoted(item.text)}"
+    raise Problem("bad_literal", item, message, help="put it in double quotes", fix=fix)
+
+
+# ---- Floats
+
+
+def float_code(element: Element, number: ast.Number | ast.String) -> int:
+    assert element.format is not None
+    try:
+        return floats.code_of(element.format, number.text)
+    except ValueError:
+        message = f"expected a number for {element.name}, found {quoted(number.text)}"
+        raise Problem("bad_literal", number, message) from None
+    except OverflowError:
+        largest = floats.spelling_of(element.format, element.format.largest)
+        message = f"{shorten(number.text)} is out of range for {element.name}"
+        help = f"the largest finite {element.name} is {largest}"
+        raise Problem("out_of_range", number, message, help=help) from None
+
+
+def wide_floats(element: Element, literal: Literal) -> list[bytes]:
+    def one_by_one(items: Iterable[ast.Number | ast.String]) -> bytes:
+        return storage.pack(element, [float_code(element, item) for item in items])
+
+    if isinstance(literal, ast.Elements):
+        return [one_by_one(literal.items)]
+    assert element.format is not None
+    return [
+        bulk_floats.read(element.format, chunk) or one_by_one(number_lists.placed(offset, chunk))
+        for offset, chunk in number_lists.chunks(literal)
+    ]
+
+
+def _small_floats(element: Element, literal: Literal) -> Sequence[int]:
+    if isinstance(literal, ast.Elements):
+        return [float_code(element, item) for item in literal.items]
+    assert element.format is not None
+    codes, known = array(element.array_code), dict[str, int]()
+    for offset, chunk in number_lists.chunks(literal):
+        pieces = chunk.split(",")
+        try:
+            for piece in set(pieces).difference(known):
+                known[piece] = floats.code_of(element.format, piece.strip())
+            codes.extend(map(known.__getitem__, pieces))
+        except (ValueError, OverflowError):
+            codes.extend(float_code(element, item) for item in number_lists.placed(offset, chunk))
+        if len(known) > 1 << 18:
+            known.clear()
+    return codes
+
+
+def _has_only_integers(literal: Literal) -> bool:
+    if isinstance(literal, ast.Numbers):
+        return not re.compile("[.eEn]").search(literal.buffer, literal.start, literal.end)
+    return not literal.fills and all(is_integer(item.text) for item in literal.items)
+
+
+def _warn_of_bit_patterns(
+    element: Element, codes: Sequence[int], literal: Literal, report: Report
+) -> None:
+    """Real weights are seldom all subnormal, and no bit pattern is negative."""
+    assert element.format is not None
+    smallest_plausible = 1024 if element.bits == 16 else 1 << element.format.mantissa_bits + 1
+    if not any(codes) or (min(codes) >= 0 and max(codes) >= smallest_plausible):
+        return
+    values = ", ".join(f"{code}.0" for code in codes[:64])
+    message = f"these integers are read as the bit patterns of {element.name}, not as values"
+    fix = Fix(literal, f"{{{values}}}") if len(codes) <= 64 else None
+    help = f"if values are meant, write a point: {shorten(values)}"
+    report(Problem("bit_patterns", literal, message, help=help, fix=fix, severity="warning"))
+
+
+# ---- Integers
+
+
+def is_integer(text: str) -> bool:
+    return text.removeprefix("-").isdigit()
+
+
+def integer(element: Element, number: ast.Number | ast.String, bounds: tuple[int, int]) -> int:
+    text = number.text
+    if element.kind == "bool" and text in _TRUTH:
+        return _TRUTH[text]
+    if not is_integer(text):
+        fix = Fix(number, text.partition(".")[0]) if re.fullmatch(r"-?\d+\.0*", text) else None
+        message = f"expected an integer for {element.name}, found {quoted(text)}"
+        raise Problem("bad_literal", number, message, help=fix and "drop the point", fix=fix)
+    if len(text) > _LONGEST_INTEGER or not bounds[0] <= int(text) <= bounds[1]:
+        raise out_of_range(element, number)
+    return int(text)
+
+
+def out_of_range(element: Element, number: ast.Number | ast.String) -> Problem:
+    low, high = element.bounds
+    what = f"the bit patterns of {element.name} go" if element.format else f"{element.name} goes"
+    message = f"{shorten(number.text)} is out of range for {element.name}"
+    return Problem("out_of_range", number, message, help=f"{what} from {low} to {high}")
+
+
+def _integers(element: Element, literal: Literal) -> Sequence[int]:
+    bounds = _FIELD_BOUNDS[element.field]
+    if isinstance(literal, ast.Elements):
+        return [integer(element, item, bounds) for item in literal.items]
+    code = {"int32_data": "i", "int64_data": "q", "uint64_data": "Q"}[element.field]
+    values = array(code)
+    for offset, chunk in number_lists.chunks(literal):
+        try:
+            values += array(code, bulk_floats.parse_json(chunk) or map(int, chunk.split(",")))
+        except (ValueError, TypeError, OverflowError):
+            items = number_lists.placed(offset, chunk)
+            values.extend(integer(element, item, bounds) for item in items)
+    return values
+
+
+def _integer_contents(
+    element: Element, entries: Sequence[int], literal: Literal, expected: int, report: Report
+) -> Contents:
+    is_packed = len(entries) != expected and len(entries) == -(-expected // element.per_byte)
+    low, high = (-128, 255) if is_packed else element.bounds
+    if element.format and not is_packed:
+        low = -(high + 1) // 2  # onnxruntime takes a negative pattern's low bits
+    if entries and not low <= min(entries) <= max(entries) <= high:
+        pairs = zip(_items(literal), entries, strict=True)
+        report(out_of_range(element, next(item for item, n in pairs if not low <= n <= high)))
+    elif is_packed:
+        message = (
+            f"{counted(len(entries), 'number')} for {counted(expected, 'element')} are read as "
+            f"bytes that each hold {element.per_byte} of {element.name}"
+        )
+        help = "write one number for each element"
+        report(Problem("bit_patterns", literal, message, help=help, severity="warning"))
+    elif len(entries) == expected and not (element.format and entries and min(entries) < 0):
+        return from_codes(element, entries)
+    return Contents(expected if is_packed else len(entries), _varints(element, entries), None)

@@ -1,0 +1,127 @@
+"""Tensors in .npy, .npz and .safetensors files. Nothing is ever unpickled."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
+
+from onnxc import limits
+from onnxc.diagnostics import Problem, quoted, shorten
+from onnxc.diagnostics.spelling import misspelt
+from onnxc.proto.encode import Piece
+from onnxc.source import Placed
+from onnxc.tensors.external import checked_slice, is_lfs_pointer
+from onnxc.tensors.storage import element_count
+
+_LONGEST_HEADER = 100_000_000  # safetensors' own limit
+_SAFETENSORS_ELEMENTS = {
+    **{"F64": "double", "F32": "float", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool"},
+    **{"F8_E4M3": "float8e4m3fn", "F8_E5M2": "float8e5m2", "F8_E8M0": "float8e8m0"},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "C64": "complex64",
+}
+_NUMPY_ELEMENTS = {"float32": "float", "float64": "double"}
+
+
+class Stored(NamedTuple):
+    """`data` is called only once the element and shape have been found right."""
+
+    element: str
+    shape: tuple[int, ...]
+    data: Callable[[], Piece]
+
+
+class WeightFiles:
+    def __init__(self) -> None:
+        self._headers: dict[str, tuple[int, dict[str, Any]]] = {}
+
+    def find(self, path: str, key: str, place: Placed) -> Stored:
+        readers = {".npy": _npy, ".npz": _npz, ".safetensors": self._safetensors}
+        reader = readers.get(os.path.splitext(path)[1].lower())
+        if reader is None:
+            message = f"{quoted(os.path.basename(path))} is not a .npy, .npz or .safetensors file"
+            raise Problem("weight_file", place, message)
+        stored = _guarded(path, place, lambda: reader(path, key, place))
+        return stored._replace(data=lambda: _guarded(path, place, stored.data))
+
+    def _safetensors(self, path: str, key: str, place: Placed) -> Stored:
+        if path not in self._headers:
+            self._headers[path] = _safetensors_header(path)
+        base, header = self._headers[path]
+        _require_key(path, key, header.keys() - {"__metadata__"}, place)
+        entry = header[key]
+        start, end = map(int, entry["data_offsets"])
+        if not 0 <= start <= end:
+            raise ValueError("its offsets are out of order")
+        element = _SAFETENSORS_ELEMENTS.get(entry["dtype"], str(entry["dtype"]))
+        shape = tuple(map(int, entry["shape"]))
+        return Stored(element, shape, lambda: checked_slice(path, base + start, end - start, place))
+
+
+def _guarded(path: str, place: Placed, read: Callable[[], Any]) -> Any:
+    try:
+        return read()
+    except Problem:
+        raise
+    except Exception as error:  # numpy, zipfile and zlib each have errors of their own
+        with open(path, "rb") as file:
+            reason = "it is a Git LFS pointer" if is_lfs_pointer(file.read(64)) else str(error)
+        message = f"cannot read {quoted(os.path.basename(path))}: {shorten(reason, 200)}"
+        raise Problem("weight_file", place, message) from None
+
+
+def _safetensors_header(path: str) -> tuple[int, dict[str, Any]]:
+    import json
+
+    with open(path, "rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        if length > min(_LONGEST_HEADER, os.path.getsize(path) - 8):
+            raise ValueError("it is truncated, or not a safetensors file")
+        return 8 + length, json.loads(file.read(length))
+
+
+def _require_key(path: str, key: str, keys: Any, place: Placed) -> None:
+    if key not in keys:
+        message = f"{quoted(os.path.basename(path))} has no tensor {quoted(key)}"
+        problem = misspelt("weight_file", place, message, key, sorted(keys))
+        problem.fix = None
+        raise problem
+
+
+def _npy(path: str, key: str, place: Placed) -> Stored:
+    return _array_in(lambda: open(path, "rb"))  # noqa: SIM115
+
+
+def _npz(path: str, key: str, place: Placed) -> Stored:
+    from zipfile import ZipFile
+
+    with ZipFile(path) as archive:
+        _require_key(path, key, [name.removesuffix(".npy") for name in archive.namelist()], place)
+
+    def open_member() -> IO[bytes]:
+        with ZipFile(path) as archive:  # the member keeps the file open
+            return archive.open(f"{key}.npy")
+
+    return _array_in(open_member)
+
+
+def _array_in(open_file: Callable[[], IO[bytes]]) -> Stored:
+    from numpy.lib import format as npy
+
+    with open_file() as file:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled Python objects, which are never loaded")
+    if dtype.itemsize * element_count(shape) > limits.MODEL_BYTES:
+        raise ValueError("the array is over 2 GB; keep it in a .safetensors file")
+
+    def data() -> bytes:
+        with open_file() as file:
+            values = npy.read_array(file, allow_pickle=False)
+        return values.astype(dtype.newbyteorder("<"), copy=False).tobytes()
+
+    return Stored(_NUMPY_ELEMENTS.get(dtype.name, dtype.name), tuple(shape), data)
