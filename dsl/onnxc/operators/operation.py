@@ -22,9 +22,9 @@ class AttributeValue(NamedTuple):
 
 
 class Operation:
-    """`encoded` is the NodeProto's operator and attributes; `results` remembers inference."""
+    """`results` remembers inference by input types."""
 
-    __slots__ = ("attributes", "encoded", "has_outputs", "opset", "results", "signature")
+    __slots__ = ("attributes", "has_outputs", "opset", "results", "signature")
 
     def __init__(
         self,
@@ -32,13 +32,11 @@ class Operation:
         opset: int,
         attributes: dict[str, AttributeValue],
         has_outputs: tuple[bool, ...],
-        encoded: bytes,
     ) -> None:
         self.signature = signature
         self.opset = opset
         self.attributes = attributes
         self.has_outputs = has_outputs
-        self.encoded = encoded
         self.results: dict[tuple[Type | None, ...], Sequence[Type]] = {}
 
 

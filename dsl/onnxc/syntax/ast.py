@@ -6,8 +6,8 @@ to the time of a small compilation.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from onnxc.diagnostics import Problem
 from onnxc.source import Source, Span
@@ -319,3 +319,14 @@ def declarations_of(bracketed: Items[Declaration | Broken] | None) -> list[Decla
 def word_of(value: object) -> str | None:
     """The word, if a value is nothing more than one."""
     return value.element if isinstance(value, TensorType) and value.dims is None else None
+
+
+def walk(root: object) -> Iterator[Any]:
+    """Every node under a node or a list of nodes, in source order. Plain runs are leaves."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if hasattr(node, "_make"):
+            yield node
+        if isinstance(node, (list, tuple)) and not isinstance(node, (PlainNodes, Name)):
+            pending += reversed(node)

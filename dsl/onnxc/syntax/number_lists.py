@@ -65,7 +65,7 @@ def placed(offset: int, chunk: str) -> Iterator[ast.Number]:
     for piece in chunk.split(","):
         text = piece.strip()
         start = offset + len(piece) - len(piece.lstrip())
-        if not re.fullmatch(r"-?\s*(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[a-zE]\w*)", text):
+        if not re.fullmatch(r"-?\s*(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[a-zE][\w:]*)", text):
             found = quoted(text) if text else "`,`"
             place = Span(start, start + max(len(text), 1))
             raise Problem("syntax", place, f"expected a number, found {found}")

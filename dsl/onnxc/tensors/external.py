@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from onnxc.diagnostics import Problem, quoted, refusal
-from onnxc.proto.encode import Piece
+from onnxc.proto.decode import Fields, decode
+from onnxc.proto.encode import ENTRY, TENSOR, Piece
 from onnxc.source import Placed
 
 _CHUNK = 16 << 20
@@ -131,3 +132,15 @@ class SideFile:
         self.pieces += [bytes(padding), *data]
         self._size = offset + length
         return {"location": self.name, "offset": str(offset), "length": str(length)}
+
+
+def entries_of(tensor: Fields) -> list[tuple[str, str]]:
+    pairs = (decode("StringStringEntry", each) for each in tensor.get("external_data", ()))
+    return [(pair.get("key", ""), pair.get("value", "")) for pair in pairs]
+
+
+def reference(entries: Iterable[tuple[str, str]]) -> bytes:
+    """The fields of a TensorProto whose data is external."""
+    pairs = (ENTRY.text("key", key) + ENTRY.text("value", value) for key, value in entries)
+    encoded = b"".join([TENSOR.block("external_data", pair) for pair in pairs])
+    return encoded + TENSOR.integer("data_location", 1)

@@ -1,0 +1,91 @@
+"""Finds and reads what a source imports."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from onnxc.diagnostics import Problem, quoted
+from onnxc.diagnostics.spelling import misspelt
+from onnxc.jobs import reading
+from onnxc.lower.options import ImportedModel
+from onnxc.source import Source
+from onnxc.syntax import ast
+from onnxc.syntax.parser import parse
+from onnxc.syntax.strings import is_bare
+
+
+@cache
+def standard_modules() -> dict[str, str]:
+    """The path of each module of the standard library, by name."""
+    from importlib import import_module
+
+    folder = import_module("onnxc.stdlib").__path__[0]
+    names = sorted(name for name in os.listdir(folder) if name.endswith(".onnxtxt"))
+    return {name.removesuffix(".onnxtxt"): os.path.join(folder, name) for name in names}
+
+
+@cache
+def _standard_file(path: str) -> ast.File:
+    return parse(reading.decode_source(reading.read_bytes(path), path)[0])
+
+
+class FileLoader:
+    """`buffers` holds an editor's unsaved texts, by real path."""
+
+    def __init__(
+        self, include_folders: Sequence[str], allowed_folders: Sequence[str], buffers: Mapping[str, str]
+    ) -> None:
+        self.include_folders = include_folders
+        self.allowed_folders = allowed_folders
+        self._buffers = buffers
+        self._read: dict[str, ast.File | reading.Binary] = {}
+        self._spellings: dict[str, str] = {}
+        self.open_models: list[str] = []
+        self.used: dict[str, None] = {}
+
+    def find(self, importer: Source, statement: ast.Import) -> str:
+        target = statement.target
+        if is_bare(target.text):
+            path = standard_modules().get(target.value)
+            if path is None:
+                message = f"the standard library has no module {quoted(target.value)}"
+                raise misspelt("import", target, message, target.value, standard_modules())
+        else:
+            folders = [importer.folder, *self.include_folders]
+            paths = (os.path.normpath(os.path.join(folder, target.value)) for folder in folders)
+            path = next((each for each in paths if target.value.isprintable() and os.path.isfile(each)), None)
+            if path is None:
+                help = f"looked in {', '.join(folders)}; add a folder with -I"
+                raise Problem("import", target, f"cannot find {quoted(target.value)}", help=help)
+            if reading.extension_of(path) not in (".onnx", *reading.TEXT_EXTENSIONS):
+                raise Problem("import", target, "only .onnx, .onnxtxt and .onnxtext files can be imported")
+        path = self._spellings.setdefault(os.path.realpath(path), path)
+        self.used[path] = None
+        return path
+
+    def library(self, path: str) -> ast.File | None:
+        """None if the file is a model, which is to say that it has a graph."""
+        file = self.content(path)
+        if isinstance(file, reading.Binary):
+            return None
+        has_graph = any(isinstance(item, ast.Graph) and not item.is_def for item in file.items)
+        return None if has_graph else file
+
+    def content(self, path: str) -> ast.File | reading.Binary:
+        if path not in self._read:
+            buffer = self._buffers.get(os.path.realpath(path))
+            if buffer is not None:
+                self._read[path] = parse(Source(buffer, path, os.path.dirname(path)))
+            elif path in standard_modules().values():
+                self._read[path] = _standard_file(path)
+            else:
+                found = reading.read(path)
+                self._read[path] = parse(found) if isinstance(found, Source) else found
+        return self._read[path]
+
+    def model(self, path: str, opsets: Mapping[str, int]) -> ImportedModel:
+        from onnxc.tools.imported_model import load
+
+        return load(self, path, opsets)

@@ -1,0 +1,1 @@
+"""Encoded model to AST. Whatever the readable forms cannot hold goes into the general form."""

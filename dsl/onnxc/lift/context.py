@@ -1,0 +1,98 @@
+"""The choices of one lifting, and the leaves that it builds trees from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from onnxc import limits
+from onnxc.proto.decode import Buffer, Fields, decode
+from onnxc.proto.encode import Piece, utf8
+from onnxc.syntax import ast, strings
+from onnxc.tensors.external import SideFile
+
+T = TypeVar("T")
+
+# Gives the bytes that `external_data` entries name, or None to keep the reference.
+FindData = Callable[[dict[str, str], int], Piece | None]
+
+
+class TooDeep(Exception):
+    pass
+
+
+class Lifting:
+    """Large tensors go to `side_file` if there is one, else become summaries if `summarises`."""
+
+    def __init__(
+        self,
+        is_plain: bool = False,
+        summarises: bool = False,
+        side_file: SideFile | None = None,
+        find_data: FindData | None = None,
+        takes_shortcuts: bool = True,
+    ) -> None:
+        self.is_plain = is_plain
+        self.summarises = summarises
+        self.side_file = side_file
+        self.find_data = find_data
+        self.takes_shortcuts = takes_shortcuts
+        self.dropped: dict[str, None] = {}
+        self.unreadable: dict[str, None] = {}
+        self.unknown_fields: dict[str, None] = {}
+        self.plain_calls: dict[str, ast.Call] = {}
+
+    def decode(self, message: str, data: Buffer, depth: int = 0) -> Fields:
+        if depth > limits.MESSAGE_DEPTH:
+            raise TooDeep
+        return decode(message, data, self._note_unknown)
+
+    def _note_unknown(self, field: str) -> None:
+        self.unknown_fields[field] = None
+
+    def drops(self, what: str) -> bool:
+        """Whether something that onnx.parser cannot read must go."""
+        if self.is_plain:
+            self.dropped[what] = None
+        return self.is_plain
+
+    def spell(self, value: str) -> str:
+        if not self.is_plain or value.isprintable():
+            return strings.spell_string(value)
+        kept = utf8(value).decode("utf-8", "replace")
+        kept = "".join(char if char.isprintable() or char in "\n\t" else "\ufffd" for char in kept)
+        if kept != value:
+            self.drops("control characters and bytes that are not UTF-8")
+        return strings.spell_plain_string(kept)
+
+    def name(self, value: str) -> ast.Name:
+        return ast.Name(0, 0, value if strings.is_bare(value) else self.spell(value), value)
+
+    def string(self, value: str | Buffer) -> ast.String:
+        text = value if isinstance(value, str) else str(value, "utf-8", "surrogateescape")
+        return ast.String(0, 0, self.spell(text), text)
+
+
+def word(text: str) -> ast.TensorType:
+    return ast.TensorType(0, 0, text, None)
+
+
+def bare(text: str) -> ast.Name:
+    return ast.Name(0, 0, text, text)
+
+
+def number(value: int | str) -> ast.Number:
+    return ast.Number(0, 0, str(value))
+
+
+def numbers(brackets: str, joined: str) -> ast.Numbers:
+    buffer = f"{brackets[0]}{joined}{brackets[1]}"
+    return ast.Numbers(0, len(buffer), buffer)
+
+
+def field(name: str, value: ast.Value) -> ast.Field:
+    return ast.Field(0, 0, bare(name), value)
+
+
+def items(content: Sequence[T]) -> ast.Items[T]:
+    return ast.Items(0, 0, content)

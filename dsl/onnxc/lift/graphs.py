@@ -1,0 +1,104 @@
+"""Graphs, functions and whole models."""
+
+from __future__ import annotations
+
+from onnxc.lift import fields, nodes, plain_nodes, tensors, types
+from onnxc.lift.context import Lifting, field, items, word
+from onnxc.proto.decode import Buffer, Fields
+from onnxc.proto.schema import fields_of
+from onnxc.source import Source
+from onnxc.syntax import ast
+from onnxc.syntax.lexer import KEYWORDS
+from onnxc.tensors.elements import BY_NAME
+
+_GRAPH_PARTS = ("node", "name", "initializer", "input", "output", "value_info")
+_FUNCTION_PARTS = ("name", "input", "output", "attribute", "attribute_proto", "node", "value_info")
+_PLAIN_HEADERS = {
+    "Model": "ir_version opset_import producer_name producer_version domain model_version doc_string metadata_props",
+    "Function": "domain overload opset_import doc_string",
+}
+# Left out, these would be given defaults when the text is compiled.
+_ALWAYS_STATED = {"ir_version": 0, "opset_import": []}
+
+
+def file_of(lifting: Lifting, message: str, data: Buffer) -> ast.File:
+    """`message` is "Model", "Graph", "Function" or "Node"."""
+    lifted: list[ast.Item]
+    if message == "Model":
+        lifted = _model(lifting, lifting.decode(message, data))
+    elif message == "Function":
+        lifted = _function(lifting, data)
+    else:
+        lifted = [(graph if message == "Graph" else nodes.node)(lifting, data, 1)]  # type: ignore[list-item]
+    return ast.File(Source(""), lifted)
+
+
+def _model(lifting: Lifting, decoded: Fields) -> list[ast.Item]:
+    if "graph" not in decoded:
+        given = _header(lifting, "Model", decoded, ()).items
+        return [ast.Header(0, 0, [*given, field("graph", word("none"))])]
+    header = _header(lifting, "Model", decoded, ("graph", "functions"))
+    main = graph(lifting, decoded["graph"], 1)
+    return [header, main, *(item for each in decoded.get("functions", ()) for item in _function(lifting, each))]
+
+
+def _header(lifting: Lifting, message: str, decoded: Fields, done: tuple[str, ...]) -> ast.Header:
+    specs, common = fields_of(message), _PLAIN_HEADERS[message].split()
+    given = [
+        field(name, fields.value_of(lifting, specs[name], decoded.get(name, _ALWAYS_STATED.get(name)), 0))
+        for name in common
+        if decoded.get(name) or name in _ALWAYS_STATED
+    ]
+    return ast.Header(0, 0, given + fields.remaining(lifting, message, decoded, (*done, *common), 0))
+
+
+def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:
+    decoded = lifting.decode("Function", data)
+    header = _header(lifting, "Function", decoded, _FUNCTION_PARTS)
+    given = [ast.Attribute(0, 0, lifting.name(name), None, None, None, None) for name in decoded.get("attribute", ())]
+    given += nodes.attributes(lifting, decoded.get("attribute_proto", ()), 2, states_kinds=True)
+    inputs, outputs = (
+        items([ast.Declaration(0, 0, None, lifting.name(name)) for name in decoded.get(part, ())])
+        for part in ("input", "output")
+    )
+    locals = items([_value_info(lifting, each, 2) for each in decoded.get("value_info", ())])
+    body = items(list(plain_nodes.statements(lifting, decoded.get("node", ()), 2)))
+    name = _graph_name(lifting, decoded)
+    return [header, ast.Graph(0, 0, name, inputs, outputs, None, locals, body, items(given))]
+
+
+def _graph_name(lifting: Lifting, decoded: Fields) -> ast.Name:
+    """Quoted also where onnx.parser would take it for a type or a number."""
+    name = decoded.get("name", "")
+    is_word = name in KEYWORDS or name in BY_NAME or name.lower() in ("inf", "infinity", "nan")
+    return ast.Name(0, 0, f'"{name}"', name) if is_word else lifting.name(name)
+
+
+def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
+    decoded = lifting.decode("Graph", data, depth)
+    inputs, outputs, infos = (
+        [_value_info(lifting, each, depth + 1) for each in decoded.get(part, ())]
+        for part in ("input", "output", "value_info")
+    )
+    initializers = [tensors.tensor(lifting, each, depth + 1) for each in decoded.get("initializer", ())]
+    done, sparse = list(_GRAPH_PARTS), decoded.get("sparse_initializer", ())
+    if not lifting.is_plain and all(tensors.has_readable_form(lifting, each) for each in sparse):
+        done.append("sparse_initializer")
+        initializers += [lifted for each in sparse if (lifted := tensors.sparse_tensor(lifting, each, depth + 1))]
+    locals = [
+        ast.Declaration(0, 0, each.type, each.name or lifting.name(""), None, each.data, each.annotation)
+        for each in initializers
+    ]
+    body = items(list(plain_nodes.statements(lifting, decoded.pop("node", ()), depth + 1)))
+    annotation = fields.annotation(lifting, "Graph", decoded, done, depth)
+    name = _graph_name(lifting, decoded)
+    return ast.Graph(0, 0, name, items(inputs), items(outputs), annotation, items(locals + infos), body)
+
+
+def _value_info(lifting: Lifting, data: Buffer, depth: int) -> ast.Declaration:
+    decoded = lifting.decode("ValueInfo", data)
+    type = types.type_of(lifting, bytes(decoded["type"]), depth + 1) if "type" in decoded else None
+    done = ("name", "type") if type else ("name",)
+    annotation = fields.annotation(lifting, "ValueInfo", decoded, done, depth)
+    type = type or (None if lifting.is_plain else word(ast.UNTYPED))
+    return ast.Declaration(0, 0, type, lifting.name(decoded.get("name", "")), None, None, annotation)

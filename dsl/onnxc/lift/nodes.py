@@ -1,0 +1,80 @@
+"""Nodes and their attributes."""
+
+from __future__ import annotations
+
+from onnxc.lift import fields
+from onnxc.lift.context import Lifting, bare, items, word
+from onnxc.proto.decode import Buffer, Fields
+from onnxc.proto.schema import ATTRIBUTE_KINDS, ATTRIBUTE_WORDS, fields_of
+from onnxc.syntax import ast
+from onnxc.syntax.strings import spell_dotted
+from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
+
+_IN_READABLE_FORM = frozenset(("input", "output", "name", "op_type", "domain", "overload", "attribute"))
+_UNSET = {"float": bytes(4), "int": 0, "string": b"", "floats": b"", "ints": b""}
+_NOT_PLAIN = ("tensors", "graphs", "sparse_tensor", "sparse_tensors", "type_protos")
+
+
+def node(lifting: Lifting, data: Buffer, depth: int) -> ast.Assign:
+    decoded = lifting.decode("Node", data)
+    label = lifting.name(decoded["name"]) if decoded.get("name") else None
+    targets = [ast.Target(0, 0, None, lifting.name(name)) for name in decoded.get("output", ())]
+    inputs = items([lifting.name(name) for name in decoded.get("input", ())])
+    is_standard = not decoded.get("domain")
+    given = attributes(lifting, decoded.get("attribute", ()), depth + 1, names_elements=is_standard)
+    call = ast.Call(0, 0, _operator(lifting, decoded), items(given) if given else None, inputs)
+    annotation = fields.annotation(lifting, "Node", decoded, _IN_READABLE_FORM, depth)
+    return ast.Assign(0, 0, label, targets, call, annotation)
+
+
+def _operator(lifting: Lifting, decoded: Fields) -> ast.Operator:
+    domain, name, overload = (decoded.get(key, "") for key in ("domain", "op_type", "overload"))
+    text = (f"{spell_dotted(domain)}." if domain else "") + lifting.name(name).text
+    text += f":{lifting.name(overload).text}" if overload else ""
+    if '"' in text and lifting.is_plain:
+        lifting.unreadable["operators with quoted names"] = None
+    return ast.Operator(0, 0, text, domain, name, overload or None)
+
+
+def attributes(
+    lifting: Lifting, encoded: list[Buffer], depth: int, names_elements: bool = False, states_kinds: bool = False
+) -> list[ast.Attribute]:
+    lifted = (_attribute(lifting, lifting.decode("Attribute", each), depth, names_elements) for each in encoded)
+    return [
+        each if states_kinds or _needs_kind(each) else each._replace(kind=None) for each in lifted if each
+    ]
+
+
+def _attribute(lifting: Lifting, decoded: Fields, depth: int, names_elements: bool) -> ast.Attribute | None:
+    name, kind = decoded.get("name", ""), ATTRIBUTE_WORDS.get(decoded.get("type", 0), "")
+    done, value = ["name", "type"], None
+    if decoded.get("ref_attr_name"):
+        done.append("ref_attr_name")
+        value = ast.Reference(0, 0, lifting.name(decoded["ref_attr_name"]))
+    elif kind in _NOT_PLAIN and decoded.get(ATTRIBUTE_KINDS[kind].field) and lifting.drops(f"attributes of the kind {kind}"):
+        return None
+    elif kind:
+        done.append(ATTRIBUTE_KINDS[kind].field)
+        value = _value(lifting, decoded, kind, depth)
+    if names_elements and name in ELEMENT_ATTRIBUTES and kind == "int" and not lifting.is_plain:
+        element = BY_NUMBER.get(decoded.get("i", 0)) if isinstance(value, ast.Number) else None
+        value, kind = (word(element.name), "") if element and element.number else (value, kind)
+    if value is None and lifting.drops("attributes with no value"):
+        return None
+    annotation = fields.annotation(lifting, "Attribute", decoded, done, depth)
+    annotation = annotation or (None if value else ast.Message(0, 0, ()))
+    return ast.Attribute(0, 0, lifting.name(name), None, bare(kind) if kind else None, annotation, value)
+
+
+def _value(lifting: Lifting, decoded: Fields, kind: str, depth: int) -> ast.Value | None:
+    spec = fields_of("Attribute")[ATTRIBUTE_KINDS[kind].field]
+    content = decoded.get(spec.name, _UNSET.get(kind, [] if spec.is_repeated else None))
+    return None if content is None else fields.value_of(lifting, spec, content, depth)
+
+
+def _needs_kind(attribute: ast.Attribute) -> bool:
+    """Whether the value alone would be read as another kind, or as none."""
+    value = attribute.value
+    if isinstance(value, ast.ListValue):
+        return not value.items or any(isinstance(each, (ast.Message, ast.Type)) for each in value.items)
+    return value is None or isinstance(value, (ast.Reference, ast.Message, ast.Type))

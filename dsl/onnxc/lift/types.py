@@ -1,0 +1,60 @@
+"""Types, in the readable form wherever that holds all of a TypeProto."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from onnxc.lift.context import Lifting, word
+from onnxc.operators.type_protos import decode_type, encode_type
+from onnxc.operators.types import Type, spell_dim
+from onnxc.proto.schema import fields_of
+from onnxc.syntax import ast
+from onnxc.syntax.strings import spell_dotted
+from onnxc.tensors.elements import BY_NUMBER
+
+
+def type_of(lifting: Lifting, data: bytes, depth: int) -> ast.Type | None:
+    if len(data) < 200 and (quick := _if_canonical(data)):
+        return quick
+    essence = _essence(lifting, "Type", data, depth)
+    type = decode_type(data)
+    is_whole = essence == _essence(lifting, "Type", encode_type(type), depth)
+    return written(type) if is_whole or lifting.drops("denotations") else None
+
+
+@lru_cache(maxsize=8192)
+def _if_canonical(data: bytes) -> ast.Type | None:
+    type = decode_type(data)
+    return written(type) if encode_type(type) == data else None
+
+
+def _essence(lifting: Lifting, message: str, data: bytes, depth: int) -> dict[str, Any]:
+    """A message without the defaults that some writers spell out."""
+    essence = {}
+    for name, value in lifting.decode(message, data, depth).items():
+        spec = fields_of(message)[name]
+        if spec.is_message:
+            parts = value if spec.is_repeated else [value]
+            essence[name] = [_essence(lifting, spec.kind, part, depth + 1) for part in parts]
+        elif value or spec.in_oneof:
+            essence[name] = value
+    return essence
+
+
+def written(type: Type) -> ast.Type | None:
+    """None if the text has no spelling for it."""
+    if type.element not in BY_NUMBER:
+        return None
+    element = BY_NUMBER[type.element].name
+    if type.kind in ("tensor", "sparse_tensor"):
+        dims = None if type.shape == () else tuple(map(spell_dim, type.shape or ()))
+        tensor = ast.TensorType(0, 0, element, dims)
+        return tensor if type.kind == "tensor" else ast.ComposedType(0, 0, type.kind, [tensor])
+    if type.kind == "opaque":
+        domain, name = (word(spell_dotted(str(part))) if part else None for part in type.shape or ())
+        return ast.ComposedType(0, 0, type.kind, [domain, name] if domain else [name] if name else [])
+    inner = type.inner and written(type.inner)
+    if type.inner is None or (inner is None and type.inner.kind != "unknown"):
+        return None
+    return ast.ComposedType(0, 0, type.kind, [word(element), inner] if type.kind == "map" else [inner])

@@ -1,0 +1,103 @@
+"""The general form: any field of a protobuf message, by name. Headers and `@{...}` use it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from onnxc import limits
+from onnxc.diagnostics import Label, Problem, quoted
+from onnxc.diagnostics.spelling import misspelt
+from onnxc.lower import graphs, tensors, values
+from onnxc.lower.scope import Scope
+from onnxc.lower.written_types import written_type
+from onnxc.operators.type_protos import encode_type
+from onnxc.proto.encode import Writer, joined, varint
+from onnxc.proto.schema import ENUMS, PAIR_MESSAGES, Field, fields_of
+from onnxc.syntax import ast
+
+_writer = cache(Writer)
+# How far below its graph each message lies, for protobuf's limit on nesting.
+_LEVELS = {"Model": 0, "Graph": 1, "Function": 1, "Attribute": 3, "Tensor": 4}
+
+
+def annotation(scope: Scope, message: str, annotated: ast.Message | None) -> bytes:
+    return encode(scope, message, annotated.items) if annotated else b""
+
+
+def encode(scope: Scope, message: str, fields: Sequence[ast.Field], depth: int = -1) -> bytes:
+    """Leaves out, with an error, each field that is wrong."""
+    depth = scope.depth + _LEVELS.get(message, 2) if depth < 0 else depth
+    encoded, seen = [], dict[str, ast.Field]()
+    for field in fields:
+        try:
+            spec = _spec(message, field.name)
+            encoded.append(_field(scope, _writer(message), spec, field.value, depth))
+        except Problem as problem:
+            scope.unit.fail(problem)
+            continue
+        if seen.setdefault(spec.name, field) is not field and not spec.is_repeated:
+            scope.unit.report(_given_twice(field, seen[spec.name]))
+        if message != "Model" or spec.name != "metadata_props":
+            scope.unit.use_feature(spec.name)
+    return b"".join(encoded)
+
+
+def _given_twice(field: ast.Field, first: ast.Field) -> Problem:
+    message = f"{quoted(field.name.value)} is given twice, and the last one counts"
+    labels = [Label(first, "first given here")]
+    return Problem("duplicate", field, message, labels=labels, severity="warning")
+
+
+def _spec(message: str, name: ast.Name) -> Field:
+    known = fields_of(message)
+    if name.value not in known:
+        text = f"ONNX's {message}Proto has no field {quoted(name.value)}"
+        raise misspelt("unknown_field", name, text, name.value, known)
+    return known[name.value]
+
+
+def _field(scope: Scope, writer: Writer, spec: Field, value: ast.Value, depth: int) -> bytes:
+    items = values.items(value) if spec.is_repeated else [value]
+    if spec.is_message:
+        messages = (message(scope, spec.kind, item, depth + 1) for item in items)
+        return b"".join([writer.block(spec.name, each) for each in messages])
+    if spec.kind in ("string", "bytes"):
+        return writer.texts(spec.name, map(values.string, items))
+    if spec.kind in ("float", "double"):
+        bits = b"".join([values.float_bits(item, spec.kind) for item in items])
+        return writer.block(spec.name, bits) if spec.is_repeated else writer.fixed(spec.name, bits)
+    if spec.kind in ENUMS:
+        return writer.integer(spec.name, _enum(spec, value))
+    numbers = [values.integer(item, spec.kind) for item in items]
+    if spec.name.endswith("_data"):
+        return writer.block(spec.name, b"".join(map(varint, numbers)))
+    return writer.integers(spec.name, numbers)
+
+
+def _enum(spec: Field, value: ast.Value) -> int:
+    word, known = ast.word_of(value) or "", ENUMS[spec.kind]
+    if word not in known:
+        text = f"{values.described(value)} is not a value of {quoted(spec.name)}"
+        raise misspelt("bad_literal", value, text, word, known)
+    return known[word]
+
+
+def message(scope: Scope, kind: str, value: values.Item, depth: int) -> bytes:
+    """A message from its fields, or from the literal that the language has for its kind."""
+    if depth > limits.MESSAGE_DEPTH:
+        raise Problem("limit", value, f"protobuf loads {limits.MESSAGE_DEPTH} nested messages at most")
+    if isinstance(value, ast.Message):
+        return encode(scope, kind, value.items, depth)
+    if kind in PAIR_MESSAGES and isinstance(value, ast.Pair):
+        writer, (key, spec) = _writer(kind), fields_of(kind).values()
+        return writer.text(key.name, value.key.value) + _field(scope, writer, spec, value.value, depth)
+    if kind == "Type" and isinstance(value, ast.Type):
+        return encode_type(written_type(value, depth - 3))
+    if isinstance(value, ast.Tensor) and kind == tensors.message_of(value.type):
+        return joined(tensors.lower_literal(scope, value)[0])
+    if kind == "Graph" and isinstance(value, ast.Graph):
+        return graphs.lower_as_written(scope, value, depth)
+    shapes = {"Type": "a type", "Tensor": "a tensor", "Graph": "a graph"}
+    shapes |= dict.fromkeys(PAIR_MESSAGES, 'a pair such as `"key": value`')
+    raise values.expected(shapes.get(kind, f"the fields of a {kind}Proto in braces"), value)

@@ -1,0 +1,167 @@
+"""Shortcut: checks and emits a run of plain nodes without making a tree for each.
+
+It never reports anything. A node that is unusual or wrong is handed back to the general path.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from onnxc.diagnostics import NOWHERE, Problem
+from onnxc.lower import attributes, callees, nodes
+from onnxc.lower.callees import Callee
+from onnxc.lower.scope import Scope
+from onnxc.operators.operation import Mismatch, Operation
+from onnxc.operators.registry import ONNX_DOMAINS
+from onnxc.operators.types import Type, merged
+from onnxc.proto.encode import varint
+from onnxc.syntax import ast
+from onnxc.syntax.plain_nodes import bare_names
+
+# An operator with its attributes, and their encoding as Latin-1 text.
+Prepared = tuple[Callee, Operation, str]
+
+_MOST_SHARED = 4096
+# Standard operators mean the same in every compilation, which pays off for many small fixtures.
+_shared: dict[tuple[str, int, int], Prepared] = {}
+
+
+class _Prefixes(dict[int, str]):
+    """A field's tag and length by length, as Latin-1: an f-string joins faster than bytes do."""
+
+    def __init__(self, tag: bytes) -> None:
+        self._tag = tag
+
+    def __missing__(self, length: int) -> str:
+        prefix = self[length] = (self._tag + varint(length)).decode("latin-1")
+        return prefix
+
+
+_INPUT, _OUTPUT, _LABEL = _Prefixes(b"\x0a"), _Prefixes(b"\x12"), _Prefixes(b"\x1a")
+_GRAPH_NODE, _FUNCTION_NODE = _Prefixes(b"\x0a"), _Prefixes(b"\x3a")
+
+
+def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
+    """Yields each row that the caller must lower, at the moment when it is due."""
+    unit, labels = scope.unit, bare_names(run.labels)
+    if unit.notes or _has_doubtful_labels(scope, run, labels):
+        yield from range(len(run.heads))
+        return
+    all_outputs, all_inputs = bare_names(run.outputs), bare_names(run.inputs)
+    types, declared, known, infers = scope.types, scope.declared, unit.plain_operations, unit.infers
+    type_of, wrapped = types.get, _FUNCTION_NODE if scope.is_function else _GRAPH_NODE
+    encoded: list[str] = []
+    rows = zip(labels, all_outputs, run.heads, all_inputs, strict=True)
+    for index, (label, output, head, joined_inputs) in enumerate(rows):
+        inputs = joined_inputs.split(",") if joined_inputs else []
+        is_usual = "," not in output and output not in types and (inputs or not run.inputs[index])
+        prepared = (known.get(head) or _prepare(scope, run, head, 1)) if is_usual else None
+        if prepared and infers:
+            given = tuple(map(type_of, inputs))
+            results = prepared[1].results.get(given) or _results(scope, prepared, given)
+            type = results and (merged(declared[output], results[0]) if output in declared else results[0])
+            if type:
+                types[output] = type
+            else:
+                prepared = None
+        if prepared:
+            ending = f"{_OUTPUT[len(output)]}{output}"
+        elif "," in output and (prepared := _several(scope, run, head, inputs, output.split(","))):
+            ending = "".join([f"{_OUTPUT[len(name)]}{name}" for name in output.split(",")])
+        else:
+            _flush(scope, encoded)
+            yield index
+            continue
+        node = "".join([f"{_INPUT[len(name)]}{name}" for name in inputs])
+        if label:
+            node = f"{node}{ending}{_LABEL[len(label)]}{label}{prepared[2]}"
+        else:
+            node = f"{node}{ending}{prepared[2]}"
+        encoded.append(wrapped[len(node)] + node)
+    _flush(scope, encoded)
+    if infers:
+        scope.labels.update(labels)
+        scope.unused.update(",".join(all_outputs).split(","))
+        scope.mark_used(",".join(all_inputs).split(","))
+
+
+def _flush(scope: Scope, encoded: list[str]) -> None:
+    scope.unit.node_count += len(encoded)
+    scope.nodes.append("".join(encoded).encode("latin-1"))
+    encoded.clear()
+
+
+def _has_doubtful_labels(scope: Scope, run: ast.PlainNodes, labels: list[str]) -> bool:
+    distinct = set(labels) - {""}
+    repeats = len(distinct) + labels.count("") < len(labels) or not scope.labels.isdisjoint(distinct)
+    return '""' in run.labels or (repeats and scope.unit.checks and not scope.unit.function)
+
+
+def _prepare(scope: Scope, run: ast.PlainNodes, head: str, count: int) -> Prepared | None:
+    unit, key = scope.unit, head if count == 1 else (head, count)
+    if key not in unit.plain_operations:
+        problems, errors = len(unit.problems), unit.error_count
+        domains = dict(unit.domains)
+        prepared = _from_call(scope, run.calls[head], head, count)
+        if len(unit.problems) > problems or unit.error_count > errors:
+            # The parsed head has no places, so the general path must find these again.
+            del unit.problems[problems:]
+            unit.error_count, unit.domains, prepared = errors, domains, None
+            unit.missing_names.discard(run.calls[head].operator.text)
+        unit.plain_operations[key] = prepared
+    return unit.plain_operations[key]
+
+
+def _from_call(scope: Scope, call: ast.Call, head: str, count: int) -> Prepared | None:
+    # A tensor that is stored elsewhere, or is filled, counts anew at each use.
+    if "{" in head and (scope.unit.compilation.side_file or ":" in head or "..." in head):
+        return None
+    callee = callees.resolve(scope.unit, call.operator)
+    signature = callee.signature
+    if callee.is_broken or callee.model or '" :' in head or '":' in head:
+        return None
+    if signature and not signature.output_counts[0] <= count <= signature.output_counts[1]:
+        return None
+    is_shared = scope.unit.checks and signature and signature.origin == "onnx" and "{" not in head
+    key = head, callee.opset, count
+    if is_shared and key in _shared:
+        return _shared[key]
+    problems = len(scope.unit.problems)
+    entries = attributes.lower_all(scope, callee, call)
+    encoded = callee.encode(attributes.encode(scope, entries)).decode("latin-1")
+    prepared = callee, nodes.operation_of(callee, entries, ["_"] * count), encoded
+    if is_shared and callee.domain in ONNX_DOMAINS and len(scope.unit.problems) == problems:
+        if len(_shared) >= _MOST_SHARED:
+            _shared.clear()
+        _shared[key] = prepared
+    return prepared
+
+
+def _results(scope: Scope, prepared: Prepared, given: tuple[Type | None, ...]) -> Sequence[Type]:
+    """Empty if there is anything to say about the node."""
+    callee, operation, _ = prepared
+    low, high = callee.signature.input_counts if callee.signature else (0, len(given))
+    if None in given or not low <= len(given) <= high:
+        return ()
+    try:
+        return nodes.results_of(scope, callee, operation, given, NOWHERE)  # type: ignore[arg-type]
+    except (Mismatch, Problem):
+        return ()
+
+
+def _several(
+    scope: Scope, run: ast.PlainNodes, head: str, inputs: list[str], outputs: list[str]
+) -> Prepared | None:
+    """Defines the outputs of a node that has more than one."""
+    types, declared = scope.types, scope.declared
+    if not inputs or len(set(outputs)) < len(outputs) or any(name in types for name in outputs):
+        return None
+    prepared = _prepare(scope, run, head, len(outputs))
+    if prepared and scope.unit.infers:
+        results = _results(scope, prepared, tuple(map(types.get, inputs)))
+        pairs = zip(outputs, results, strict=False)
+        agreed = {name: merged(declared.get(name, type), type) for name, type in pairs}
+        if not agreed or None in agreed.values():
+            return None
+        types.update(agreed)  # type: ignore[arg-type]
+    return prepared

@@ -1,0 +1,123 @@
+"""The signatures that functions, externs and imported models are called by."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from onnxc.diagnostics import Problem, quoted
+from onnxc.lower import attribute_values, values, written_types
+from onnxc.lower.context import Unit
+from onnxc.lower.options import ImportedModel
+from onnxc.lower.scope import Scope
+from onnxc.operators.signature import AttributeSpec, Parameter, Signature, counts_of
+from onnxc.operators.type_protos import meaning_of
+from onnxc.operators.types import Type, constraint_of
+from onnxc.syntax import ast
+from onnxc.tensors.elements import BY_NAME
+from onnxc.tensors.literals import is_integer
+
+if TYPE_CHECKING:
+    from onnxc.lower.modules import Function
+
+_OPTIONS = {None: "single", "?": "optional", "...": "variadic"}
+
+
+def declared_kind(scope: Scope, attribute: ast.Attribute) -> str:
+    """The kind that a declaration states or its default shows; "" if the body may decide."""
+    try:
+        stated = attribute_values.stated_kind(attribute)
+    except Problem as problem:
+        if attribute.value is None:  # else lowering the default finds it
+            scope.unit.fail(problem)
+        return ""
+    function, value = scope.unit.function, attribute.value
+    if stated or value is None or isinstance(value, ast.Reference):
+        return stated
+    if function and not function.graph.is_def:
+        return ""
+    first = next(iter(values.items(value)), None) if values.is_list(value) else value
+    plural = "s" if values.is_list(value) else ""
+    if isinstance(first, ast.Number):
+        numbers = [each for each in (values.items(value) if plural else [value]) if isinstance(each, ast.Number)]
+        return ("int" if all(is_integer(each.text) for each in numbers) else "float") + plural
+    if ast.word_of(first) in (*BY_NAME, *values.TRUTH_WORDS):
+        return "int" + plural
+    return {ast.String: "string" + plural, ast.Tensor: "tensor" + plural}.get(type(first), "")  # type: ignore[arg-type]
+
+
+def _specs(given: Sequence[ast.Attribute], kinds: dict[str, str], may_require: bool) -> dict[str, AttributeSpec]:
+    return {
+        each.name.value: AttributeSpec(kinds[each.name.value], may_require and not (each.value or each.marker))
+        for each in given
+    }
+
+
+def of_function(unit: Unit, function: Function) -> Signature | None:
+    graph = function.graph
+    if any(isinstance(each, ast.Broken) for each in (*ast.items_of(graph.inputs), *graph.outputs.items)):
+        return None
+    specs = _specs(ast.items_of(graph.attributes), function.attribute_kinds, graph.is_def)
+    outputs = [Parameter(each.name.value, option="optional") for each in ast.declarations_of(graph.outputs)]
+    declared = ast.declarations_of(graph.inputs)
+    inputs = [Parameter(each.name.value, option="optional") for each in declared]
+    if graph.is_def and not unit.error_count:
+        inputs = [_parameter(each, {}) for each in declared]
+    for each in declared:
+        if each.marker == "...":
+            unit.fail(Problem("syntax", each, "only an extern can take any number of inputs"))
+    counts = counts_of(inputs), (min(1, len(outputs)), len(outputs))
+    origin = "def" if graph.is_def else "function"
+    return Signature(function.domain, graph.name.value, inputs, outputs, specs, *counts, origin)
+
+
+def of_extern(scope: Scope, extern: ast.Extern) -> Signature | None:
+    """None if a mistake in it has been reported."""
+    unit, given = scope.unit, ast.items_of(extern.attributes)
+    if any(isinstance(each, ast.Broken) for each in (*extern.inputs.items, *extern.outputs.items)):
+        return None
+    try:
+        allowed = {field.name.value: _allowed(field) for field in (extern.annotation.items if extern.annotation else ())}
+        inputs, outputs = (_parameters(group, allowed) for group in (extern.inputs, extern.outputs))
+        kinds = {each.name.value: attribute_values.lower(scope, each, "").kind for each in given}
+    except Problem as problem:
+        unit.fail(problem)
+        return None
+    operator, counts = extern.operator, (counts_of(inputs), counts_of(outputs))
+    return Signature(operator.domain, operator.name, inputs, outputs, _specs(given, kinds, True), *counts, "extern")
+
+
+def _allowed(field: ast.Field) -> frozenset[str]:
+    """The types that `@{T: [float, double]}` allows for a variable."""
+    if not field.name.value[0].isupper():
+        message = f"{quoted(field.name.value)} is not a type variable, which starts with a capital"
+        raise Problem("bad_type", field.name, message)
+    allowed = []
+    for item in values.items(field.value):
+        if not isinstance(item, ast.Type):
+            raise values.expected("a type", item)
+        allowed.append(constraint_of(written_types.written_type(item)) or "")
+    return frozenset(allowed)
+
+
+def _parameters(group: ast.Items[ast.Declaration | ast.Broken], allowed: dict[str, frozenset[str]]) -> list[Parameter]:
+    declared = ast.declarations_of(group)
+    for each in declared:
+        if each.data or (each.marker == "..." and each is not declared[-1]):
+            raise Problem("syntax", each, "a parameter takes no data, and only the last may have `...`")
+    return [_parameter(each, allowed) for each in declared]
+
+
+def _parameter(declaration: ast.Declaration, allowed: dict[str, frozenset[str]]) -> Parameter:
+    variable = written_types.type_variable(declaration.type)
+    pattern = meaning_of(written_types.pattern(declaration.type))
+    return Parameter(declaration.name.value, variable, allowed.get(variable), _OPTIONS[declaration.marker], pattern)
+
+
+def of_model(name: str, model: ImportedModel) -> Signature:
+    def parameters(named: Sequence[tuple[str, Type]], option: str) -> list[Parameter]:
+        return [Parameter(name, option=option, pattern=type) for name, type in named]
+
+    inputs, outputs = parameters(model.inputs, "single"), parameters(model.outputs, "optional")
+    counts = counts_of(inputs), (len(outputs), len(outputs))
+    return Signature("", name, inputs, outputs, {}, *counts, "model")

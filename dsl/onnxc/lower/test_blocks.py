@@ -1,0 +1,102 @@
+"""The `test` blocks of a file, as tensors to feed and to expect."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+
+from onnxc.diagnostics import Problem, quoted
+from onnxc.diagnostics.spelling import misspelt
+from onnxc.lower import nested, tensors, values
+from onnxc.lower.graphs import LoweredGraph, Named
+from onnxc.lower.options import TestCase
+from onnxc.lower.scope import Scope
+from onnxc.operators.types import POISONED, UNKNOWN, Type, merged
+from onnxc.proto.encode import joined
+from onnxc.source import Placed
+from onnxc.syntax import ast
+from onnxc.tensors.elements import BOOL, FLOAT, INT64, STRING
+from onnxc.tensors.literals import is_integer
+
+_TOLERANCES = ("atol", "rtol")
+
+
+def lower(scope: Scope, test: ast.Test, graph: LoweredGraph | None) -> TestCase:
+    unit = scope.unit
+    case = TestCase(test.title.value, test.title, {}, {}, {}, {})
+    if graph is None:
+        unit.report(Problem("bad_test", test.title, "a test needs a graph in its file to run"))
+        return case
+    if not test.outputs.items:
+        unit.report(Problem("bad_test", test.outputs, "this test expects nothing", help="name an output and its value"))
+    _bind(scope, test.inputs.items, graph.inputs, "input", case.inputs)
+    _bind(scope, test.outputs.items, graph.outputs, "output", case.expected)
+    case.places.update({each.name.value: each for each in (*test.inputs.items, *test.outputs.items)})
+    for option in ast.items_of(test.options):
+        try:
+            bits = values.float_bits(_value(option, _TOLERANCES, "tolerance"), "double")
+            case.tolerances[option.name.value] = struct.unpack("<d", bits)[0]
+        except Problem as problem:
+            unit.report(problem)
+    return case
+
+
+def _value(binding: ast.Attribute, known: Sequence[str], role: str) -> ast.Value:
+    name = binding.name
+    if name.value not in known:
+        raise misspelt("bad_test", name, f"there is no {role} {quoted(name.value)}", name.value, known)
+    if binding.value is None:
+        raise Problem("bad_test", binding, f"{quoted(name.value)} needs a value")
+    return binding.value
+
+
+def _bind(
+    scope: Scope,
+    bindings: Sequence[ast.Attribute],
+    named: Named,
+    role: str,
+    into: dict[str, bytes | list[bytes]],
+) -> None:
+    types = dict(named)
+    for binding in bindings:
+        name = binding.name.value
+        try:
+            value = _value(binding, list(types), role)
+            if name in into:
+                raise Problem("duplicate", binding, f"{quoted(name)} is given twice")
+            if types[name] is not POISONED:
+                into[name] = encode_value(scope, value, types[name], name if role == "input" else None)
+        except Problem as problem:
+            scope.unit.report(problem)
+
+
+def encode_value(scope: Scope, value: values.Item, type: Type, input: str | None) -> bytes | list[bytes]:
+    """An input must fit its type. An expected output that does not is the test's failure."""
+    type = type.inner or UNKNOWN if type.kind == "optional" else type
+    if type.kind == "seq":
+        return [_tensor(scope, item, type.inner or UNKNOWN, input) for item in values.items(value)]
+    return _tensor(scope, value, type, input)
+
+
+def _tensor(scope: Scope, value: values.Item, type: Type, input: str | None) -> bytes:
+    if isinstance(value, ast.Tensor):
+        pieces, given = tensors.lower_literal(scope, value)
+        encoded = joined(pieces)
+    else:
+        encoded, given = nested.encode(value, type.element or _natural_element(value))
+    if input is not None and merged(type, given) is None:
+        raise _misfit(value, input, type, given)
+    return encoded
+
+
+def _misfit(place: Placed, name: str, type: Type, given: Type) -> Problem:
+    return Problem("bad_input", place, f"the input {quoted(name)} is {type}, but is given {given}")
+
+
+def _natural_element(value: values.Item) -> int:
+    leaves = nested.flatten(value)[1]
+    if any(isinstance(leaf, ast.String) for leaf in leaves):
+        return STRING
+    if leaves and all(leaf.text in values.TRUTH_WORDS for leaf in leaves):
+        return BOOL
+    return INT64 if all(is_integer(leaf.text) for leaf in leaves) else FLOAT
