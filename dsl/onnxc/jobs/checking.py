@@ -12,7 +12,7 @@ from onnxc.lift.context import Lifting
 from onnxc.lower.options import Notes, Options
 from onnxc.source import Source
 from onnxc.syntax import ast, plain_nodes
-from onnxc.syntax.parser import parse
+from onnxc.syntax.parser import parse, parse_row
 from onnxc.syntax.printer import spell_type
 
 # For text that is printed only to be checked.
@@ -44,21 +44,27 @@ def check_binary(binary: Binary, data: printing.ExternalData | None = None) -> l
 
 def _name_nodes(file: ast.File, problems: list[Problem]) -> None:
     """A binary model has no lines to go by, so a message says which node it is about."""
-    statements = [each for each in ast.walk(file.items) if isinstance(each, (ast.Assign, ast.PlainNodes))] if problems else []
     for problem in problems:
-        around = [each for each in statements if each.start <= problem.place.start < each.end]
-        if around and (name := _node_name(around[-1], problem.place.start, file.source.text)):
-            problem.message += f" (in the node {name})"
+        label, output = _node_at(file, problem.place.start)
+        if label or output:
+            problem.message += f" (in the node {quoted(label) if label else f'that gives {quoted(output)}'})"
 
 
-def _node_name(statement: ast.Assign | ast.PlainNodes, offset: int, text: str) -> str:
+def first_output_at(source: Source, offset: int) -> str:
+    with limits.room_to_work:
+        return _node_at(parse(source), offset)[1]
+
+
+def _node_at(file: ast.File, offset: int) -> tuple[str, str]:
+    """The label and the first output of the innermost node around an offset."""
+    statement = next((each for each in reversed(ast.path_to(file.items, offset)) if isinstance(each, (ast.Assign, ast.PlainNodes))), None)
     if isinstance(statement, ast.PlainNodes):
-        row = sum(bound <= offset for bound in plain_nodes.row_bounds(statement, text)) - 1
-        label, output = statement.labels[row].strip('"'), statement.outputs[row].split(",")[0].strip('"')
-    else:
-        label = statement.label.value if statement.label else ""
-        output = statement.targets[0].name.value if statement.targets else ""
-    return quoted(label) if label else output and f"that gives {quoted(output)}"
+        bounds = plain_nodes.row_bounds(statement, file.source.text)
+        row = sum(bound <= offset for bound in bounds[:-1]) - 1
+        statement = parse_row(file.source.text, *bounds[row : row + 2])
+    if statement is None:
+        return "", ""
+    return statement.label.value if statement.label else "", statement.targets[0].name.value if statement.targets else ""
 
 
 def with_types(source: Source) -> str:

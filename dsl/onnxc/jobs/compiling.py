@@ -52,3 +52,9 @@ def compile_model(text: Source | ast.File, settings: Settings, options: Options)
         problem.help = "a library is not compiled by itself: import it from a file that has a graph"
         refuse_errors([problem])
     return lowered._replace(problems=problems)
+
+
+def files_used(lowered: Lowered, options: Options) -> list[str]:
+    """All that the model was made from, besides its source."""
+    imported = options.loader.used if isinstance(options.loader, FileLoader) else ()
+    return [*dict.fromkeys((*imported, *lowered.data_files))]

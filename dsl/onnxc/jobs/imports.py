@@ -27,7 +27,7 @@ def standard_modules() -> dict[str, str]:
 
 
 @cache
-def _standard_file(path: str) -> ast.File:
+def standard_file(path: str) -> ast.File:
     return parse(reading.decode_source(reading.read_bytes(path), path)[0])
 
 
@@ -79,7 +79,7 @@ class FileLoader:
             if buffer is not None:
                 self._read[path] = parse(Source(buffer, path, os.path.dirname(path)))
             elif path in standard_modules().values():
-                self._read[path] = _standard_file(path)
+                self._read[path] = standard_file(path)
             else:
                 found = reading.read(path)
                 self._read[path] = parse(found) if isinstance(found, Source) else found

@@ -35,6 +35,7 @@ class Compilation:
         self.problems: list[Problem] = []
         self.opsets = Opsets(None, source)
         self.stated_ir_version: int | None = None
+        self.lowest_ir_version = 3
         self.data_files = DataFiles(options.allowed_folders)
         self.weight_files: WeightFiles | None = None
         self.side_file = SideFile(options.side_file_name) if options.side_file_name else None

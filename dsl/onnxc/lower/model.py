@@ -40,7 +40,7 @@ def _attempt(file: ast.File, options: Options, lowering: _Lowering, infers: bool
         problems = [problem for problem in problems if problem.code != "unused"]
     problems.sort(key=lambda each: (each.source is not file.source, each.place.start))
     used = list(compilation.data_files.used)
-    return Lowered(pieces, warnings.not_allowed(file, problems), compilation.side_file, used, tests)
+    return Lowered(pieces, warnings.not_allowed(file, problems), compilation.side_file, used, tests, compilation.lowest_ir_version)
 
 
 def _model(module: Module) -> tuple[list[Piece] | None, list[TestCase]]:
@@ -122,9 +122,10 @@ def _implied_header(module: Module, linked: list[Function]) -> bytes:
     added = {domain: version for domain, version in used.items() if domain not in opsets.stated}
     imports = (OPSET.text("domain", domain) + OPSET.integer("version", v) for domain, v in added.items())
     encoded = b"".join([MODEL.block("opset_import", each) for each in imports])
+    needed = [ir_version_for(*each) for each in (opsets.stated | added).items()]
+    needed += [unit.ir_version for unit in units] + [IR_VERSIONS["functions"]] * bool(linked)
+    compilation.lowest_ir_version = max(needed)
     if compilation.stated_ir_version is None and module.unit.checks:
-        needed = [ir_version_for(*each) for each in (opsets.stated | added).items()]
-        needed += [unit.ir_version for unit in units] + [IR_VERSIONS["functions"]] * bool(linked)
         encoded = MODEL.integer("ir_version", max(needed)) + encoded
     return encoded
 

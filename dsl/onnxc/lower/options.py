@@ -83,3 +83,4 @@ class Lowered(NamedTuple):
     side_file: SideFile | None = None
     data_files: Sequence[str] = ()
     tests: Sequence[TestCase] = ()
+    lowest_ir_version: int = 3

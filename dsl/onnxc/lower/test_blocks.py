@@ -9,12 +9,15 @@ from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.lower import nested, tensors, values
 from onnxc.lower.graphs import LoweredGraph, Named
-from onnxc.lower.options import TestCase
+from onnxc.lower.context import Compilation
+from onnxc.lower.modules import Module
+from onnxc.lower.options import Options, TestCase
 from onnxc.lower.scope import Scope
 from onnxc.operators.types import POISONED, UNKNOWN, Type, merged
 from onnxc.proto.encode import joined
-from onnxc.source import Placed
+from onnxc.source import Placed, Source
 from onnxc.syntax import ast
+from onnxc.syntax.parser import parse
 from onnxc.tensors.elements import BOOL, FLOAT, INT64, STRING
 from onnxc.tensors.literals import is_integer
 
@@ -100,3 +103,15 @@ def _natural_element(value: values.Item) -> int:
     if leaves and all(leaf.text in values.TRUTH_WORDS for leaf in leaves):
         return BOOL
     return INT64 if all(is_integer(leaf.text) for leaf in leaves) else FLOAT
+
+
+def lower_input(source: Source, type: Type, name: str) -> tuple[bytes | list[bytes], list[Problem]]:
+    """One value on its own, written as it is in a test."""
+    file = parse(source, start="input_value")
+    if file.problems:
+        return b"", list(file.problems)
+    unit = Module(Compilation(source, Options(), infers=True), file, "").unit
+    try:
+        return encode_value(Scope(unit, None), file.items[0], type, name), unit.problems  # type: ignore[arg-type]
+    except Problem as problem:
+        return b"", [problem.found_in(source)]

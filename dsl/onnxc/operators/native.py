@@ -49,6 +49,11 @@ def newest_versions() -> dict[str, int]:
     return {domain: high for domain, (_, high) in extension().defs.schema_version_map().items()}
 
 
+def default_of(schema: Any, attribute: str) -> bytes:
+    """An encoded AttributeProto, which is empty if there is no default."""
+    return bytes(schema.attributes[attribute]._default_value)
+
+
 def infer_outputs(
     schema: Any, node: bytes, types: dict[str, bytes], data: dict[str, bytes], opset: int
 ) -> dict[str, bytes]:

@@ -330,3 +330,18 @@ def walk(root: object) -> Iterator[Any]:
             yield node
         if isinstance(node, (list, tuple)) and not isinstance(node, (PlainNodes, Name)):
             pending += reversed(node)
+
+
+def path_to(root: object, offset: int) -> list[Any]:
+    """The nodes that cover or touch an offset, outermost first."""
+    path, pending = [], [root]
+    while pending:
+        node: Any = pending.pop()
+        if hasattr(node, "start"):
+            if not node.start <= offset <= node.end:
+                continue
+            path.append(node)
+            pending.clear()
+        if isinstance(node, (list, tuple)) and not isinstance(node, (PlainNodes, Name)):
+            pending += node
+    return path

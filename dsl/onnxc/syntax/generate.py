@@ -15,7 +15,7 @@ from lark import Lark
 from lark.grammar import Rule
 from lark.parsers.lalr_analysis import LALR_Analyzer, Shift
 
-START_RULES = ["file", "statements"]
+START_RULES = ["file", "statements", "input_value"]
 
 
 def grammar_parser() -> Lark:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast, number_lists
 from onnxc.syntax.comments import Comments
-from onnxc.syntax.layout import INDENT, Break, Entry, Group, Parts, entry_lines, flat, labelled
+from onnxc.syntax.layout import INDENT, Break, Entry, Group, Parts, entry_lines, fit, flat, labelled
 from onnxc.syntax.number_layout import Table
 from onnxc.syntax.plain_printer import PlainLines
 
@@ -18,6 +18,10 @@ T = TypeVar("T", bound=Placed)
 
 def print_file(file: ast.File) -> str:
     return "".join(f"{line}\n" for line in _Printer(file).file_lines(file))
+
+
+def print_value(value: ast.Value) -> str:
+    return fit(_Printer(_NO_FILE)._value(value), "")
 
 
 def spell_type(type: ast.Type | None) -> str:

@@ -122,6 +122,7 @@ class SideFile:
     def __init__(self, name: str) -> None:
         self.name = name
         self.pieces: list[Piece] = []
+        self.tensors: dict[str, Sequence[Piece]] = {}  # by offset
         self._size = 0
 
     def add(self, data: Sequence[Piece]) -> dict[str, str]:
@@ -130,6 +131,7 @@ class SideFile:
         padding = -self._size % (_PAGE if length >= _PAGED_BYTES else _ALIGNMENT)
         offset = self._size + padding
         self.pieces += [bytes(padding), *data]
+        self.tensors[str(offset)] = data
         self._size = offset + length
         return {"location": self.name, "offset": str(offset), "length": str(length)}
 

@@ -21,7 +21,7 @@ _STORAGE_NUMBERS = frozenset(fields_of("Tensor")[name].number for name in _STORA
 
 def relocated(message: str, data: Buffer, move: Mover, smallest: int) -> list[Piece]:
     """Looks into each message that has external data, or is at least `smallest` bytes long."""
-    if len(data) < smallest and b"location" not in bytes(data):
+    if message not in _HOLDERS or (len(data) < smallest and b"location" not in bytes(data)):
         return [data]
     if message == "Tensor":
         return _tensor(data, move(decode(message, data)))

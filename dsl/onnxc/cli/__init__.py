@@ -1,0 +1,52 @@
+"""The command line. Each command is a module, imported only when it is asked for."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from onnxc.cli import arguments, output
+from onnxc.diagnostics import Refusal
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+# These keep nothing open, so they may skip the time that freeing a large tree takes.
+_LEAN_COMMANDS = ("convert", "check", "fmt")
+
+
+def run(argv: Sequence[str]) -> int:
+    """The exit status. Wrong usage raises SystemExit, as argparse does."""
+    command, parsed = arguments.parse(argv)
+    try:
+        return int(import_module(f"onnxc.cli.{command}").execute(parsed))
+    except Refusal as refusal:
+        output.show(refusal.problems)
+    except MemoryError:
+        print("onnxc: error: out of memory", file=sys.stderr)
+    return 1
+
+
+def main() -> None:
+    # Raising lets a half-written temporary file be removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    is_lean = arguments.command_of(sys.argv[1:]) in _LEAN_COMMANDS
+    if is_lean:
+        gc.disable()
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        os._exit(_BROKEN_PIPE)
+    except OSError as error:
+        print(f"onnxc: error: {error.strerror or error}", file=sys.stderr, flush=True)
+        os._exit(1)
+    if is_lean and "onnx" not in sys.modules:
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

@@ -1,0 +1,154 @@
+"""Every command's flags. docs/cli.md is their manual."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+
+from onnxc import __version__
+
+_OVERVIEW = """Compiles ONNX's textual syntax, and prints models as text. The extensions say from what to what:
+
+  onnxc model.onnxtxt -o model.onnx     compile
+  onnxc model.onnx -o model.onnxtxt     print
+  onnxc model.onnx -o model.py          also .svg, .dot and .mmd
+"""
+
+
+def _search_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("-I", dest="include", metavar="DIR", action="append", default=[], help="also look for imports here")
+    parser.add_argument("--allow-dir", metavar="DIR", action="append", default=[], help="let weights be read from this folder too")
+
+
+def _warning_flags(parser: ArgumentParser) -> None:
+    _search_flags(parser)
+    parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
+    parser.add_argument("--allow", metavar="CODE", action="extend", type=_codes, default=[], help="silence a warning")
+
+
+def _codes(text: str) -> list[str]:
+    from onnxc.jobs.reference import code_manuals
+
+    codes = text.split(",")
+    if unknown := [code for code in codes if code not in code_manuals()]:
+        raise ArgumentTypeError(f"there is no code {unknown[0]!r}")
+    return codes
+
+
+def _natural(text: str) -> int:
+    if not (text.isascii() and text.isdigit()):
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def _dimension(text: str) -> tuple[str, int]:
+    name, equals, size = text.rpartition("=")
+    if not equals:
+        raise ArgumentTypeError("write NAME=SIZE, as in N=4")
+    return name, _natural(size)
+
+
+def _convert(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="IN", help="a .onnxtxt, .onnxtext or .onnx file, or - for standard input")
+    add("-o", "--output", metavar="OUT", help="the file to write, or - for standard output")
+    add("--version", action="version", version=f"onnxc {__version__}")
+    add("--no-check", action="store_true", help="lower what is written, valid or not")
+    add("--opset", metavar="N", type=_natural, help="convert to this opset")
+    add("-O", dest="optimise", action="store_true", help="fold constants, and drop what is unused")
+    add("--inline", action="store_true", help="replace calls by their functions' nodes")
+    add("--external-data", action="store_true", help="keep large tensors in a file beside the output")
+    add("--depfile", metavar="F", help="write a rule for make or ninja")
+    add("--plain", action="store_true", help="print only what onnx.parser reads")
+    add("--types", action="store_true", help="print each value's inferred type")
+    add("--style", choices=("helper", "light", "builder"), help="of a .py output (default: helper)")
+    _warning_flags(parser)
+
+
+def _check(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="text, .onnx or .py files, folders, or -")
+    parser.add_argument("--format", choices=("text", "json", "github"), default="text")
+    _warning_flags(parser)
+
+
+def _fmt(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="text or .py files, folders, or -")
+    parser.add_argument("--check", action="store_true", help="write nothing; exit 1 if a file would change")
+    parser.add_argument("--diff", action="store_true", help="as --check, and show the changes")
+
+
+def _backend_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--backend", choices=("onnxruntime", "reference", "both"), default="onnxruntime")
+    help = "a shared library, onnxruntime_extensions, or a Python file that uses its onnx_op"
+    parser.add_argument("--custom-ops", metavar="LIBRARY", action="append", default=[], help=help)
+    _warning_flags(parser)
+
+
+def _run(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE")
+    add("--input", metavar="NAME=VALUE", action="append", default=[], help="a literal, or a .npy, .npz or .pb file")
+    add("--dim", metavar="N=4", action="append", type=_dimension, default=[], help="a symbolic size (default: 1)")
+    add("--seed", type=_natural, default=0, help="of the inputs that are not given")
+    add("--trace", action="store_true", help="show every value beside its line")
+    add("-o", "--output", metavar="OUT.npz", help="save the outputs")
+    _backend_flags(parser)
+
+
+def _test(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="text files or folders")
+    _backend_flags(parser)
+
+
+def _diff(parser: ArgumentParser) -> None:
+    parser.add_argument("first", metavar="A")
+    parser.add_argument("second", metavar="B")
+    parser.add_argument("--ignore-names", action="store_true", help="of intermediate values and of nodes")
+    _search_flags(parser)
+
+
+def _explain(parser: ArgumentParser) -> None:
+    parser.add_argument("what", metavar="WHAT", help="such as Conv, nn.RMSNorm or undefined_name")
+    parser.add_argument("--opset", metavar="N", type=_natural)
+
+
+def _lsp(parser: ArgumentParser) -> None:
+    parser.add_argument("--stdio", action="store_true", help="accepted for editors that pass it")
+    _search_flags(parser)
+
+
+COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], str]] = {
+    "check": (_check, "report errors and warnings"),
+    "fmt": (_fmt, "format sources in place"),
+    "run": (_run, "run a model and show its outputs"),
+    "test": (_test, "run the test blocks of sources"),
+    "diff": (_diff, "show what differs between two models"),
+    "explain": (_explain, "describe an operator, a library function or a diagnostic code"),
+    "lsp": (_lsp, "serve editors on standard input and output"),
+}
+
+
+def command_of(argv: Sequence[str]) -> str:
+    return argv[0] if argv and argv[0] in COMMANDS else "convert"
+
+
+def parser_of(command: str) -> ArgumentParser:
+    """No flag may be abbreviated, or each new one could break a script."""
+    if command in COMMANDS:
+        add_flags, summary = COMMANDS[command]
+        parser = ArgumentParser(f"onnxc {command}", description=f"{summary.capitalize()}.", allow_abbrev=False)
+    else:
+        rows = "".join(f"\n  onnxc {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
+        epilog = f"other commands, each with its own --help:{rows}"
+        add_flags = _convert
+        parser = ArgumentParser("onnxc", description=_OVERVIEW, epilog=epilog, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False)
+    add_flags(parser)
+    parser.set_defaults(usage_error=parser.error)
+    return parser
+
+
+def parse(argv: Sequence[str]) -> tuple[str, Namespace]:
+    command = command_of(argv)
+    parser = parser_of(command)
+    rest = argv[command in COMMANDS :]
+    return command, parser.parse_intermixed_args(rest) if command in ("check", "fmt", "test") and "--" not in rest and len(rest) > 2 else parser.parse_args(rest)

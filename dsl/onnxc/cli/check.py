@@ -1,0 +1,65 @@
+"""`onnxc check`"""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from functools import partial
+
+from onnxc.cli import files, output
+from onnxc.cli.settings import settings_of
+from onnxc.diagnostics import Problem, Refusal
+from onnxc.jobs import compiling, reading
+from onnxc.jobs.compiling import Settings
+from onnxc.source import Source
+
+
+def execute(arguments: Namespace) -> int:
+    paths = files.expanded(arguments.paths, (*reading.TEXT_EXTENSIONS, ".onnx", ".py"))
+    job = partial(_report, settings_of(arguments), arguments.format, output.has_colour(sys.stderr))
+    status, gap = 0, ""
+    for text, has_errors in files.results(job, paths):
+        status |= has_errors
+        if text and arguments.format == "text":
+            sys.stderr.write(gap + text)
+            gap = "\n"
+        elif text:
+            output.write_text(text)
+    return status
+
+
+def _report(settings: Settings, format: str, colour: bool, path: str) -> tuple[str, bool]:
+    try:
+        problems = settings.judged(_problems(path, settings))
+    except Refusal as refusal:
+        problems = refusal.problems
+    if not problems:
+        return "", False
+    import json
+
+    from onnxc.diagnostics import render
+
+    if format == "text":
+        text = render.render_all(problems, colour)
+    elif format == "json":
+        text = "".join(f"{json.dumps(render.as_record(each))}\n" for each in problems)
+    else:
+        text = "".join(f"{render.as_annotation(each)}\n" for each in problems)
+    return text, any(each.is_error for each in problems)
+
+
+def _problems(path: str, settings: Settings) -> list[Problem]:
+    if reading.extension_of(path) == ".py":
+        from onnxc.fixtures import jobs
+
+        data = reading.read_bytes(path)
+        return jobs.check(jobs.read_python(data, path, os.path.dirname(path) or "."), settings) if b"onnx" in data else []
+    origin = reading.read(path)
+    if isinstance(origin, Source):
+        return compiling.lower(origin, settings.options()).problems
+    from onnxc.jobs import checking, printing
+
+    with printing.decoding(origin):
+        printing.refuse_other_bytes(origin)
+    return checking.check_binary(origin, printing.ExternalData(origin, settings.allowed_folders, is_needed=False))

@@ -1,0 +1,182 @@
+"""`onnxc IN -o OUT`. Plain compiling and plain printing never import onnx."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from onnxc import limits
+from onnxc.cli import output
+from onnxc.diagnostics import Problem, refusal, refuse_errors
+from onnxc.jobs import reading, writing
+from onnxc.jobs.reading import STANDARD_STREAM, TEXT_EXTENSIONS, Binary
+from onnxc.proto.encode import Piece, chunks_of
+from onnxc.source import Source
+from onnxc.tensors.external import SideFile
+
+if TYPE_CHECKING:
+    from onnxc.lift.context import FindData
+
+_PICTURES = (".svg", ".dot", ".mmd")
+_TEXT, _BINARY, _PYTHON = TEXT_EXTENSIONS[0], ".onnx", ".py"
+
+
+class Product(NamedTuple):
+    pieces: Sequence[Piece]
+    side_file: SideFile | None
+    warnings: Sequence[Problem]
+    files_used: Sequence[str]
+
+
+def execute(arguments: Namespace) -> int:
+    _refuse_unknown_output(arguments)
+    origin = reading.read(arguments.input)
+    kind = _choose_output(arguments, origin)
+    has_transforms = arguments.opset is not None or arguments.inline or arguments.optimise
+    if kind == _BINARY and isinstance(origin, Source) and not has_transforms:
+        product = _compiled(arguments, origin)
+    elif kind == _TEXT and isinstance(origin, Binary) and not has_transforms:
+        product = _printed_binary(arguments, origin)
+    else:
+        product = _through_a_model(arguments, origin, kind)
+    warnings = [each for each in product.warnings if each.code not in arguments.allow]
+    for each in warnings if arguments.strict else ():
+        each.severity = "error"
+    refuse_errors(warnings)
+    output.show(warnings)
+    _write(arguments, product)
+    return 0
+
+
+def _refuse_unknown_output(arguments: Namespace) -> None:
+    known = (_BINARY, *TEXT_EXTENSIONS, _PYTHON, *_PICTURES)
+    if arguments.output not in (None, STANDARD_STREAM) and reading.extension_of(arguments.output) not in known:
+        arguments.usage_error(f"the output's extension must be one of {' '.join(known)}")
+
+
+def _choose_output(arguments: Namespace, origin: Source | Binary) -> str:
+    """Fills in the output if it is left out, and gives the extension of its kind."""
+    is_text = isinstance(origin, Source)
+    wants_text = not is_text or arguments.plain or arguments.types
+    if arguments.output is None:
+        is_beside = not wants_text and arguments.input != STANDARD_STREAM
+        arguments.output = os.path.splitext(arguments.input)[0] + _BINARY if is_beside else STANDARD_STREAM
+    is_stream = arguments.output == STANDARD_STREAM
+    kind = (_TEXT if wants_text else _BINARY) if is_stream else reading.extension_of(arguments.output)
+    kind = _TEXT if kind in TEXT_EXTENSIONS else kind
+    mistakes = {
+        "--plain and --types are for text output": kind != _TEXT and (arguments.plain or arguments.types),
+        "onnx.parser cannot read --types, so it does not go with --plain": arguments.plain and arguments.types,
+        "--style is for .py output": arguments.style and kind != _PYTHON,
+        "--external-data and --depfile need an output file": is_stream and (arguments.external_data or arguments.depfile),
+        "a binary model is not for a terminal; name a file with -o": is_stream and kind == _BINARY and sys.stdout.isatty(),
+        "the output is the source itself, whose comments would be lost": is_text and not is_stream and os.path.realpath(arguments.input) == os.path.realpath(arguments.output),
+    }
+    for message in (message for message, is_made in mistakes.items() if is_made):
+        arguments.usage_error(message)
+    return kind
+
+
+def _side_file(arguments: Namespace, still_needed: Sequence[str]) -> SideFile:
+    if arguments.output == STANDARD_STREAM:
+        raise refusal("limit", arguments.input, "a model over 2 GB needs a file for its weights", "name an output with -o")
+    return SideFile(writing.side_file_name(arguments.output, [arguments.input, *still_needed]))
+
+
+def _compiled(arguments: Namespace, source: Source) -> Product:
+    from onnxc.cli.settings import settings_of
+    from onnxc.jobs import compiling
+
+    settings = settings_of(arguments)
+    options = settings.options()
+    lowered = compiling.compile_model(source, settings, options)
+    used = compiling.files_used(lowered, options)
+    # The side file's name depends on what the text turned out to read, so this takes two rounds.
+    if arguments.external_data or sum(map(len, lowered.pieces or ())) > limits.MODEL_BYTES:
+        options = options._replace(side_file_name=_side_file(arguments, used).name)
+        lowered = compiling.compile_model(source, settings, options)
+    return Product(lowered.pieces or (), lowered.side_file, lowered.problems, used)
+
+
+def _printed_binary(arguments: Namespace, binary: Binary) -> Product:
+    from onnxc.jobs import printing
+
+    data = printing.ExternalData(binary, arguments.allow_dir, is_needed=arguments.output != STANDARD_STREAM)
+    with printing.decoding(binary):
+        printing.refuse_other_bytes(binary)
+    product = _printed(arguments, binary, data.find, ())
+    if product.side_file and _side_file(arguments, list(data.files.used)).name != product.side_file.name:
+        product = _printed(arguments, binary, data.find, list(data.files.used))
+    return product._replace(warnings=[*data.problems.values(), *product.warnings], files_used=list(data.files.used))
+
+
+def _printed(arguments: Namespace, binary: Binary, find: FindData, used: Sequence[str]) -> Product:
+    from onnxc.jobs import printing
+    from onnxc.lift.context import Lifting
+
+    is_stream = arguments.output == STANDARD_STREAM
+    side_file = None if is_stream else _side_file(arguments, used)
+    text, warnings = printing.to_text(binary, Lifting(arguments.plain, is_stream and not arguments.plain, side_file, find))
+    if arguments.types:
+        from onnxc.jobs.checking import with_types
+
+        text = with_types(Source(text, binary.name))
+    return Product([text.encode()], side_file, warnings, used)
+
+
+def _through_a_model(arguments: Namespace, origin: Source | Binary, kind: str) -> Product:
+    from onnxc.cli.settings import settings_of
+    from onnxc.tools import loading, transforming
+
+    loaded = loading.load(origin, settings_of(arguments), needs_data=kind not in _PICTURES)
+    transforming.transform(loaded, arguments.opset, arguments.inline, arguments.optimise)
+    model, weights, side_file = loaded.model, loaded.weights, None
+    if kind == _TEXT:
+        printed = _printed(arguments, Binary(model.SerializeToString(), origin.name), weights.find, loaded.files)
+        return printed._replace(warnings=[*loaded.warnings, *printed.warnings])
+    if kind in _PICTURES:
+        from onnxc.tools.drawing import draw
+
+        return Product([draw(model, kind, arguments.output)], None, loaded.warnings, loaded.files)
+    if kind == _PYTHON:
+        from onnxc.tools.python import program
+
+        if arguments.external_data or weights.size > program.INLINE_WEIGHT_BYTES:
+            side_file = _side_file(arguments, loaded.files)
+        text = program.program(loaded, arguments.style or "helper", side_file)
+        return Product([text.encode()], side_file, loaded.warnings, loaded.files)
+    keeps_apart = arguments.external_data or (loaded.had_external_data and arguments.output != STANDARD_STREAM)
+    if keeps_apart or weights.size + model.ByteSize() > limits.MODEL_BYTES:
+        side_file = _side_file(arguments, loaded.files)
+    return Product(weights.attach(model, side_file), side_file, loaded.warnings, loaded.files)
+
+
+def _write(arguments: Namespace, product: Product) -> None:
+    path, side_file = arguments.output, product.side_file
+    if path == STANDARD_STREAM:
+        output.write(chunks_of(product.pieces))
+        return
+    if sum(map(len, product.pieces)) > limits.MODEL_BYTES:
+        raise refusal("limit", path, "the model is over 2 GB even without its large tensors")
+    if os.path.realpath(path) in map(os.path.realpath, product.files_used):
+        raise refusal("io", path, "the input itself reads this file, so it is not overwritten", "name another with -o")
+    files = {os.path.join(os.path.dirname(path), side_file.name): side_file.pieces} if side_file and side_file.pieces else {}
+    rules = {arguments.depfile: [_make_rule(path, [arguments.input, *product.files_used])]} if arguments.depfile else {}
+    writing.write_files({**files, path: product.pieces, **rules})
+
+
+def _make_rule(target: str, sources: Sequence[str]) -> bytes:
+    def escaped(path: str) -> str:
+        # Make reads these as syntax, and has no escape for them that ninja shares.
+        if re.search(r"[\0-\x1f;=|]", path):
+            raise refusal("io", path, "this file's name cannot be written in a rule for make")
+        return re.sub(r"([ #:])", r"\\\1", path).replace("$", "$$")
+
+    listed = " ".join(escaped(each) for each in sources if each != STANDARD_STREAM)
+    return os.fsencode(f"{escaped(target)}: {listed}\n")
+
+

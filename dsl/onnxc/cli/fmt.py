@@ -1,0 +1,84 @@
+"""`onnxc fmt`"""
+
+from __future__ import annotations
+
+import re
+import sys
+from argparse import Namespace
+from functools import partial
+from typing import NamedTuple
+
+from onnxc.cli import files, output
+from onnxc.diagnostics import Refusal, refusal
+from onnxc.jobs import reading, writing
+from onnxc.jobs.formatting import format_source
+
+
+class _Outcome(NamedTuple):
+    has_failed: bool
+    message: str = ""
+    diff: list[str] | None = None
+
+
+def execute(arguments: Namespace) -> int:
+    paths = files.expanded(arguments.paths, reading.TEXT_EXTENSIONS)
+    job = partial(_format, arguments.check, arguments.diff, output.has_colour(sys.stderr))
+    status = 0
+    for outcome in files.results(job, paths):
+        status |= outcome.has_failed
+        sys.stderr.write(outcome.message)
+        if outcome.diff:
+            output.write_diff(outcome.diff)
+    return status
+
+
+def _format(only_checks: bool, shows_diff: bool, colour: bool, path: str) -> _Outcome:
+    try:
+        before = reading.read_bytes(path)
+        after = _formatted(before, path)
+        if only_checks or shows_diff:
+            return _compared(before, after, reading.name_of(path), shows_diff)
+        if path == reading.STANDARD_STREAM:
+            output.write([after])
+        elif after != before:
+            writing.write_files({path: [after]})
+        return _Outcome(False)
+    except Refusal as refused:
+        from onnxc.diagnostics.render import render_all
+
+        return _Outcome(True, render_all(refused.problems, colour))
+
+
+def _formatted(data: bytes, path: str) -> bytes:
+    if reading.extension_of(path) == ".onnx":
+        raise refusal("wrong_format", path, "a binary model has no layout", "print it with `onnxc model.onnx`")
+    if reading.extension_of(path) == ".py":
+        return _formatted_python(data, path)
+    source, saved = reading.decode_source(data, path)
+    return saved.encode(format_source(source))
+
+
+def _formatted_python(data: bytes, path: str) -> bytes:
+    """Edits the file's own characters, so that the rest keeps even its line ends."""
+    from onnxc.fixtures import jobs
+
+    encoding, python = jobs.encoding_of(data, path), jobs.read_python(data, path, ".")
+    text = data.decode(encoding)
+    line_starts = [0, *(found.end() for found in re.finditer("\r\n|\r|\n", text))]
+    for start, end, replacement in reversed(jobs.format_python(python)):
+        first, last = (line_starts[line - 1] + column - 1 for line, column in map(python.position, (start, end)))
+        newline = "\r\n" if "\r\n" in text[first:last] else "\n"
+        text = text[:first] + replacement.replace("\n", newline) + text[last:]
+    return text.encode(encoding)
+
+
+def _compared(before: bytes, after: bytes, name: str, shows_diff: bool) -> _Outcome:
+    from difflib import unified_diff
+
+    from onnxc.diagnostics.render import printable
+
+    if before == after:
+        return _Outcome(False)
+    old, new = (re.split("\r?\n", each.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")) for each in (before, after))
+    diff = list(unified_diff(old, new, name, name, lineterm="")) if shows_diff else None
+    return _Outcome(True, "" if diff else f"{printable(name)}: would be reformatted\n", diff)

@@ -1,0 +1,40 @@
+"""Standard output and standard error."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from onnxc.diagnostics import Problem
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def show(problems: Sequence[Problem]) -> None:
+    if problems:
+        from onnxc.diagnostics.render import render_all
+
+        sys.stderr.write(render_all(problems, has_colour(sys.stderr)))
+
+
+def write(chunks: Iterable[bytes | memoryview]) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(chunks)
+    sys.stdout.buffer.flush()
+
+
+def write_text(text: str) -> None:
+    """As UTF-8 whatever the locale, since it may be piped into a source file."""
+    write([text.encode("utf-8", "backslashreplace")])
+
+
+def write_diff(lines: Iterable[str]) -> None:
+    from onnxc.diagnostics.render import printable
+
+    colours = {"+": "32", "-": "31", "@": "36"} if has_colour(sys.stdout) else {}
+    safe = ("\t".join(map(printable, line.split("\t"))) for line in lines)
+    write_text("".join(f"\x1b[{colours[line[:1]]}m{line}\x1b[0m\n" if line[:1] in colours else f"{line}\n" for line in safe))

@@ -1,0 +1,1 @@
+"""Jobs that need a ModelProto: transforming, running, testing, comparing, drawing, exporting."""

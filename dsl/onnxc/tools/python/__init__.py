@@ -1,0 +1,1 @@
+"""A model as a Python program that rebuilds it."""

@@ -1,0 +1,45 @@
+"""Puts a whole program together."""
+
+from __future__ import annotations
+
+import re
+
+from onnxc.diagnostics import file_warning, listed
+from onnxc.tensors.external import SideFile
+from onnxc.tools.loading import Loaded, describe
+from onnxc.tools.python.array_api_styles import BuilderStyle, LightStyle
+from onnxc.tools.python.code import literal
+from onnxc.tools.python.helper_style import HelperStyle
+from onnxc.transforms.graphs import Untransformable
+
+# Past this many bytes of weights, they go in a file beside the program.
+INLINE_WEIGHT_BYTES = 4 << 20
+
+_STYLES = {"helper": HelperStyle, "light": LightStyle, "builder": BuilderStyle}
+
+
+def program(loaded: Loaded, style: str, side_file: SideFile | None) -> str:
+    writer = _STYLES[style](loaded.weights, side_file)
+    try:
+        body = "\n\n".join(writer.program(loaded.model))
+    except Untransformable as obstacle:
+        subject = describe(obstacle.node) if obstacle.node else "the model"
+        message = f"cannot write {subject} in the style {style}: {obstacle.reason}"
+        raise loaded.refusal("transform", message, obstacle.node, "--style helper writes any model") from None
+    if dropped := getattr(writer, "dropped", None):
+        loaded.warnings.append(file_warning("transform", loaded.name, f"the style {style} drops {listed(dropped)}"))
+    return "\n".join([*_heading(body, getattr(writer, "imports", ""), side_file), "", body, ""])
+
+
+def _heading(body: str, own_imports: str, side_file: SideFile | None) -> list[str]:
+    def used(names: str) -> list[str]:
+        return [name for name in names.split(", ") if re.search(rf"(?<![\w.]){name}[.(]", body)]
+
+    has_weights = side_file is not None and bool(side_file.pieces)
+    lines = ["from pathlib import Path", ""] * has_weights
+    lines += ["import numpy as np"] * len(used("np")) + ["import onnx"] * len(used("onnx"))
+    for module, _, names in (each.partition(" import ") for each in ("from onnx import TensorProto, helper, numpy_helper", own_imports)):
+        lines += [f"{module} import {', '.join(used(names))}"] if names and used(names) else []
+    if side_file and has_weights:
+        lines += ["", f"WEIGHTS = Path(__file__).with_name({literal(side_file.name)})"]
+    return lines

@@ -1,0 +1,48 @@
+"""Runs the `test` blocks of a source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onnxc import limits
+from onnxc.diagnostics import Label, Problem, Refusal, listed, quoted, refuse_errors
+from onnxc.lower.options import TestCase
+from onnxc.source import Source
+from onnxc.syntax import ast
+from onnxc.syntax.parser import parse
+from onnxc.tools import arrays, feeds, running
+from onnxc.tools.input_values import decoded
+from onnxc.tools.loading import Loaded
+
+
+def blocks_in(source: Source) -> list[ast.Test]:
+    """Raises `Refusal` for a syntax error, which might hide one."""
+    with limits.room_to_work:
+        file = parse(source)
+    refuse_errors(file.problems)
+    return [item for item in file.items if isinstance(item, ast.Test)]
+
+
+def failures(loaded: Loaded, case: TestCase, how: running.RunSettings) -> Sequence[Problem]:
+    """Empty if the test passes."""
+    source, title = loaded.origin, f'test "{case.title}"'
+    assert isinstance(source, Source)
+    if missing := [name for name in feeds.required_inputs(loaded.model.graph) if name not in case.inputs]:
+        return [Problem("bad_test", case.place, f"{title} gives no value for {listed(map(quoted, missing))}", source=source)]
+    try:
+        outputs = running.run(loaded, {name: decoded(value) for name, value in case.inputs.items()}, how)
+    except Refusal as refused:
+        return [_in_test(problem, case, source) for problem in refused.problems]
+    differences = {name: arrays.mismatch(outputs[name], decoded(value), case.tolerances) for name, value in case.expected.items()}
+    return [
+        Problem("test_failed", case.place, f"{title} fails: {name} {text}", labels=[Label(case.places[name], "expected here")], source=source)
+        for name, text in differences.items()
+        if text
+    ]
+
+
+def _in_test(problem: Problem, case: TestCase, source: Source) -> Problem:
+    if problem.source is source:
+        problem.labels.append(Label(case.place, "in this test"))
+        return problem
+    return Problem(problem.code, case.place, problem.message, help=problem.help, source=source)

@@ -1,0 +1,1 @@
+"""Model to model. Each transform keeps the results, or raises `Untransformable`."""
