@@ -52,8 +52,8 @@ def outcome(model, case, feeds):
     try:
         session = onnxruntime.InferenceSession(model.SerializeToString())
         results = session.run(None, feeds)
-    except Exception:
-        return "does not run"
+    except Exception as error:
+        return "without a kernel" if "NOT_IMPLEMENTED" in str(error) else "does not run"
     return "right" if is_close(results, list(case.data_sets[0][1]), case) else "wrong"
 
 
@@ -126,7 +126,7 @@ def main():
     tally(f"onnx down to {OLD}", possible, lambda m: version_converter.convert_version(m, OLD), False)
     tally(f"onnx down to {OLD}, newer operators", others, lambda m: version_converter.convert_version(m, OLD), False)
     has_wrong = any(counts["wrong"] for counts in (up, down, *rest))
-    return has_wrong or up["right"] < len(cases) or down["right"] < 0.9 * len(possible)
+    return has_wrong or up["right"] + up["without a kernel"] < len(cases) or down["right"] < 0.9 * len(possible)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ _BROKEN_PIPE = 141
 _LEAN_COMMANDS = ("convert", "check", "fmt")
 
 
-def run(argv: Sequence[str]) -> int:
+def dispatch(argv: Sequence[str]) -> int:
     """The exit status. Wrong usage raises SystemExit, as argparse does."""
     command, parsed = arguments.parse(argv)
     try:
@@ -37,7 +37,7 @@ def main() -> None:
     if is_lean:
         gc.disable()
     try:
-        status = run(sys.argv[1:])
+        status = dispatch(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = _INTERRUPTED

@@ -26,7 +26,7 @@ def format_source(source: Source, start: str = "file") -> str:
         again = parse(Source(text), start=start)
     if again.problems or _comments(again) != comments:
         message = "the formatted text would not read back the same, so it is left as it is"
-        raise refusal("internal", source.name, message, "please report this with the file")
+        raise refusal("transform", source.name, message, "please report this with the file")
     return text
 
 

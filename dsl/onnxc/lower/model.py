@@ -33,6 +33,8 @@ def lower(file: ast.File, options: Options, kind: str = "model") -> Lowered:
 def _attempt(file: ast.File, options: Options, lowering: _Lowering, infers: bool) -> Lowered:
     compilation = Compilation(file.source, options, infers)
     module = Module(compilation, file, LOCAL_DOMAIN)
+    if options.notes:
+        options.notes.module = module
     pieces, tests = lowering(module)
     problems = [*file.problems, *module.unit.problems, *compilation.problems]
     if any(problem.is_error for problem in problems):

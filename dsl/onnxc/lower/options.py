@@ -14,6 +14,7 @@ from onnxc.tensors.external import SideFile
 
 if TYPE_CHECKING:
     from onnxc.lower.callees import Callee
+    from onnxc.lower.modules import Module
 
 
 class ImportedModel(Protocol):
@@ -46,6 +47,7 @@ class Notes:
     """What editors and tools want to know of the main file, by the offset of a name."""
 
     def __init__(self) -> None:
+        self.module: Module | None = None
         self.types: dict[int, Type] = {}
         self.callees: dict[int, Callee] = {}
         self.imports: dict[str, str] = {}

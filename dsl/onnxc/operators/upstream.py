@@ -27,6 +27,8 @@ def infer(use: Use) -> list[Type]:
     try:
         inferred = native.infer_outputs(schema, _node(use), types, data, use.operation.opset)
     except Exception as error:  # C++ exceptions arrive as several unrelated types
+        if "parseData type mismatch" in str(error):  # onnx cannot read Pad's int32 axes
+            return use.outputs
         raise _mismatch(use, str(error)) from None
     outputs = []
     for index, known in enumerate(use.outputs):

@@ -69,15 +69,16 @@ def _reduce(rewrite: Rewrite) -> None:
     elif is_empty:
         rewrite.become("Identity", [source])
     else:
-        _reduce_axis_by_axis(rewrite)
+        _reduce_axis_by_axis(rewrite, is_noop_if_empty)
 
 
-def _reduce_axis_by_axis(rewrite: Rewrite) -> None:
+def _reduce_axis_by_axis(rewrite: Rewrite, is_noop_if_empty: int) -> None:
     """For axes that are known only when the model runs: an If for each that it might be."""
     name, rank, value, axes = rewrite.node.op_type, len(rewrite.shape()), rewrite.input(0), rewrite.input(1)
     is_exact = name != "ReduceMean" or rewrite.dtype().kind not in "iu"
-    has_axes = all(isinstance(dim, int) for dim in rewrite.shape(1))
-    rewrite.require(name != "ReduceSum" and is_exact and has_axes and rank, "its axes are not constant")
+    may_be_empty = not all(isinstance(dim, int) for dim in rewrite.type(1).shape or (None,))
+    keepdims = rewrite.attribute("keepdims", 1)
+    rewrite.require(name != "ReduceSum" and is_exact and rank and (keepdims or not may_be_empty), "its axes are not constant")
     element, positive = rewrite.type().element, rewrite.before("Mod", axes, rewrite.literal(rank))
 
     def branch(operator: str, **attributes: Any) -> Any:
@@ -87,8 +88,11 @@ def _reduce_axis_by_axis(rewrite: Rewrite) -> None:
     for axis in range(rank):
         matches = rewrite.before("Cast", rewrite.before("Equal", positive, rewrite.literal(axis)), to=TensorProto.INT64)
         is_reduced = rewrite.before("Cast", rewrite.before("ReduceSum", matches, keepdims=0), to=TensorProto.BOOL)
+        if may_be_empty and not is_noop_if_empty:
+            is_empty = rewrite.before("Equal", rewrite.before("Size", axes), rewrite.literal(0))
+            is_reduced = rewrite.before("Or", is_reduced, is_empty)
         value = rewrite.before("If", is_reduced, then_branch=branch(name, axes=[axis]), else_branch=branch("Identity"))
-    if rewrite.attribute("keepdims", 1):
+    if keepdims:
         rewrite.become("Identity", [value])
     else:
         rewrite.become("Squeeze", [value, axes])

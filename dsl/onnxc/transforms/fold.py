@@ -45,6 +45,8 @@ class _Folder:
     def __init__(self, model: ModelProto, weights: Weights) -> None:
         self._model, self._weights, self._names = model, weights, Names(model)
         self._opset = graphs.opsets_of(model).get("", 0)
+        ranges = (node for node in graphs.all_nodes(model.graph) if node.op_type == "Range")
+        self._range_inputs = {name for node in ranges for name in node.input}
         self.has_changed = False
 
     def fold(self, facts: Facts) -> None:
@@ -78,7 +80,10 @@ class _Folder:
         if not is_pure or not node.input or not self._runs_alike(node):
             return None
         arrays = self._from_shapes(node, facts, shapes) or self._computed(node, facts)
-        return arrays and [self._weights.tensor(array, "") for array in arrays]  # type: ignore[return-value]
+        # onnxruntime takes a list of one for Range's scalars, but not if it is an initializer.
+        if arrays is None or (self._range_inputs.intersection(node.output) and any(each.ndim for each in arrays)):
+            return None
+        return [self._weights.tensor(array, "") for array in arrays]
 
     def _runs_alike(self, node: NodeProto) -> bool:
         known = registry.versions_of("", node.op_type)

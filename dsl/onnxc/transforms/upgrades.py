@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy
+from onnx import NodeProto, ValueInfoProto, helper
 
 from onnxc.transforms.rewrite import Rewrite
 
@@ -102,6 +103,19 @@ def _numpy_broadcast(rewrite: Rewrite) -> None:
             rewrite.set_input(1, rewrite.before("Unsqueeze", rewrite.input(1), axes=added))
 
 
+def _scan(rewrite: Rewrite) -> None:
+    """It lost its batch axis, so an outer Scan now walks along that."""
+    node = rewrite.node
+    rewrite.require(not rewrite.input(0), "it no longer takes the lengths of its sequences")
+    if (directions := rewrite.pop("directions")) is not None:
+        rewrite.set("scan_input_directions", directions)
+    inputs, outputs = ([rewrite.fresh() for _ in names] for names in (node.input[1:], node.output))
+    inner = NodeProto(op_type="Scan", input=inputs, output=outputs, attribute=node.attribute)
+    infos = ([ValueInfoProto(name=name) for name in names] for names in (inputs, outputs))
+    body = helper.make_graph([inner], "one_of_the_batch", *infos)
+    rewrite.become("Scan", list(node.input[1:]), body=body, num_scan_inputs=len(inputs))
+
+
 def one_output(rewrite: Rewrite) -> None:
     rewrite.require(not any(rewrite.node.output[1:]), "its outputs after the first changed their meaning")
     del rewrite.node.output[1:]
@@ -125,7 +139,7 @@ UPGRADES = by_operator(
         ("Add Sub Mul Div Pow And Or Xor Equal Greater Less Gemm", 7): _numpy_broadcast,
         ("BatchNormalization Dropout", 7): lambda r: r.require(r.pop("is_test"), "it is set to train"),
         ("PRelu", 7): lambda r: r.require(set(r.shape(1)) <= {1}, "its slope now broadcasts differently"),
-        ("Scan", 9): refusing("it lost its batch axis"),
+        ("Scan", 9): _scan,
         ("Upsample", 9): _as_inputs("scales", dtype=numpy.float32),
         ("Upsample", 10): _upsample,
         ("Dropout", 10): unused_mask,

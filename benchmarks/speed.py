@@ -1,0 +1,162 @@
+"""Times whole processes beside upstream's, in turns, and prints ours / peer as Markdown.
+
+Usage: speed.py [compile] [fmt] [print] [fixtures] [growth] [models]     (default: all but models)
+docs/performance.md has the method.
+"""
+
+import compileall
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import inputs
+
+import onnxc
+
+SIZES = (5, 2_000, 20_000, 200_000)
+ONNXC = [shutil.which("onnxc", path=os.path.dirname(sys.executable))]
+PARSE = "import onnx, sys; m = onnx.parser.parse_model(open(sys.argv[1]).read()); "
+WRITE_TEXT = "open(sys.argv[2], 'w').write(onnx.printer.to_text(m))"
+PEERS = {
+    "compile": PARSE + "onnx.checker.check_model(m, full_check=True); onnx.save(m, sys.argv[2])",
+    "fmt": PARSE + WRITE_TEXT,
+    "print": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
+    "print, in full": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
+}
+IN_FULL = "import onnx, onnxc, sys; open(sys.argv[2], 'w').write(onnxc.to_text(onnx.load(sys.argv[1])))"
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+open(sys.argv[1], "w").write(f"{time.perf_counter() - start} {usage.ru_maxrss / 1024} {status}")
+"""
+
+
+def measure(command, stdin=os.devnull, may_fail=False):
+    """Seconds and peak megabytes."""
+    with open(stdin) as source, open("stdout", "w") as sink, open("stderr", "w") as errors:
+        launch = [sys.executable, "-S", "-c", LAUNCHER, "usage", *map(str, command)]
+        subprocess.run(launch, stdin=source, stdout=sink, stderr=errors, check=True)
+    seconds, megabytes, status = map(float, Path("usage").read_text().split())
+    if status and not may_fail:
+        sys.exit(f"{command} failed:\n{Path('stderr').read_text()[:2000]}")
+    return seconds, megabytes
+
+
+def compare(job, title, path, peers_path=None):
+    ours = {
+        "compile": [*ONNXC, path, "-o", "ours.onnx"],
+        "fmt": [*ONNXC, "fmt", "-"],
+        "print": [*ONNXC, path, "-o", "ours.onnxtxt"],
+        "print, in full": [sys.executable, "-c", IN_FULL, path, "ours.onnxtxt"],
+    }[job]
+    peer = [sys.executable, "-c", PEERS[job], peers_path or path, "peer.out"]
+    rounds = 3 if os.path.getsize(path) > 10_000_000 else 9
+    pairs = [(measure(ours, path), measure(peer)) for _ in range(rounds)]
+    (time_a, memory_a), (time_b, memory_b) = (
+        map(statistics.median, zip(*side, strict=True)) for side in zip(*pairs, strict=True)
+    )
+    ratios = f"**{time_a / time_b:.2f}** | {memory_a / memory_b:.2f}"
+    print(f"| {job} | {title} | {time_a:.3f} | {time_b:.3f} | {ratios} |", flush=True)
+
+
+def saved(name, text):
+    Path(name).write_text(text)
+    return name
+
+
+def texts():
+    import onnx
+
+    for size in SIZES:
+        yield f"{size:,} nodes", saved(f"{size}.onnxtxt", inputs.exporter_style(size))
+    for name in ("resnet50", "densenet121"):
+        path = Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx"
+        yield name, saved(f"{name}.onnxtxt", onnx.printer.to_text(onnx.load(path)))
+    yield "10 million elements", saved("literal.onnxtxt", inputs.literal(10_000_000))
+    yield "2,000 Ifs", saved("subgraphs.onnxtxt", inputs.subgraphs(2_000))
+
+
+def text_job(job):
+    for title, path in texts():
+        compare(job, title, path)
+    short = saved("short.onnxtxt", inputs.expressions(2_000))
+    compare(job, "2,000 expressions", short, saved("long.onnxtxt", inputs.expressions(2_000, True)))
+
+
+def print_job():
+    for title, path in texts():
+        measure([*ONNXC, path, "-o", "model.onnx"])
+        compare("print", title, "model.onnx")
+        if "elements" in title:
+            compare("print, in full", title, "model.onnx")
+
+
+def models():
+    import real_models
+
+    for name, path in real_models.download().items():
+        compare("print", name, shutil.copy(path, "model.onnx"))
+        small = shutil.copy(real_models.without_weights(path), "small.onnxtxt")
+        compare("compile", f"{name}, weights as inputs", small)
+        compare("fmt", f"{name}, weights as inputs", small)
+
+
+def fixtures():
+    import onnx
+
+    def peer(text):
+        onnx.checker.check_model(onnx.parser.parse_model(text), full_check=True)
+
+    totals = {onnxc.compile: 0.0, peer: 0.0}
+    for batch in range(11):
+        batch_texts = [inputs.exporter_style(10, seed=batch * 200 + each) for each in range(200)]
+        for job in totals:
+            start = time.perf_counter()
+            for text in batch_texts:
+                job(text)
+            totals[job] += (time.perf_counter() - start) / 2000 * bool(batch)  # the first warms up
+    ours, theirs = totals.values()
+    print(f"| compile in process | 10 nodes | {ours:.6f} | {theirs:.6f} | **{ours / theirs:.2f}** | |")
+
+
+def growth():
+    print("\n| at ten times the | from | time | memory |\n|---|---|---|---|")
+    for make, size in [
+        (inputs.exporter_style, 20_000),
+        (inputs.errors, 5_000),
+        (inputs.subgraphs, 2_000),
+        (inputs.calls, 5_000),
+        (inputs.comments, 10_000),
+        (inputs.long_names, 2_000_000),
+    ]:
+        results = []
+        for path in (saved(f"grown{times}.onnxtxt", make(size * times)) for times in (1, 10)):
+            jobs = [measure([*ONNXC, path], may_fail=make is inputs.errors), measure([*ONNXC, "fmt", "-"], path)]
+            results.append((sum(each[0] for each in jobs), max(each[1] for each in jobs)))
+        ratios = " | ".join(f"{large / small:.1f}" for small, large in zip(*results, strict=True))
+        print(f"| {make.__name__.replace('_', ' ').replace('exporter style', 'nodes')} | {size:,} | {ratios} |", flush=True)
+
+
+JOBS = {
+    "compile": lambda: text_job("compile"),
+    "fmt": lambda: text_job("fmt"),
+    "print": print_job,
+    "fixtures": fixtures,
+    "models": models,
+    "growth": growth,
+}
+
+if __name__ == "__main__":
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    compileall.compile_dir(os.path.dirname(onnxc.__file__), quiet=1)  # as installing does
+    print("| job | input | ours, s | peer, s | time | memory |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in sys.argv[1:] or [each for each in JOBS if each != "models"]:
+            JOBS[name]()

@@ -1,0 +1,56 @@
+"""Hovers and inlay hints."""
+
+from __future__ import annotations
+
+import re
+
+from lsprotocol import types
+
+from onnxc.diagnostics.render import printable
+from onnxc.jobs import reference
+from onnxc.lower.callees import Callee
+from onnxc.lsp.document import Document
+from onnxc.lsp.index import Index
+from onnxc.syntax import ast
+from onnxc.syntax.strings import spell_name
+
+
+def fenced(text: str, language: str = "") -> types.MarkupContent:
+    """In a fence that the text cannot close, since names and comments come from the file."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    safe = "\n".join(map(printable, text.expandtabs().split("\n")))
+    return types.MarkupContent(types.MarkupKind.Markdown, f"{fence}{language}\n{safe}\n{fence}")
+
+
+def manual_of(index: Index, callee: Callee) -> str | None:
+    if found := index.definition_of(callee):
+        return reference.definition_manual(*found)
+    if callee.signature and callee.model:
+        return reference.call_heading(callee.signature)
+    return callee.signature and reference.operator_manual(callee.signature, callee.opset)
+
+
+def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
+    index, offset = document.index, document.offset(params.position)
+    found = index.at(offset)
+    if found and found.symbol.kind == "value":
+        text = f"{spell_name(found.symbol.name)}: {index.type_of(found.symbol)}"
+        return types.Hover(fenced(text, "onnxtxt"), document.range(found.place))
+    path = ast.path_to(index.file.items, offset)
+    if found and found.symbol.kind == "function" and len(path) == 2 and isinstance(path[0], (ast.Graph, ast.Extern)):
+        return types.Hover(fenced(reference.definition_manual(index.file, path[0])), document.range(found.place))
+    if path and isinstance(path[-1], ast.Operator) and (manual := manual_of(index, index.resolve(path[-1]))):
+        return types.Hover(fenced(manual, "text"), document.range(path[-1]))
+    return None
+
+
+def inlay_hints(document: Document, params: types.InlayHintParams) -> list[types.InlayHint]:
+    index, asked = document.index, document.span(params.range)
+    hints = []
+    for node in ast.walk(index.file.items):
+        if isinstance(node, (ast.Target, ast.Declaration)) and not node.type and asked.start <= node.start <= asked.end:
+            type = index.notes.types.get(node.name.start)
+            if type and type.is_known:
+                position = document.position(node.name.start)
+                hints.append(types.InlayHint(position, printable(str(type)), types.InlayHintKind.Type, padding_right=True))
+    return hints

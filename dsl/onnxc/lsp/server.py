@@ -1,0 +1,107 @@
+"""Keeps the open documents, checks them after edits, and routes requests."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+from typing import Any
+
+from lsprotocol import types
+from pygls import uris
+from pygls.lsp.server import LanguageServer
+
+from onnxc import __version__
+from onnxc.diagnostics import Refusal
+from onnxc.jobs.compiling import Settings
+from onnxc.jobs.formatting import format_source
+from onnxc.lsp import completion, information, navigation, problems
+from onnxc.lsp.document import Document, with_plain_newlines
+from onnxc.source import Span
+
+# Edits that come closer together than this, or while a check runs, are checked once.
+_PAUSE_SECONDS = 0.025
+
+
+def formatting(document: Document, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
+    try:
+        text = format_source(document.source)
+    except Refusal:  # the diagnostics say why
+        return None
+    return [] if text == document.source.text else [document.edit(Span(0, len(document.source.text)), text)]
+
+
+_REQUESTS: list[tuple[str, Callable[[Document, Any], Any], Any]] = [
+    (types.TEXT_DOCUMENT_CODE_ACTION, problems.quick_fixes, types.CodeActionOptions([types.CodeActionKind.QuickFix])),
+    (types.TEXT_DOCUMENT_HOVER, information.hover, None),
+    (types.TEXT_DOCUMENT_INLAY_HINT, information.inlay_hints, None),
+    (types.TEXT_DOCUMENT_COMPLETION, completion.complete, types.CompletionOptions([".", "<", "@"])),
+    (types.TEXT_DOCUMENT_SIGNATURE_HELP, completion.signature_help, types.SignatureHelpOptions(["(", ","])),
+    (types.TEXT_DOCUMENT_DEFINITION, navigation.definition, None),
+    (types.TEXT_DOCUMENT_REFERENCES, navigation.references, None),
+    (types.TEXT_DOCUMENT_PREPARE_RENAME, navigation.prepare_rename, None),
+    (types.TEXT_DOCUMENT_RENAME, navigation.rename, None),
+    (types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, navigation.outline, None),
+    (types.TEXT_DOCUMENT_FORMATTING, formatting, None),
+]
+
+
+class _Session:
+    def __init__(self, server: LanguageServer, settings: Settings) -> None:
+        self._server, self._settings = server, settings
+        self._documents: dict[str, Document] = {}
+        self._texts: dict[str, tuple[str, int]] = {}
+        self._buffers: dict[str, str] = {}
+        self._stale: dict[str, None] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def document(self, uri: str) -> Document:
+        if uri not in self._documents:
+            encoding = self._server.workspace.position_encoding or "utf-16"
+            text = self._texts.get(uri, ("", 0))[0]
+            self._documents[uri] = Document(uri, text, self._settings, self._buffers, getattr(encoding, "value", encoding))
+        return self._documents[uri]
+
+    def changed(self, uri: str) -> None:
+        opened = self._server.workspace.get_text_document(uri)
+        self._texts[uri] = opened.source, opened.version or 0
+        if path := uris.to_fs_path(uri):
+            self._buffers[os.path.realpath(path)] = with_plain_newlines(opened.source)
+        self._invalidate(uri)
+
+    def closed(self, uri: str) -> None:
+        self._texts.pop(uri, None)
+        self._buffers.pop(os.path.realpath(uris.to_fs_path(uri) or ""), None)
+        self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+        self._invalidate(uri)
+
+    def _invalidate(self, uri: str) -> None:
+        importers = [each for each, (text, _) in self._texts.items() if each != uri and "import " in text]
+        for each in (uri, *importers):
+            self._documents.pop(each, None)
+            self._stale[each] = None
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._publish)
+
+    def _publish(self) -> None:
+        stale, self._stale = self._stale, {}
+        for uri in filter(self._texts.__contains__, stale):
+            found = problems.diagnostics(self.document(uri))
+            self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found, self._texts[uri][1]))
+
+
+def create(settings: Settings) -> LanguageServer:
+    # With whole texts, the server and the editor cannot disagree on what ends a line.
+    server = LanguageServer("onnxc", __version__, types.TextDocumentSyncKind.Full)
+    session = _Session(server, settings)
+
+    def answering(answer: Callable[[Document, Any], Any]) -> Callable[[Any], Any]:
+        return lambda params: answer(session.document(params.text_document.uri), params)
+
+    for method, answer, options in _REQUESTS:
+        server.feature(method, options)(answering(answer))
+    for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_SAVE):
+        server.feature(method)(lambda params: session.changed(params.text_document.uri))
+    server.feature(types.TEXT_DOCUMENT_DID_CLOSE)(lambda params: session.closed(params.text_document.uri))
+    return server

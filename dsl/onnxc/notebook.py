@@ -1,0 +1,25 @@
+"""The `%%onnxc` cell magic."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from onnxc import api
+
+
+def register(shell: Any) -> None:
+    def onnxc(line: str, cell: str) -> None:
+        """%%onnxc [name]: compiles the cell into a variable, which is `model` unless it is named."""
+        from IPython.core.error import UsageError
+
+        name = line.strip() or "model"
+        if not name.isidentifier():
+            raise UsageError(f"{name!r} is not a name for a variable")
+        try:
+            shell.user_ns[name] = api.compile("\n" + cell)  # the magic's own line counts too
+        except api.CompileError as error:
+            print(error, file=sys.stderr)
+            raise UsageError("the cell has errors") from None
+
+    shell.register_magic_function(onnxc, magic_kind="cell")

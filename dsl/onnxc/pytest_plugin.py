@@ -1,0 +1,31 @@
+"""The pytest plugin. Every project that has onnxc installed loads it, so it imports nothing early."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("onnxc_custom_ops", "custom operators for the test blocks of .onnxtxt files", "linelist")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix.lower() not in (".onnxtxt", ".onnxtext"):
+        return None
+    from onnxc.pytest_items import SourceFile, may_have_tests
+
+    return SourceFile.from_parent(parent, path=file_path) if may_have_tests(file_path) else None
+
+
+def pytest_assertrepr_compare(op: str, left: Any, right: Any) -> list[str] | None:
+    model = getattr(sys.modules.get("onnx"), "ModelProto", None)
+    if op != "==" or model is None or not (isinstance(left, model) and isinstance(right, model)):
+        return None
+    from onnxc.testing import _differences
+
+    lines = _differences(left, right, ("left", "right"), ignore_names=False)
+    return ["the models differ", *(lines or ["only in how they are stored; onnxc.testing.assert_same_model ignores that"])]

@@ -1,0 +1,149 @@
+"""Properties that hold of any input. `python tests/fuzz.py MINUTES [SEED]` tries them at length."""
+
+import random
+import re
+import sys
+import time
+import traceback
+import warnings
+from functools import cache
+from unittest import mock
+
+import lark
+import onnx
+import onnx.parser
+import random_inputs
+from google.protobuf.message import DecodeError
+from support import essence, node_cases
+
+import onnxc
+from onnxc.diagnostics import Refusal
+from onnxc.diagnostics.render import render_all
+from onnxc.jobs import checking, compiling, printing
+from onnxc.jobs.reading import Binary
+from onnxc.lift.context import Lifting
+from onnxc.proto.encode import joined
+from onnxc.source import Source
+from onnxc.syntax.generate import grammar_parser
+from onnxc.syntax.parser import parse
+from onnxc.syntax.printer import print_file
+
+# Where docs/upstream.md says that we do not follow onnx.parser.
+DEPARTURES = re.compile(
+    r"=\s*[(.]|=\s*>|\.\s*[.(<]|:\s*[(<]|\b(to|dtype|precision|\w+_type)\s*=\s*[a-z]"
+    r"|=\s*\[\s*[A-Za-z_@]|int[24]\b|float[46]e|float8e8|-\s+\w|\d[A-Za-df-z_]|\d[eE](?![-+]?\d)"
+)
+
+
+@cache
+def _reference_parser():
+    return grammar_parser()
+
+
+@cache
+def _small_models():
+    return [case.model for case in node_cases() if 0 < case.model.ByteSize() < 1500]
+
+
+def attempt(job, *arguments):
+    try:
+        return job(*arguments)
+    except onnx.parser.ParseError:
+        return None
+
+
+def shortcuts_agree(text):
+    """Each fast path gives what the general one does."""
+    quick, slow = (parse(Source(text), shortcuts=each) for each in (True, False))
+    assert bool(quick.problems) == bool(slow.problems)
+    if quick.problems:
+        return
+    assert print_file(quick) == print_file(slow)
+    for checks in (True, False):
+        first, second = (compiling.lower(each, compiling.Settings(checks).options()) for each in (quick, slow))
+        assert render_all(first.problems) == render_all(second.problems)
+        if not any(each.is_error for each in first.problems):
+            assert joined(first.pieces or ()) == joined(second.pieces or ())
+
+
+def grammar_agrees(text):
+    try:
+        is_accepted = bool(_reference_parser().parse(text))
+    except lark.LarkError:
+        is_accepted = False
+    problems = [each for each in parse(Source(text)).problems if each.code != "bad_escape"]
+    # Lark's lexer takes a keyword wherever its state has one, even if no parse can use it.
+    assert is_accepted == (not problems) or (not problems and re.search(r"\b(def|test|as|import|extern|seq|map|optional|opaque|sparse_tensor)\b", text))
+
+
+def text_holds(text):
+    list(map(str, onnxc.check(text)))
+    grammar_agrees(text)
+    shortcuts_agree(text)
+    model, formatted = attempt(onnxc.parse_model, text), attempt(onnxc.format_source, text)
+    assert (formatted is None) == bool(parse(Source(text)).problems)
+    if formatted is not None:
+        assert onnxc.format_source(formatted) == formatted
+    if model is not None:
+        assert onnxc.parse_model(formatted).SerializeToString() == model.SerializeToString() or "__" in str(model)
+        model_holds(model)
+    try:
+        theirs = onnx.parser.parse_model(text)
+    except Exception:
+        return
+    if not DEPARTURES.search(text):
+        assert model is not None, "upstream reads it"
+        assert essence(model) == essence(theirs)
+
+
+def model_holds(model):
+    text = onnxc.to_text(model)
+    assert essence(onnxc.parse_model(text)) == essence(model)
+    assert onnxc.format_source(text) == text
+    assert printing.to_text(Binary(model.SerializeToString()), Lifting(takes_shortcuts=False))[0] == text
+    list(map(str, onnxc.check(model)))
+
+
+def binary_holds(data):
+    checking.check_binary(Binary(data))
+    try:
+        text, notices = printing.to_text(Binary(data), Lifting())
+        model = onnx.ModelProto.FromString(data)
+    except (Refusal, DecodeError):
+        return
+    assert notices or essence(onnxc.parse_model(text)) == essence(model)
+
+
+def one_round(seed):
+    rng = random.Random(seed)
+    model = rng.choice(_small_models())
+    holds, subject = [
+        lambda: (text_holds, random_inputs.mutated_text(rng.choice(random_inputs.seed_texts()), rng)),
+        lambda: (text_holds, random_inputs.mutated_text(onnx.printer.to_text(model), rng)),
+        lambda: (text_holds, random_inputs.from_grammar(rng)),
+        lambda: (model_holds, random_inputs.random_model(rng)),
+        lambda: (binary_holds, random_inputs.mutated_bytes(model.SerializeToString(), rng)),
+    ][seed % 5]()
+    try:
+        with warnings.catch_warnings(), mock.patch("onnxc.api._in_callers_file", lambda _, found: found):
+            warnings.simplefilter("ignore")
+            holds(subject)
+    except Exception as error:
+        error.add_note(f"seed {seed}: {subject if isinstance(subject, str) else ascii(subject)[:300]}")
+        raise
+
+
+if __name__ == "__main__":
+    deadline, faults = time.monotonic() + 60 * float(sys.argv[1]), {}
+    first = seed = int(sys.argv[2]) if len(sys.argv) > 2 else 0
+    while time.monotonic() < deadline:
+        try:
+            one_round(seed)
+        except Exception as error:
+            kind = type(error), str(error)[:25], tuple(traceback.extract_tb(error.__traceback__)[-1])[:2]
+            faults[kind] = faults.get(kind, 0) + 1
+            if faults[kind] <= 2:
+                print("".join(traceback.format_exception(error, limit=-3))[-1800:], flush=True)
+        seed += 1
+    print(f"{seed - first:,} inputs, {sum(faults.values())} faults of {len(faults)} kinds")
+    sys.exit(bool(faults))

@@ -1,0 +1,116 @@
+"""Seeded protos and texts, for the property tests and the fuzzer."""
+
+import re
+import struct
+from functools import cache
+
+import onnx
+from support import SAMPLE, sources
+
+from onnxc.syntax.generate import grammar_parser
+
+STRINGS = ["", "x", "y", "float", "inf", "true", "seq", "def", "e", "to", "a.b", "a b", "1", "é", '"', "\\", "\n", "#", "//", ",", "\0", "x" * 130, "location"]
+INTEGERS = [0, 1, 1, 2, 3, 7, 8, 9, 10, 22, -1, 99, (1 << 31) - 1]
+FLOATS = [0.0, -0.0, 1.0, 0.1, 1e-45, 3e38, float("inf"), float("nan")]
+TOKEN = re.compile(r'(?:#|//).*|e?"(?:[^"\\]|\\.)*"|nan:\w+|[\d.]+(?:e[-+]?\d+)?|\w+|=>|@\{|\s+|.')
+
+
+def random_message(message, rng, depth=0):
+    """Sets fields at random, with no regard for what is valid."""
+    for field in message.DESCRIPTOR.fields:
+        is_likely = field.name in ("graph", "node", "attribute", "op_type", "output", "type")
+        if rng.random() > (0.9 if is_likely else 0.3) or (field.message_type and depth > 6):
+            continue
+        for _ in range(rng.randrange(1, 3) if field.is_repeated else 1):
+            slot = getattr(message, field.name)
+            if field.message_type:
+                inner = slot.add() if field.is_repeated else slot
+                inner.SetInParent()
+                random_message(inner, rng, depth + 1)
+            elif field.is_repeated:
+                slot.append(_scalar(field, rng))
+            else:
+                setattr(message, field.name, _scalar(field, rng))
+    return message
+
+
+def _scalar(field, rng):
+    if field.enum_type:
+        return rng.choice(field.enum_type.values).number
+    if field.type == field.TYPE_BYTES:
+        return rng.choice([rng.randbytes(rng.choice([1, 4, 8])), struct.pack("<f", 1.5), b""])
+    if field.type == field.TYPE_STRING:
+        return rng.choice(STRINGS)
+    if field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE):
+        return rng.choice(FLOATS)
+    return abs(rng.choice(INTEGERS)) if field.type == field.TYPE_UINT64 else rng.choice(INTEGERS)
+
+
+def random_model(rng):
+    return random_message(onnx.ModelProto(), rng)
+
+
+@cache
+def seed_texts():
+    texts = [path.read_text() for path in sources() if path.stat().st_size < 3000]
+    return [re.sub('(?m)^import ".*', "", text) for text in [*texts, SAMPLE.read_text()]]
+
+
+WORDS = [*"( ) [ ] { } < > , = => : @ @{ ? ... - + * . 0 1 -1 2.5 1e99 99999999999999999999 float int64 seq x If def test".split(), '"', '""', "\n"]  # noqa: SIM905
+
+
+def mutated_text(text, rng):
+    tokens = TOKEN.findall(text)
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        at, way = rng.randrange(len(tokens)), rng.randrange(5)
+        alike = [each for each in tokens if each[0].isalpha() == tokens[at][0].isalpha() and each[0].isalnum()]
+        if way == 0 and len(tokens) > 1:
+            del tokens[at]
+        elif way == 1:
+            tokens.insert(at, f" {rng.choice(WORDS)} ")
+        else:
+            tokens[at] = rng.choice(alike if alike and tokens[at][0].isalnum() else WORDS)
+    return "".join(tokens)
+
+
+def mutated_bytes(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 3])):
+        at = rng.randrange(len(data))
+        data[at : at + rng.choice([1, 1, 1, 1, 0, 2])] = rng.randbytes(1)
+    return bytes(data)
+
+
+TERMINALS = {
+    "NAME": ["x", "y", "float", "float", "int64", "string", "Relu", "Add", "inf", "true", "name", "ints"],
+    "NUMBER": ["0", "1", "2", "2.5", "1e3"],
+    "STRING": ['"x"', '""', '"a b"', '"location"'],
+    "ESCAPED_STRING": ['e"\\n"'],
+    "CONSTRUCTOR": ["seq", "map", "optional", "sparse_tensor", "opaque"],
+    **{f"_{word.upper()}": [word] for word in ("import", "extern", "as", "test")},
+    "DEF": ["def"],
+}
+
+
+@cache
+def _grammar():
+    parser = grammar_parser()
+    spellings = {each.name: [each.pattern.value] for each in parser.terminals} | TERMINALS
+    rules = {}
+    for rule in parser.rules:
+        if all(each.name in spellings for each in rule.expansion if each.is_term):
+            rules.setdefault(rule.origin.name, []).append([each.name for each in rule.expansion])
+    lengths = dict.fromkeys(spellings, 1)
+    for _ in rules:
+        for name, expansions in rules.items():
+            lengths[name] = min(sum(lengths.get(each, 999) for each in one) for one in expansions)
+    return spellings, rules, lengths
+
+
+def from_grammar(rng, symbol="definition", depth=0):
+    spellings, rules, lengths = _grammar()
+    if symbol in spellings:
+        return rng.choice(spellings[symbol])
+    choices = rng.choices(rules[symbol], k=1 + depth // 3) if depth < 25 else rules[symbol]
+    expansion = min(choices, key=lambda one: sum(lengths[each] for each in one))
+    return " ".join(from_grammar(rng, each, depth + 1) for each in expansion)

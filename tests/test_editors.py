@@ -1,0 +1,140 @@
+"""Each highlighter on one sample, in the real programs. `.ci/run` installs them."""
+
+import json
+import os
+import re
+import runpy
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from pygments.lexers import get_lexer_for_filename
+from support import RELU, ROOT, SAMPLE, sources, write
+
+import onnxc
+
+EDITORS = ROOT / "editors"
+TEXT = SAMPLE.read_text()
+# The class of the character after each `|`.
+EXPECTED = {
+    "comment": ["|// One", "|# filled"],
+    "string": ['|"key"', '|e"two', 'X, float[1,2] "a| row"'],
+    "keyword": ["|import nn", '" |as flatten', "|extern other", "|def Scaled", '|test "runs"'],
+    "number": ["|10,", "-|0.25", "|1e-3", "|nan:0x1"],
+    "constant": ["|inf,", '"", |false', "= |true"],
+    "type": ["|float[N, 4]", "|seq(float", "|bool flag", "to = |float16", "none: |ints", "|int4[3]"],
+    "function": ["|Relu(", "|Scaled <by = 2", "nn.|SiLU", "|If (", "|main (", "|Twice:fast"],
+    "operator": ["X |@ W", "W |+ [", "_maybe) |=> ", "H |= Relu"],
+    "reference": ["x * @|by", "= @|alpha"],
+    "": ["Relu(|X @", "X @ |W", "|chosen = If", "<|alpha = 2"],
+}
+
+
+def assert_classes(class_at, names):
+    """`class_at` takes a line and a column, from 0; `names` has its words for our classes."""
+    for kind, marks in EXPECTED.items():
+        for mark in marks:
+            before = TEXT[: TEXT.index(mark.replace("|", "")) + mark.index("|")]
+            found = class_at(before.count("\n"), len(before.rpartition("\n")[2]))
+            assert [each for each, name in zip(EXPECTED, names.split(), strict=False) if re.search(name, found)] == [kind] * bool(kind), (mark, found)
+
+
+def output_of(*command, **options):
+    environment = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, env=environment, stdin=subprocess.DEVNULL, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_word_lists_are_current():
+    for path, text in runpy.run_path(str(EDITORS / "generate.py"))["generated"]().items():
+        assert path.read_text() == text, "run editors/generate.py"
+
+
+def test_pygments():
+    classes = [str(token) for token, text in get_lexer_for_filename("m.onnxtext").get_tokens(TEXT) for _ in text]
+    starts = [0, *(found.end() for found in re.finditer("\n", TEXT))]
+    assert "Token.Text" not in classes
+    assert_classes(lambda line, column: classes[starts[line] + column], "Comment String Keyword$ Number Constant Type Function Operator Attribute")
+
+
+def textmate(scope, path):
+    lines = json.loads(output_of("node", ROOT / "tests/textmate_scopes.js", scope, path))
+    return lambda line, column: next(scopes for start, end, scopes in lines[line] if start <= column < end)
+
+
+@pytest.mark.editors
+def test_textmate():
+    assert_classes(textmate("source.onnxtxt", SAMPLE), "comment string keyword.control numeric constant.language storage function keyword.operator variable")
+
+
+@pytest.mark.editors
+def test_textmate_inside_python(tmp_path):
+    program = 'm = onnxc.compile(dedent(\n"""\nfloat # ) """), tensors=f(1))\nother("""\nfloat""")\nparser.parse_model(r\'\'\'\nfloat\'\'\')\nimport os'
+    scopes = textmate("source.python", write(tmp_path / "t.py", program))
+    assert ["storage.type.onnxtxt" in scopes(line, 0) for line in (2, 4, 6)] == [True, False, True]
+    assert scopes(7, 0) == "source.python keyword.control.import.python"
+
+
+@pytest.mark.editors
+def test_the_extension_packages(tmp_path):
+    output_of("npm", "run", "package", cwd=EDITORS / "vscode")
+    with zipfile.ZipFile(EDITORS / "vscode/onnxc.vsix") as archive:
+        archive.extractall(tmp_path)
+    # There is no VS Code here, so the packaged entry point starts the server through stand-ins.
+    assert (tmp_path / "extension/node_modules/vscode-languageclient/node.js").exists()
+    program = """const Module = require("module"), load = Module._load;
+        class LanguageClient {
+          constructor(id, name, server) { this.server = server; }
+          start() { console.log(require("child_process").execFileSync(this.server.command, [...this.server.args, "--help"]).toString()); }
+        }
+        const path = require("./extension/package.json").contributes.configuration.properties["onnxc.path"].default;
+        const stubs = { vscode: { workspace: { getConfiguration: () => ({ get: () => path }) } }, "vscode-languageclient/node": { LanguageClient } };
+        Module._load = (name, ...rest) => stubs[name] ?? load(name, ...rest);
+        require("./extension").activate();"""
+    assert "usage: onnxc lsp" in output_of("node", "-e", program, cwd=tmp_path)
+
+
+def vim(path, *commands):
+    setup = f"set runtimepath^={EDITORS / 'vim'} | filetype plugin indent on | syntax on"
+    output_of("vim", "-Nu", "NONE", "-i", "NONE", "-es", "--cmd", setup, path, *(word for each in (*commands, "qa!") for word in ("-c", each)))
+
+
+@pytest.mark.editors
+def test_vim(tmp_path):
+    classes = "map(range(1, line('$')), {_, l -> map(range(1, col([l, '$'])), {_, c -> synIDattr(synID(l, c, 1), 'name')})})"
+    vim(SAMPLE, f"call writefile([json_encode({classes})], '{tmp_path}/classes')")
+    lines = json.loads((tmp_path / "classes").read_text())
+    assert_classes(lambda line, column: lines[line][column], "Comment String Keyword Number Constant Type Function Operator Reference")
+    for name in ("if", "cnn", "scan"):
+        formatted = (ROOT / f"examples/{name}.onnxtxt").read_text()
+        vim(write(tmp_path / "flat.onnxtext", re.sub("(?m)^ +", "", formatted)), "normal gg=G", "write")
+        assert (tmp_path / "flat.onnxtext").read_text() == formatted
+
+
+@pytest.mark.editors
+def test_tree_sitter():
+    folder = EDITORS / "tree-sitter"
+    output_of("tree-sitter", "generate", cwd=folder)
+    output_of("tree-sitter", "parse", "--quiet", *sources(), *ROOT.parent.glob("shared/corpus/systems/*.onnxtxt"), cwd=folder)
+    listing = output_of("tree-sitter", "query", "queries/highlights.scm", SAMPLE, cwd=folder)
+    captures = [(name, *map(int, numbers)) for name, *numbers in re.findall(r"capture: (?:\d+ - )?([\w.]+), start: \((\d+), (\d+)\), end: \((\d+), (\d+)\)", listing)]
+    assert_classes(
+        lambda *at: " ".join(name for name, *numbers in captures if tuple(numbers[:2]) <= at < tuple(numbers[2:])),
+        "comment string keyword number constant type function operator variable",
+    )
+
+
+@pytest.mark.editors
+def test_neovim_shows_a_diagnostic_and_formats(tmp_path):
+    text = RELU.replace("Relu", "Rleu")
+    script = """vim.wait(30000, function() return #vim.diagnostic.get(0) > 0 end)
+        vim.fn.writefile({ vim.diagnostic.get(0)[1].code }, "seen")
+        vim.lsp.buf.format({ timeout_ms = 30000 })
+        vim.cmd("write")"""
+    write(tmp_path / "m.onnxtxt", text), write(tmp_path / "drive.lua", script)
+    output_of("nvim", "--headless", "-i", "NONE", "-u", EDITORS / "neovim/onnxc.lua", "m.onnxtxt", "-c", "luafile drive.lua", "-c", "qa!", cwd=tmp_path)
+    assert Path(tmp_path / "seen").read_text() == "unknown_operator\n"
+    assert (tmp_path / "m.onnxtxt").read_text() == onnxc.format_source(text)
