@@ -68,7 +68,7 @@ def shortcuts_agree(text):
 
 def grammar_agrees(text):
     try:
-        is_accepted = bool(_reference_parser().parse(text))
+        is_accepted = bool(_reference_parser().parse(text, start="file"))
     except lark.LarkError:
         is_accepted = False
     problems = [each for each in parse(Source(text)).problems if each.code != "bad_escape"]

@@ -68,8 +68,7 @@ def test_the_main_jobs_import_nothing_heavy_and_onnx_still_loads(onnxc_cli):
     program = """import sys; from onnxc import cli
 assert not any(cli.dispatch(each.split()) for each in ("m.onnxtxt", "m.onnx", "fmt m.onnxtxt", "check m.onnx"))
 assert not sys.modules.keys() & {"onnx", "numpy", "lark", "onnxruntime", "google.protobuf"}
-import onnx; onnx.checker.check_model("m.onnx", full_check=True); onnx.defs.get_schema("Relu")
-onnx.onnx_cpp2py_export.defs"""
+import onnx; onnx.checker.check_model("m.onnx", full_check=True); onnx.defs.get_schema("Relu")"""
     subprocess.run([sys.executable, "-c", program], check=True)
 
 

@@ -22,7 +22,7 @@ def Twice <by: float> (hidden) => (y) { y = hidden * @by }
 
 
 @pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[*ONNXC, "lsp"]), scope="module", loop_scope="module")
-async def client(lsp_client):
+async def client(lsp_client: pytest_lsp.LanguageClient):
     await lsp_client.initialize_session(types.InitializeParams(pytest_lsp.client_capabilities("visual-studio-code")))
     yield
     await lsp_client.shutdown_session()

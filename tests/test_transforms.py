@@ -57,7 +57,7 @@ CONVERSIONS = [
 
 @pytest.mark.parametrize(("source", "target", "body"), CONVERSIONS)
 def test_conversions_keep_the_results(transformed, source, target, body):
-    text = at(source, body).replace("=> (y)", "=> (float[2,3,4] y)" if source == 8 else "=> (y)")
+    text = at(source, body).replace("=> (y)", "=> (float[?,?] y)" if "ReduceMax" in body else "=> (float[?,?,?] y)")
     assert transformed(text, "--opset", target).opset_import[0].version == target
 
 
@@ -87,7 +87,7 @@ def test_a_refusal_names_the_node_and_its_line(onnxc_cli, body, reason):
 
 def test_inlining_keeps_defaults(transformed):
     functions = "def F <by: float = 3> (p, low?) => (q, same) { q = Clip(G <by = @by> (p), low)\nsame = p } def G <by: float> (y) => (x) { x = y * @by }"
-    model = transformed(at(21, "a, b = F(x)\ny = a + b + " + BRANCHES.format("F <by = 2> (x, 0.0)", "x"), functions), "--inline")
+    model = transformed(at(21, "a, b = F(x)\ny = a + b + " + BRANCHES.format("Clip(G <by = 2> (x), 0.0)", "x"), functions), "--inline")
     assert not model.functions
     assert "local" not in [each.domain for each in model.opset_import]
 

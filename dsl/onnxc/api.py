@@ -138,6 +138,10 @@ def register_serializer() -> None:
     onnx.serialization.registry.register(Serializer())
 
 
+def compile_source(source: Source) -> onnx.ModelProto:
+    return _guarded(source, lambda: _compile(source, None, Settings()))
+
+
 def load_model(text: str | bytes) -> onnx.ModelProto:
     """For `onnx.load`, which reads external data itself. Only a text with no versions is checked."""
     model = parse_model(text)  # type: ignore[arg-type]

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from onnxc import api
+from onnxc.source import Source
 
 
 def register(shell: Any) -> None:
@@ -17,7 +18,7 @@ def register(shell: Any) -> None:
         if not name.isidentifier():
             raise UsageError(f"{name!r} is not a name for a variable")
         try:
-            shell.user_ns[name] = api.compile("\n" + cell)  # the magic's own line counts too
+            shell.user_ns[name] = api.compile_source(Source("\n" + cell, "<cell>"))  # line 1 is the magic
         except api.CompileError as error:
             print(error, file=sys.stderr)
             raise UsageError("the cell has errors") from None

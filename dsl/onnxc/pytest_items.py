@@ -50,6 +50,7 @@ class Block(pytest.Item):
     def __init__(self, *, index: int, line: int, **details: Any) -> None:
         super().__init__(**details)
         self._index, self._line = index, line
+        self.funcargs: dict[str, object] = {}  # other plugins take every item for a function
 
     def runtest(self) -> None:
         from onnxc.diagnostics import Refusal

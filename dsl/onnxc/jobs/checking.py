@@ -16,7 +16,7 @@ from onnxc.syntax.parser import parse, parse_row
 from onnxc.syntax.printer import spell_type
 
 # For text that is printed only to be checked.
-PRINTED = Options(keeps_references=True, accepts_summaries=True)
+PRINTED = Options(keeps_references=True, is_printed=True)
 
 
 def printed_source(binary: Binary, lifting: Lifting) -> tuple[Source, list[Problem]]:

@@ -38,7 +38,7 @@ def tensor(lifting: Lifting, data: Buffer, depth: int) -> ast.Tensor:
 
 def _content(lifting: Lifting, decoded: Fields, element: Element, count: int) -> ast.Data | None:
     """None if the elements are not stored as they should be."""
-    stored = [name for name in _STORAGE if decoded.get(name)]
+    stored = [name for name in _STORAGE if decoded.get(name) or (name == "segment" and name in decoded)]
     if stored == ["external_data", "data_location"]:
         entries = entries_of(decoded)
         can_find = lifting.find_data and element.bits and count >= 0

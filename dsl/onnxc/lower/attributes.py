@@ -58,7 +58,7 @@ def _lower_one(scope: Scope, callee: Callee, attribute: ast.Attribute) -> Attrib
         help = f"write `{attribute.name.text} = ...`"
         raise Problem("bad_attribute", attribute, f"{quoted(name)} needs a value", help=help)
     spec = callee.signature and callee.signature.attributes.get(name)
-    wanted = spec.kind if spec else ""
+    wanted = spec.kind if spec and not scope.unit.compilation.options.is_printed else ""
     if isinstance(attribute.value, ast.Reference):
         return reference(scope, attribute.value, attribute_values.stated_kind(attribute), wanted)
     if not callee.domain and name in ELEMENT_ATTRIBUTES and ast.word_of(attribute.value) in BY_NAME:

@@ -40,7 +40,7 @@ def is_literal(scope: Scope, expression: object, in_list: bool = False) -> bool:
     if isinstance(expression, ast.Name):
         is_word = expression.text in _WORDS and expression.value not in scope.types
         # onnx.parser takes such a word for a name, defined or not.
-        return is_word and scope.unit.compilation.infers
+        return is_word and scope.unit.infers and not scope.unit.compilation.options.is_printed
     if isinstance(expression, ast.Array):
         return all(is_literal(scope, item, True) for item in expression.items)
     if isinstance(expression, ast.Negation) and in_list:

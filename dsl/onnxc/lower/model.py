@@ -40,6 +40,8 @@ def _attempt(file: ast.File, options: Options, lowering: _Lowering, infers: bool
     if any(problem.is_error for problem in problems):
         # A misspelt name leaves the right one unused.
         problems = [problem for problem in problems if problem.code != "unused"]
+    limits_reached: dict[str, Problem] = {}
+    problems = [each for each in problems if each.code != "limit" or limits_reached.setdefault(each.message, each) is each]
     problems.sort(key=lambda each: (each.source is not file.source, each.place.start))
     used = list(compilation.data_files.used)
     return Lowered(pieces, warnings.not_allowed(file, problems), compilation.side_file, used, tests, compilation.lowest_ir_version)

@@ -62,7 +62,8 @@ class Options(NamedTuple):
     tensors: Mapping[str, bytes] = {}
     side_file_name: str | None = None
     keeps_references: bool = False  # external data is neither looked for nor read
-    accepts_summaries: bool = False
+    # The text is a binary model's: it may have summaries, and nothing in it is to be filled in.
+    is_printed: bool = False
     notes: Notes | None = None
 
 

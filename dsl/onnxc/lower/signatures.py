@@ -66,7 +66,7 @@ def of_function(unit: Unit, function: Function) -> Signature | None:
     for each in declared:
         if each.marker == "...":
             unit.fail(Problem("syntax", each, "only an extern can take any number of inputs"))
-    counts = counts_of(inputs), (min(1, len(outputs)), len(outputs))
+    counts = counts_of(inputs), (len(outputs) if graph.is_def else min(1, len(outputs)), len(outputs))
     origin = "def" if graph.is_def else "function"
     return Signature(function.domain, graph.name.value, inputs, outputs, specs, *counts, origin)
 

@@ -53,7 +53,7 @@ def heading(type: Type) -> bytes:
 
 def with_data(type: Type, raw: Sequence[Piece]) -> Type:
     code, most = _FOLLOWED.get(type.element, ("", -1))
-    if sum(map(len, raw)) > most * BY_NUMBER[type.element].bits // 8:
+    if not code or sum(map(len, raw)) > most * BY_NUMBER[type.element].bits // 8:
         return type
     return tensor(type.element, type.shape, tuple[Datum, ...](memoryview(joined(raw)).cast(code)))  # type: ignore[call-overload]
 
@@ -156,7 +156,7 @@ def _from_fields(
     scope: Scope, literal: ast.Tensor | ast.Declaration, data: ast.Message, type: Type
 ) -> list[Piece]:
     if any(field.name.value == "summary" for field in data.items):
-        if scope.unit.compilation.options.accepts_summaries:
+        if scope.unit.compilation.options.is_printed:
             return []
         help = "print the model to a file, which keeps its weights: onnxc model.onnx -o model.onnxtxt"
         raise Problem("summary", data, "this is a summary of a tensor, without its data", help=help)

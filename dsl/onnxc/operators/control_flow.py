@@ -15,9 +15,9 @@ BodyOutputs = Sequence[tuple[str, Type]]
 
 def is_control_flow(use: Use) -> bool:
     is_standard = use.signature.origin == "onnx" and not use.signature.domain
-    if use.name == "Scan":  # Scan 8 had a batch axis; a reference may hide the counts
+    if use.name == "Scan":  # a reference may hide the counts
         values = (each.value for name, each in use.operation.attributes.items() if name != "body")
-        return is_standard and use.signature.since > 8 and None not in values
+        return is_standard and None not in values
     return is_standard and use.name in ("If", "Loop", "SequenceMap")
 
 
@@ -26,10 +26,13 @@ def body_inputs(use: Use) -> list[Type]:
         _require_one_element(use, 0)
         return []
     if use.name == "Loop":
+        _require_one_element(use, 0)
+        _require_one_element(use, 1)
         # What a loop carries may change its shape from one turn to the next.
         return [tensor(INT64), tensor(BOOL), *(each.without_shape() for each in use.inputs[2:])]
     if use.name == "SequenceMap":
         return [each.inner or UNKNOWN if each.kind == "seq" else each for each in use.inputs]
+    use = _without_batch(use)
     states = _state_count(use)
     slices = [_scan_slice(use, index, states)[0] for index in range(states, len(use.inputs))]
     return [*(each.without_data() for each in use.inputs[:states]), *slices]
@@ -53,12 +56,24 @@ def results(use: Use, bodies: dict[str, BodyOutputs]) -> list[Type]:
         return list(map(_either_branch, bodies["then_branch"], bodies["else_branch"]))
     if use.name == "SequenceMap":
         return [Type("seq", inner=type.without_data()) for _, type in bodies["body"]]
-    return (_loop_results if use.name == "Loop" else _scan_results)(use, bodies["body"])
+    if use.name == "Loop":
+        return _loop_results(use, bodies["body"])
+    scanned = _scan_results(_without_batch(use), bodies["body"])
+    batch = (use.shape(1) or (None,))[:1] if use.signature.since == 8 else ()
+    return [each if each.shape is None else each._replace(shape=batch + each.shape) for each in scanned]
+
+
+def _without_batch(use: Use) -> Use:
+    """At opset 8, Scan took the sequences' lengths first, and all else had a batch axis."""
+    if use.signature.since > 8:
+        return use
+    inputs = [tensor(each.element, each.shape and each.shape[1:]) for each in use.inputs[1:]]
+    return Use(use.operation, use.signature, inputs, use.outputs)
 
 
 def _require_one_element(use: Use, index: int) -> None:
     if any(differ(dim, 1) for dim in use.shape(index) or ()):
-        message = f"{use.name} needs a single element as its condition, not {operand(index)}"
+        message = f"{use.name} needs a single element here, not {operand(index)}"
         raise Mismatch("shape_mismatch", message)
 
 

@@ -42,7 +42,10 @@ def _infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
 
 
 def _has_all_attributes(operation: Operation) -> bool:
-    return all(attribute.value is not None for attribute in operation.attributes.values())
+    """An optional graph, such as FlexAttention's, has no say in the results' types."""
+    specs = operation.signature.attributes if operation.signature else {}
+    unknown = (specs.get(name) for name, each in operation.attributes.items() if each.value is None)
+    return all(spec and spec.kind == "graph" and not spec.is_required for spec in unknown)
 
 
 def check_outputs(use: Use, results: Sequence[Type]) -> None:

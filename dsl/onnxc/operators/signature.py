@@ -56,7 +56,10 @@ def parameter_at(parameters: Sequence[Parameter], index: int) -> Parameter:
 
 
 def counts_of(parameters: Sequence[Parameter]) -> tuple[int, int]:
-    needed = [index for index, each in enumerate(parameters, 1) if each.option != "optional"]
+    """A variadic parameter takes at least one, unless an optional one comes before it."""
+    options = [each.option for each in parameters]
+    counted = ("single",) if "optional" in options else ("single", "variadic")
+    needed = [index for index, option in enumerate(options, 1) if option in counted]
     is_open = bool(parameters) and parameters[-1].option == "variadic"
     return max(needed, default=0), UNBOUNDED if is_open else len(parameters)
 

@@ -27,12 +27,15 @@ def infer(use: Use) -> list[Type]:
     try:
         inferred = native.infer_outputs(schema, _node(use), types, data, use.operation.opset)
     except Exception as error:  # C++ exceptions arrive as several unrelated types
-        if "parseData type mismatch" in str(error):  # onnx cannot read Pad's int32 axes
+        if "ParseData type mismatch" in str(error):  # onnx cannot read Pad's int32 axes
             return use.outputs
         raise _mismatch(use, str(error)) from None
     outputs = []
     for index, known in enumerate(use.outputs):
-        found = meaning_of(decode_type(inferred.get(f"out{index}", b"")))
+        written = decode_type(inferred.get(f"out{index}", b""))
+        if "pads" in use.signature.attributes and any(isinstance(d, int) and d < 0 for d in written.shape or ()):
+            raise Mismatch("shape_mismatch", f"{use.name}'s window is larger than {operand(0)}")
+        found = meaning_of(written)
         outputs.append(merged(known, found) or found)
     return outputs
 
@@ -44,6 +47,7 @@ def _node(use: Use) -> bytes:
     attributes = (
         NODE.block("attribute", ATTRIBUTE.text("name", name) + value.payload)
         for name, value in use.operation.attributes.items()
+        if value.kind != "graph"
     )
     names = NODE.texts("input", inputs) + NODE.texts("output", outputs)
     return b"".join([names, NODE.text("op_type", use.name), *attributes])

@@ -199,7 +199,7 @@ def composed_type(
     arguments: Sequence[ast.Type | None] = slots or []
     # In `map(int64,)` and `opaque(domain,)` the comma says which of the two parts is given.
     slot_count = 2 if constructor in ("map", "opaque") else 1
-    if len(arguments) > slot_count and arguments[-1] is None:
+    while len(arguments) > slot_count and arguments[-1] is None:
         arguments = arguments[:-1]
     return ast.ComposedType(start, end, constructor, arguments)
 

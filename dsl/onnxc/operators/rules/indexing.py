@@ -93,7 +93,7 @@ def along_axis(use: Use) -> None:
 
 def reduce(use: Use) -> list[Type] | None:
     shape, axes = use.shape(0), given_axes(use)
-    if not shape or not axes:
+    if not shape or not axes or use.attribute("keepdims", 1) not in (0, 1):
         return None
     reduced = {use.axis(axis, len(shape)) for axis in axes}
     if use.attribute("keepdims", 1):
