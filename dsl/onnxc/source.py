@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from onnxc.records import NamedTuple
 
 
 class Placed(Protocol):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from onnxc import __version__
 
@@ -13,6 +14,8 @@ _OVERVIEW = """Compiles ONNX's textual syntax, and prints models as text. The ex
   onnxc model.onnx -o model.onnxtxt     print
   onnxc model.onnx -o model.py          also .svg, .dot and .mmd
 """
+# With a width of its own, argparse does not import shutil to ask for the terminal's.
+_FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
 
 
 def _search_flags(parser: ArgumentParser) -> None:
@@ -136,12 +139,12 @@ def parser_of(command: str) -> ArgumentParser:
     """No flag may be abbreviated, or each new one could break a script."""
     if command in COMMANDS:
         add_flags, summary = COMMANDS[command]
-        parser = ArgumentParser(f"onnxc {command}", description=f"{summary.capitalize()}.", allow_abbrev=False)
+        parser = ArgumentParser(f"onnxc {command}", description=f"{summary.capitalize()}.", formatter_class=_FORMATTER, allow_abbrev=False)
     else:
         rows = "".join(f"\n  onnxc {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
         epilog = f"other commands, each with its own --help:{rows}"
         add_flags = _convert
-        parser = ArgumentParser("onnxc", description=_OVERVIEW, epilog=epilog, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False)
+        parser = ArgumentParser("onnxc", description=_OVERVIEW, epilog=epilog, formatter_class=_FORMATTER, allow_abbrev=False)
     add_flags(parser)
     parser.set_defaults(usage_error=parser.error)
     return parser

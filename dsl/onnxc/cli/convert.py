@@ -7,7 +7,7 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from onnxc import limits
 from onnxc.cli import output
@@ -15,6 +15,7 @@ from onnxc.diagnostics import Problem, refusal, refuse_errors
 from onnxc.jobs import reading, writing
 from onnxc.jobs.reading import STANDARD_STREAM, TEXT_EXTENSIONS, Binary
 from onnxc.proto.encode import Piece, chunks_of
+from onnxc.records import NamedTuple
 from onnxc.source import Source
 from onnxc.tensors.external import SideFile
 

@@ -6,12 +6,12 @@ import re
 import sys
 from argparse import Namespace
 from functools import partial
-from typing import NamedTuple
 
 from onnxc.cli import files, output
 from onnxc.diagnostics import Refusal, refusal
 from onnxc.jobs import reading, writing
 from onnxc.jobs.formatting import format_source
+from onnxc.records import NamedTuple
 
 
 class _Outcome(NamedTuple):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source, Span
 
 _LONGEST_MESSAGE = 600

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from onnxc import limits
 from onnxc.diagnostics import Problem, refuse_errors
 from onnxc.jobs.imports import FileLoader
 from onnxc.lower import model
 from onnxc.lower.options import Lowered, Options
+from onnxc.records import NamedTuple
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse

@@ -6,10 +6,10 @@ import io
 import os
 import re
 import sys
-from typing import NamedTuple
 
 from onnxc import limits
 from onnxc.diagnostics import Problem, Refusal, refusal
+from onnxc.records import NamedTuple
 from onnxc.source import Source, Span
 from onnxc.tensors.external import is_lfs_pointer
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from onnxc.lift import fields, nodes, plain_nodes, tensors, types
+from onnxc.lift import fields, nodes, plain_declarations, plain_nodes, tensors, types
 from onnxc.lift.context import Lifting, field, items, word
 from onnxc.proto.decode import Buffer, Fields
 from onnxc.proto.schema import fields_of
@@ -96,6 +96,8 @@ def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
 
 
 def _value_info(lifting: Lifting, data: Buffer, depth: int) -> ast.Declaration:
+    if lifting.takes_shortcuts and (plain := plain_declarations.declaration(data)):
+        return plain
     decoded = lifting.decode("ValueInfo", data)
     type = types.type_of(lifting, bytes(decoded["type"]), depth + 1) if "type" in decoded else None
     done = ("name", "type") if type else ("name",)

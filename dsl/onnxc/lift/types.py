@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 from onnxc.lift.context import Lifting, word
@@ -15,18 +14,10 @@ from onnxc.tensors.elements import BY_NUMBER
 
 
 def type_of(lifting: Lifting, data: bytes, depth: int) -> ast.Type | None:
-    if len(data) < 200 and (quick := _if_canonical(data)):
-        return quick
     essence = _essence(lifting, "Type", data, depth)
     type = decode_type(data)
     is_whole = essence == _essence(lifting, "Type", encode_type(type), depth)
     return written(type) if is_whole or lifting.drops("denotations") else None
-
-
-@lru_cache(maxsize=8192)
-def _if_canonical(data: bytes) -> ast.Type | None:
-    type = decode_type(data)
-    return written(type) if encode_type(type) == data else None
 
 
 def _essence(lifting: Lifting, message: str, data: bytes, depth: int) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from onnxc.diagnostics import Problem, quoted
 from onnxc.lower import functions, operator_errors
@@ -10,6 +10,7 @@ from onnxc.lower.options import ImportedModel
 from onnxc.operators import registry
 from onnxc.operators.signature import Signature
 from onnxc.proto.encode import NODE
+from onnxc.records import NamedTuple
 from onnxc.syntax import ast
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from onnxc.diagnostics import Problem, quoted, shorten
 from onnxc.lower import attribute_errors, attributes, expressions, nested, nodes, values
@@ -13,6 +13,7 @@ from onnxc.operators.signature import Parameter
 from onnxc.operators.types import POISONED, UNKNOWN, Type
 from onnxc.proto.encode import ATTRIBUTE, GRAPH, TENSOR
 from onnxc.proto.schema import ATTRIBUTE_KINDS
+from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BOOL, BY_NAME, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64

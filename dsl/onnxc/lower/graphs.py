@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, counted, quoted
@@ -13,6 +12,7 @@ from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import ir_version_of
 from onnxc.operators.types import POISONED, UNKNOWN, Type, merged
 from onnxc.proto.encode import GRAPH, Piece, joined
+from onnxc.records import NamedTuple
 from onnxc.syntax import ast
 
 Named = list[tuple[str, Type]]

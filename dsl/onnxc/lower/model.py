@@ -6,8 +6,14 @@ from collections.abc import Callable, Iterator
 
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem
-from onnxc.lower import graphs  # first, so that the modules that call each other load in order
-from onnxc.lower import fields, functions, headers, statements, warnings
+from onnxc.lower import (
+    fields,
+    functions,
+    graphs,  # first, so that the modules that call each other load in order
+    headers,
+    statements,
+    warnings,
+)
 from onnxc.lower.context import Compilation, NeedsTypes, Unit
 from onnxc.lower.modules import LOCAL_DOMAIN, Function, Module
 from onnxc.lower.options import Lowered, Options, TestCase

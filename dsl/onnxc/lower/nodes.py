@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from onnxc.diagnostics import Label, Problem, shorten
 from onnxc.lower import attribute_values, attributes, functions, graphs, imported_models
@@ -16,6 +15,7 @@ from onnxc.operators import constraints, control_flow, inference
 from onnxc.operators.operation import OPERAND_PATTERN, Mismatch, Operation, Use
 from onnxc.operators.types import POISONED, UNKNOWN, Type
 from onnxc.proto.encode import NODE
+from onnxc.records import NamedTuple
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from onnxc.diagnostics import Problem
 from onnxc.operators.types import Type
 from onnxc.proto.encode import Piece
+from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast
 from onnxc.tensors.external import SideFile

@@ -5,6 +5,7 @@ It never reports anything. A node that is unusual or wrong is handed back to the
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from onnxc.diagnostics import NOWHERE, Problem
@@ -21,9 +22,12 @@ from onnxc.syntax.plain_nodes import bare_names
 # An operator with its attributes, and their encoding as Latin-1 text.
 Prepared = tuple[Callee, Operation, str]
 
+# Such a tensor counts anew at each use, as may one that is long enough for a side file.
+_IS_STORED_OR_FILLED = re.compile(r'\.\.\.|\{[^}]*:|"\s*:').search
+_SHORT_HEAD = 256
 _MOST_SHARED = 4096
 # Standard operators mean the same in every compilation, which pays off for many small fixtures.
-_shared: dict[tuple[str, int, int], Prepared] = {}
+_shared: dict[tuple[object, ...], Prepared] = {}
 
 
 class _Prefixes(dict[int, str]):
@@ -113,23 +117,26 @@ def _prepare(scope: Scope, run: ast.PlainNodes, head: str, count: int) -> Prepar
 
 
 def _from_call(scope: Scope, call: ast.Call, head: str, count: int) -> Prepared | None:
-    # A tensor that is stored elsewhere, or is filled, counts anew at each use.
-    if "{" in head and (scope.unit.compilation.side_file or ":" in head or "..." in head):
+    has_tensor = "{" in head or "[" in head
+    if has_tensor and (_IS_STORED_OR_FILLED(head) or (scope.unit.compilation.side_file and len(head) > _SHORT_HEAD)):
         return None
     callee = callees.resolve(scope.unit, call.operator)
     signature = callee.signature
-    if callee.is_broken or callee.model or '" :' in head or '":' in head:
+    if callee.is_broken or callee.model:
         return None
     if signature and not signature.output_counts[0] <= count <= signature.output_counts[1]:
         return None
-    is_shared = scope.unit.checks and signature and signature.origin == "onnx" and "{" not in head
-    key = head, callee.opset, count
+    is_shared = scope.unit.checks and signature and signature.origin == "onnx"
+    key = head, callee.domain, callee.opset, count, scope.unit.compilation.options.is_printed
     if is_shared and key in _shared:
         return _shared[key]
-    problems = len(scope.unit.problems)
+    problems, ir_version = len(scope.unit.problems), scope.unit.ir_version
+    scope.unit.ir_version = 3
     entries = attributes.lower_all(scope, callee, call)
     encoded = callee.encode(attributes.encode(scope, entries)).decode("latin-1")
     prepared = callee, nodes.operation_of(callee, entries, ["_"] * count), encoded
+    # What a head asks of the IR version would be lost to the next compilation.
+    is_shared, scope.unit.ir_version = is_shared and scope.unit.ir_version == 3, max(ir_version, scope.unit.ir_version)
     if is_shared and callee.domain in ONNX_DOMAINS and len(scope.unit.problems) == problems:
         if len(_shared) >= _MOST_SHARED:
             _shared.clear()

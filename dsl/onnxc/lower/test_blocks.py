@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.lower import nested, tensors, values
-from onnxc.lower.graphs import LoweredGraph, Named
 from onnxc.lower.context import Compilation
+from onnxc.lower.graphs import LoweredGraph, Named
 from onnxc.lower.modules import Module
 from onnxc.lower.options import Options, TestCase
 from onnxc.lower.scope import Scope

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from onnxc.operators.signature import Signature
 from onnxc.operators.types import ABSENT, Shape, Type
+from onnxc.records import NamedTuple
 
 
 class AttributeValue(NamedTuple):

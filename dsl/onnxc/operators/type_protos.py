@@ -32,6 +32,9 @@ TYPE_KINDS = {field: kind for kind, field in TYPE_FIELDS.items()}
 @lru_cache(maxsize=8192)
 def encode_type(type: Type) -> bytes:
     """Exact for a type as it is written: a container with no `inner` gets no such field."""
+    if type.kind == "tensor" and type.element and type.shape is not None:  # by far the commonest
+        shape = _TENSOR.block("shape", b"".join(map(encode_dimension, type.shape)))
+        return TYPE.block("tensor_type", _TENSOR.integer("elem_type", type.element) + shape)
     if type.kind not in TYPE_FIELDS:
         return b""
     return TYPE.block(TYPE_FIELDS[type.kind], b"".join(_content(type)))
@@ -44,7 +47,7 @@ def _content(type: Type) -> Iterable[bytes]:
     elif type.kind in ("tensor", "sparse_tensor"):
         yield _TENSOR.integer("elem_type", type.element) if type.element else b""
         if type.shape is not None:
-            yield _TENSOR.block("shape", b"".join(map(_dimension, type.shape)))
+            yield _TENSOR.block("shape", b"".join(map(encode_dimension, type.shape)))
     elif type.kind == "map":
         yield _MAP.integer("key_type", type.element) if type.element else b""
         yield _MAP.block("value_type", encode_type(type.inner)) if type.inner else b""
@@ -53,7 +56,7 @@ def _content(type: Type) -> Iterable[bytes]:
 
 
 @lru_cache(maxsize=8192)
-def _dimension(dim: Dim) -> bytes:
+def encode_dimension(dim: Dim) -> bytes:
     if isinstance(dim, int):
         return _SHAPE.block("dim", _DIMENSION.integer("dim_value", dim))
     return _SHAPE.block("dim", b"" if dim is None else _DIMENSION.text("dim_param", dim))
@@ -73,7 +76,7 @@ def decode_type(data: bytes) -> Type:
     if kind in ("tensor", "sparse_tensor"):
         parts = decode("Type.Tensor", content)
         dims = decode("TensorShape", parts["shape"]).get("dim", ()) if "shape" in parts else None
-        shape = None if dims is None else tuple(_decode_dimension(bytes(dim)) for dim in dims)
+        shape = None if dims is None else tuple(decode_dimension(bytes(dim)) for dim in dims)
         return Type(kind, parts.get("elem_type", 0), shape)
     parts = decode("Type.Map" if kind == "map" else "Type.Sequence", content)
     inner = parts.get("value_type" if kind == "map" else "elem_type")
@@ -81,7 +84,7 @@ def decode_type(data: bytes) -> Type:
 
 
 @lru_cache(maxsize=8192)
-def _decode_dimension(data: bytes) -> Dim:
+def decode_dimension(data: bytes) -> Dim:
     fields = decode("TensorShape.Dimension", data)
     dim: Dim = fields.get("dim_value", fields.get("dim_param"))
     return dim
@@ -94,4 +97,5 @@ def meaning_of(written: Type) -> Type:
         return written._replace(inner=meaning_of(written.inner or UNKNOWN))
     if written.kind == "opaque" or not written.shape:
         return written
-    return written._replace(shape=tuple(map(declared_dim, written.shape)))
+    shape = tuple(map(declared_dim, written.shape))
+    return written if shape == written.shape else written._replace(shape=shape)

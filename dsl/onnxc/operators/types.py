@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import lru_cache
 
+from onnxc.records import NamedTuple
 from onnxc.syntax.strings import spell_name
 from onnxc.tensors.elements import element_name
 
@@ -83,6 +84,7 @@ def spell_dim(dim: Dim) -> str:
     return "?" if dim is None else spell_name(dim) if isinstance(dim, str) else str(dim)
 
 
+@lru_cache(maxsize=8192)
 def declared_dim(dim: Dim) -> Dim:
     """Exporters have several ways to say "unknown", none of which names one size."""
     if isinstance(dim, int):

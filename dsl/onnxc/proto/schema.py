@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import NamedTuple
+
+from onnxc.records import NamedTuple
 
 # Each field is `number:name:kind`; `*` marks a repeated one and `!` a member of a oneof.
 _MESSAGES = {

@@ -7,9 +7,10 @@ to the time of a small compilation.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from onnxc.diagnostics import Problem
+from onnxc.records import NamedTuple
 from onnxc.source import Source, Span
 
 T_co = TypeVar("T_co", covariant=True)

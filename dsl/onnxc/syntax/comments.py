@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
-from onnxc.source import Span
+from onnxc.source import Placed, Span
 
 
 class Comments:
     def __init__(self, text: str, spans: Sequence[Span]) -> None:
         self._text = text
         self._pending = list(reversed(spans))
+        self._blank_lines = [found.start() for found in re.finditer(r"\n[^\S\n]*+(?=\n)", text)]
 
     def any_before(self, offset: int) -> bool:
         return bool(self._pending) and self._pending[-1].start < offset
+
+    def is_bare(self, place: Placed) -> bool:
+        """Whether a list has neither comments nor blank lines in it."""
+        if self._pending and self._pending[-1].start < place.end:
+            return False
+        return bisect_left(self._blank_lines, place.start) == bisect_left(self._blank_lines, place.end)
 
     def leading(self, previous_end: int | None, start: int, is_last: bool = False) -> list[str]:
         """The comments before `start`, with "" for each blank line worth keeping."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
+from onnxc.syntax import ast, bulk_rows
 from onnxc.syntax.layout import INDENT, WIDTH, Block
 
 _COUNTS = (32, 16, 8, 6, 4, 3, 2, 1)
@@ -15,15 +16,16 @@ _SAMPLE = 1024
 
 
 class Table(Block):
-    __slots__ = ("_closer", "_row_length", "_sample", "_spellings")
+    __slots__ = ("_closer", "_numbers", "_row_length", "_sample", "_spellings")
 
     def __init__(
-        self, brackets: str, spellings: Callable[[], Iterable[str]], row_length: int = 0
+        self, brackets: str, spellings: Callable[[], Iterable[str]], row_length: int = 0, numbers: ast.Numbers | None = None
     ) -> None:
         """A matrix with `row_length` columns gets a line for each row, if its rows fit."""
         self.opener, self._closer = brackets
         self._spellings = spellings
         self._row_length = row_length
+        self._numbers = numbers
         self._sample = list(islice(spellings(), _SAMPLE))
         is_short = len(self._sample) <= WIDTH // 3
         self.flat = self.opener + ", ".join(self._sample) + self._closer if is_short else None
@@ -36,6 +38,9 @@ class Table(Block):
         count = next((count for count in _COUNTS if count <= room), 1)
         if 1 < self._row_length <= room:
             count = self._row_length
+        if self._numbers and self._numbers.end - self._numbers.start > bulk_rows.WORTH_NUMPY:
+            pieces = bulk_rows.pieces(self._numbers, count, f",\n{inner}")
+            return "".join([self.opener, "\n", inner, *pieces, "\n", indent, self._closer])
         rows = f",\n{inner}".join(_rows(iter(self._spellings()), count))
         return f"{self.opener}\n{inner}{rows}\n{indent}{self._closer}"
 

@@ -1,4 +1,4 @@
-"""Shortcut: prints a run of plain nodes without making a tree for each."""
+"""Shortcut: prints runs of plain nodes and declarations without laying out each."""
 
 from __future__ import annotations
 
@@ -49,6 +49,27 @@ class PlainLines(Block):
         arguments = bracketed("()", [[name] for name in inputs.split(", ") if name])
         parts = [f"{outputs} = ", *self._head_parts(self._run.calls[head]), arguments]
         return fit(labelled(label, parts), indent)
+
+
+class PlainDeclarations(Block):
+    """A long list with no comments in it, most of whose items are just a type and a name."""
+
+    __slots__ = ("_closer", "_items")
+
+    def __init__(self, brackets: str, items: Sequence[ast.Declaration], parts_of: Callable[[ast.Declaration], Parts]) -> None:
+        self.flat, self.opener, self._closer = None, brackets[0], brackets[1]
+        self._items = [
+            (f"{type.element}[{', '.join(type.dims)}] {name.text}")
+            if isinstance(type, ast.TensorType) and type.dims and not (marker or data or annotation)
+            else parts_of(ast.Declaration(start, end, type, name, marker, data, annotation))
+            for start, end, type, name, marker, data, annotation in items
+        ]
+
+    def broken(self, indent: str) -> str:
+        inner, last = indent + INDENT, self._items[-1]
+        lines = [each if isinstance(each, str) else fit(each, inner, each is not last) for each in self._items]
+        joined = f",\n{inner}".join(lines)
+        return f"{self.opener}\n{inner}{joined}\n{indent}{self._closer}"
 
 
 def _spaced(column: Sequence[str]) -> list[str]:

@@ -9,15 +9,30 @@ from typing import TypeVar
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast, number_lists
 from onnxc.syntax.comments import Comments
-from onnxc.syntax.layout import INDENT, Break, Entry, Group, Parts, entry_lines, fit, flat, labelled
+from onnxc.syntax.layout import (
+    INDENT,
+    WIDTH,
+    Block,
+    Break,
+    Entry,
+    Group,
+    Parts,
+    entry_lines,
+    fit,
+    flat,
+    labelled,
+)
 from onnxc.syntax.number_layout import Table
-from onnxc.syntax.plain_printer import PlainLines
+from onnxc.syntax.plain_printer import PlainDeclarations, PlainLines
 
 T = TypeVar("T", bound=Placed)
 
+# More declarations than this never fit on one line.
+_FEW = WIDTH // 3
+
 
 def print_file(file: ast.File) -> str:
-    return "".join(f"{line}\n" for line in _Printer(file).file_lines(file))
+    return "\n".join([*_Printer(file).file_lines(file), ""])
 
 
 def print_value(value: ast.Value) -> str:
@@ -55,6 +70,8 @@ class _Printer:
         self, place: Placed, items: Sequence[T], parts_of: Callable[[T], Parts]
     ) -> tuple[list[Entry], list[str]]:
         comments, entries = self._comments, []
+        if comments.is_bare(place):
+            return [Entry(parts_of(item)) for item in items], []
         previous_end = None
         for index, item in enumerate(items, 1):
             leading = comments.leading(previous_end, item.start)
@@ -135,8 +152,10 @@ class _Printer:
         brackets: str,
         declarations: ast.Items[ast.Declaration | ast.Broken],
         may_be_flat: bool = True,
-    ) -> Group:
+    ) -> Block:
         items = ast.declarations_of(declarations)
+        if len(items) > _FEW and self._comments.is_bare(declarations):
+            return PlainDeclarations(brackets, items, self._declaration)
         return self._group(brackets, declarations, items, self._declaration, may_be_flat)
 
     def _declaration(self, declaration: ast.Declaration) -> Parts:
@@ -310,4 +329,4 @@ def _table(numbers: ast.Numbers, row_length: int = 0) -> Table:
         return chain.from_iterable(number_lists.spellings(*chunk) for chunk in chunks)
 
     brackets = "{}" if numbers.buffer[numbers.start] == "{" else "[]"
-    return Table(brackets, spellings, row_length)
+    return Table(brackets, spellings, row_length, numbers)

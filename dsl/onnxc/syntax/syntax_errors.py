@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from typing import NamedTuple
 
 from onnxc.diagnostics import NOWHERE, Fix, Label, Problem, listed, quoted
+from onnxc.records import NamedTuple
 from onnxc.source import Span
 from onnxc.syntax import ast, tables
 from onnxc.syntax.automaton import END, after

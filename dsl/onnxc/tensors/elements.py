@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from onnxc.records import NamedTuple
 from onnxc.tensors.floats import FLOAT32, FLOAT64, Format
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+
+from onnxc.records import NamedTuple
 
 
 class Format(NamedTuple):

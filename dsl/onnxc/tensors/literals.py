@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
 from onnxc.proto.encode import TENSOR, Piece, utf8, varint
+from onnxc.records import NamedTuple
 from onnxc.syntax import ast, number_lists
 from onnxc.tensors import bulk_floats, floats, storage
 from onnxc.tensors.elements import Element

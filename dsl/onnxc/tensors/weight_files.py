@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from onnxc import limits
 from onnxc.diagnostics import Problem, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.proto.encode import Piece
+from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.tensors.external import checked_slice, is_lfs_pointer
 from onnxc.tensors.storage import element_count

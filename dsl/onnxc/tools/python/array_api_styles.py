@@ -9,7 +9,13 @@ from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 from onnxc.diagnostics import quoted
 from onnxc.tensors.external import SideFile
 from onnxc.tools.python.code import Brackets, Code, call, layout, literal, prefixed
-from onnxc.tools.python.helper_style import HelperStyle, element_code, is_keyword_name, set_fields, tensor_type
+from onnxc.tools.python.helper_style import (
+    HelperStyle,
+    element_code,
+    is_keyword_name,
+    set_fields,
+    tensor_type,
+)
 from onnxc.transforms import graphs
 from onnxc.transforms.facts import constant_of
 from onnxc.transforms.graphs import Untransformable
