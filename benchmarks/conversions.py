@@ -95,12 +95,20 @@ def tally(title, cases, transform, is_verbose):
         model, feeds = with_constant_inputs(case) if "-O" in title else (case.model, feeds_of(case))
         try:
             result = reason = outcome(transform(model), case, feeds)
-        except (Refusal, RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
+        except (
+            Refusal,
+            RuntimeError,
+            version_converter.ConvertError,
+            onnx.shape_inference.InferenceError,
+        ) as error:
             result, reason = "refused", getattr(error, "problems", [""])[0]
         counts[result] += 1
         if is_verbose and result != "right":
             print(f"    {case.name}: {reason}")
-    print(f"{title}: {len(cases)} cases; " + ", ".join(f"{n} {what}" for what, n in counts.most_common()))
+    print(
+        f"{title}: {len(cases)} cases; "
+        + ", ".join(f"{n} {what}" for what, n in counts.most_common())
+    )
     return counts
 
 
@@ -117,16 +125,37 @@ def main():
     up = tally(f"onnxc up to {NEW}", cases, lambda m: with_onnxc(m, NEW), is_verbose)
     down = tally(f"onnxc down to {OLD}", possible, lambda m: with_onnxc(m, OLD), is_verbose)
     rest = [
-        tally(f"onnxc down to {OLD}, newer operators", others, lambda m: with_onnxc(m, OLD), is_verbose),
+        tally(
+            f"onnxc down to {OLD}, newer operators",
+            others,
+            lambda m: with_onnxc(m, OLD),
+            is_verbose,
+        ),
         tally("onnxc down to 9", cases, lambda m: with_onnxc(m, 9), False),
-        tally(f"onnxc down to 9 and up to {NEW}", cases, lambda m: with_onnxc(with_onnxc(m, 9), NEW), False),
+        tally(
+            f"onnxc down to 9 and up to {NEW}",
+            cases,
+            lambda m: with_onnxc(with_onnxc(m, 9), NEW),
+            False,
+        ),
         tally("onnxc -O", cases, lambda m: with_onnxc(m, None, optimises=True), is_verbose),
     ]
     tally(f"onnx up to {NEW}", cases, lambda m: version_converter.convert_version(m, NEW), False)
-    tally(f"onnx down to {OLD}", possible, lambda m: version_converter.convert_version(m, OLD), False)
-    tally(f"onnx down to {OLD}, newer operators", others, lambda m: version_converter.convert_version(m, OLD), False)
+    tally(
+        f"onnx down to {OLD}", possible, lambda m: version_converter.convert_version(m, OLD), False
+    )
+    tally(
+        f"onnx down to {OLD}, newer operators",
+        others,
+        lambda m: version_converter.convert_version(m, OLD),
+        False,
+    )
     has_wrong = any(counts["wrong"] for counts in (up, down, *rest))
-    return has_wrong or up["right"] + up["without a kernel"] < len(cases) or down["right"] < 0.9 * len(possible)
+    return (
+        has_wrong
+        or up["right"] + up["without a kernel"] < len(cases)
+        or down["right"] < 0.9 * len(possible)
+    )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,9 @@ def exporter_style(node_count, seed=0):
             value = f'"{name}_output_0"'
             nodes.append(f'   ["{name}"] {value} = {operator} ({", ".join(inputs)})\n')
         width = following
-    signature = f"(float[batch,seq,16] X, {', '.join(weights)}) => (float[batch,seq,{width}] {value})"
+    signature = (
+        f"(float[batch,seq,16] X, {', '.join(weights)}) => (float[batch,seq,{width}] {value})"
+    )
     return f"{HEADER}main {signature} {{\n{''.join(nodes)}}}\n"
 
 
@@ -38,7 +40,9 @@ def literal(element_count):
 
 
 def _chain(lines, count, after=""):
-    return f"{HEADER}main (float[2] v0, bool c) => (float[2] v{count}) {{\n{''.join(lines)}}}\n{after}"
+    return (
+        f"{HEADER}main (float[2] v0, bool c) => (float[2] v{count}) {{\n{''.join(lines)}}}\n{after}"
+    )
 
 
 def subgraphs(count):
@@ -56,7 +60,9 @@ def expressions(count, spelt_out=False):
     """Four nodes to a line; `spelt_out` gives the same model in the syntax that upstream reads."""
     short = "  v{j} = Relu(v{i} * 0.5 + v{i})\n"
     long = "  k{i} = Constant <value = float {{0.5}}> ()\n  m{i} = Mul(v{i}, k{i})\n  a{i} = Add(m{i}, v{i})\n  v{j} = Relu(a{i})\n"
-    return _chain(((long if spelt_out else short).format(i=i, j=i + 1) for i in range(count)), count)
+    return _chain(
+        ((long if spelt_out else short).format(i=i, j=i + 1) for i in range(count)), count
+    )
 
 
 def errors(count):
@@ -64,12 +70,16 @@ def errors(count):
 
 
 def calls(count):
-    definitions = "".join(f"def F{i} (x) => (y) {{ y = x * {i} + x }}\n" for i in range(count // 10))
+    definitions = "".join(
+        f"def F{i} (x) => (y) {{ y = x * {i} + x }}\n" for i in range(count // 10)
+    )
     return _chain((f"  v{i + 1} = F{i // 10}(v{i})\n" for i in range(count)), count, definitions)
 
 
 def comments(count):
-    return _chain((f"  # step {i}\n  v{i + 1} = Relu(v{i})  // trailing\n" for i in range(count)), count)
+    return _chain(
+        (f"  # step {i}\n  v{i + 1} = Relu(v{i})  // trailing\n" for i in range(count)), count
+    )
 
 
 def long_names(length):

@@ -20,7 +20,9 @@ def without_weights(path):
     """Upstream's printing of a model whose large initializers are inputs instead."""
     model = onnx.load(path)
     for each in [each for each in model.graph.initializer if each.ByteSize() > 1024]:
-        model.graph.input.append(onnx.helper.make_tensor_value_info(each.name, each.data_type, each.dims))
+        model.graph.input.append(
+            onnx.helper.make_tensor_value_info(each.name, each.data_type, each.dims)
+        )
         model.graph.initializer.remove(each)
     target = Path("without_weights.onnxtxt")
     target.write_text(onnx.printer.to_text(model))

@@ -28,7 +28,9 @@ PEERS = {
     "print": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
     "print, in full": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
 }
-IN_FULL = "import onnx, onnxc, sys; open(sys.argv[2], 'w').write(onnxc.to_text(onnx.load(sys.argv[1])))"
+IN_FULL = (
+    "import onnx, onnxc, sys; open(sys.argv[2], 'w').write(onnxc.to_text(onnx.load(sys.argv[1])))"
+)
 # A child's peak memory starts at its parent's, so a small process stands between.
 LAUNCHER = """import os, sys, time
 start = time.perf_counter()
@@ -122,7 +124,9 @@ def fixtures():
                 job(text)
             totals[job] += (time.perf_counter() - start) / 2000 * bool(batch)  # the first warms up
     ours, theirs = totals.values()
-    print(f"| compile in process | 10 nodes | {ours:.6f} | {theirs:.6f} | **{ours / theirs:.2f}** | |")
+    print(
+        f"| compile in process | 10 nodes | {ours:.6f} | {theirs:.6f} | **{ours / theirs:.2f}** | |"
+    )
 
 
 def growth():
@@ -137,10 +141,16 @@ def growth():
     ]:
         results = []
         for path in (saved(f"grown{times}.onnxtxt", make(size * times)) for times in (1, 10)):
-            jobs = [measure([*ONNXC, path], may_fail=make is inputs.errors), measure([*ONNXC, "fmt", "-"], path)]
+            jobs = [
+                measure([*ONNXC, path], may_fail=make is inputs.errors),
+                measure([*ONNXC, "fmt", "-"], path),
+            ]
             results.append((sum(each[0] for each in jobs), max(each[1] for each in jobs)))
         ratios = " | ".join(f"{large / small:.1f}" for small, large in zip(*results, strict=True))
-        print(f"| {make.__name__.replace('_', ' ').replace('exporter style', 'nodes')} | {size:,} | {ratios} |", flush=True)
+        print(
+            f"| {make.__name__.replace('_', ' ').replace('exporter style', 'nodes')} | {size:,} | {ratios} |",
+            flush=True,
+        )
 
 
 JOBS = {

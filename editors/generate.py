@@ -55,7 +55,11 @@ def injection():
         "beginCaptures": {"0": {"name": "meta.function-call.generic.python"}},
         "end": r"\)",
         "patterns": [
-            {"begin": r"(?:textwrap\.)?dedent\(", "end": r"\)", "patterns": [{"include": "#fixture"}, {"include": "source.python"}]},
+            {
+                "begin": r"(?:textwrap\.)?dedent\(",
+                "end": r"\)",
+                "patterns": [{"include": "#fixture"}, {"include": "source.python"}],
+            },
             {"include": "#fixture"},
             {"include": "source.python"},
         ],
@@ -70,8 +74,10 @@ def injection():
 
 
 def vim_syntax():
-    constants, keywords = (r"\|".join(each) for each in (words.CONSTANTS, [*words.ITEM_KEYWORDS, "as"]))
-    return rf'''" {NOTICE}
+    constants, keywords = (
+        r"\|".join(each) for each in (words.CONSTANTS, [*words.ITEM_KEYWORDS, "as"])
+    )
+    return rf"""" {NOTICE}
 if exists("b:current_syntax")
   finish
 endif
@@ -97,7 +103,7 @@ highlight default link onnxtxtFunction Function
 highlight default link onnxtxtOperator Operator
 
 let b:current_syntax = "onnxtxt"
-'''
+"""
 
 
 def tree_sitter_highlights():

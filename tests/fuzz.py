@@ -12,11 +12,10 @@ from unittest import mock
 import lark
 import onnx
 import onnx.parser
-import random_inputs
 from google.protobuf.message import DecodeError
-from support import essence, node_cases
 
 import onnxc
+import random_inputs
 from onnxc.diagnostics import Refusal
 from onnxc.diagnostics.render import render_all
 from onnxc.jobs import checking, compiling, printing
@@ -27,6 +26,7 @@ from onnxc.source import Source
 from onnxc.syntax.generate import grammar_parser
 from onnxc.syntax.parser import parse
 from onnxc.syntax.printer import print_file
+from support import essence, node_cases
 
 # Where docs/upstream.md says that we do not follow onnx.parser.
 DEPARTURES = re.compile(
@@ -60,7 +60,9 @@ def shortcuts_agree(text):
         return
     assert print_file(quick) == print_file(slow)
     for checks in (True, False):
-        first, second = (compiling.lower(each, compiling.Settings(checks).options()) for each in (quick, slow))
+        first, second = (
+            compiling.lower(each, compiling.Settings(checks).options()) for each in (quick, slow)
+        )
         assert render_all(first.problems) == render_all(second.problems)
         if not any(each.is_error for each in first.problems):
             assert joined(first.pieces or ()) == joined(second.pieces or ())
@@ -73,7 +75,12 @@ def grammar_agrees(text):
         is_accepted = False
     problems = [each for each in parse(Source(text)).problems if each.code != "bad_escape"]
     # Lark's lexer takes a keyword wherever its state has one, even if no parse can use it.
-    assert is_accepted == (not problems) or (not problems and re.search(r"\b(def|test|as|import|extern|seq|map|optional|opaque|sparse_tensor)\b", text))
+    assert is_accepted == (not problems) or (
+        not problems
+        and re.search(
+            r"\b(def|test|as|import|extern|seq|map|optional|opaque|sparse_tensor)\b", text
+        )
+    )
 
 
 def text_holds(text):
@@ -85,7 +92,9 @@ def text_holds(text):
     if formatted is not None:
         assert onnxc.format_source(formatted) == formatted
     if model is not None:
-        assert onnxc.parse_model(formatted).SerializeToString() == model.SerializeToString() or "__" in str(model)
+        assert onnxc.parse_model(
+            formatted
+        ).SerializeToString() == model.SerializeToString() or "__" in str(model)
         model_holds(model)
     try:
         theirs = onnx.parser.parse_model(text)
@@ -100,7 +109,10 @@ def model_holds(model):
     text = onnxc.to_text(model)
     assert essence(onnxc.parse_model(text)) == essence(model)
     assert onnxc.format_source(text) == text
-    assert printing.to_text(Binary(model.SerializeToString()), Lifting(takes_shortcuts=False))[0] == text
+    assert (
+        printing.to_text(Binary(model.SerializeToString()), Lifting(takes_shortcuts=False))[0]
+        == text
+    )
     list(map(str, onnxc.check(model)))
 
 
@@ -118,18 +130,26 @@ def one_round(seed):
     rng = random.Random(seed)
     model = rng.choice(_small_models())
     holds, subject = [
-        lambda: (text_holds, random_inputs.mutated_text(rng.choice(random_inputs.seed_texts()), rng)),
+        lambda: (
+            text_holds,
+            random_inputs.mutated_text(rng.choice(random_inputs.seed_texts()), rng),
+        ),
         lambda: (text_holds, random_inputs.mutated_text(onnx.printer.to_text(model), rng)),
         lambda: (text_holds, random_inputs.from_grammar(rng)),
         lambda: (model_holds, random_inputs.random_model(rng)),
         lambda: (binary_holds, random_inputs.mutated_bytes(model.SerializeToString(), rng)),
     ][seed % 5]()
     try:
-        with warnings.catch_warnings(), mock.patch("onnxc.api._in_callers_file", lambda _, found: found):
+        with (
+            warnings.catch_warnings(),
+            mock.patch("onnxc.api._in_callers_file", lambda _, found: found),
+        ):
             warnings.simplefilter("ignore")
             holds(subject)
     except Exception as error:
-        error.add_note(f"seed {seed}: {subject if isinstance(subject, str) else ascii(subject)[:300]}")
+        error.add_note(
+            f"seed {seed}: {subject if isinstance(subject, str) else ascii(subject)[:300]}"
+        )
         raise
 
 
@@ -140,7 +160,11 @@ if __name__ == "__main__":
         try:
             one_round(seed)
         except Exception as error:
-            kind = type(error), str(error)[:25], tuple(traceback.extract_tb(error.__traceback__)[-1])[:2]
+            kind = (
+                type(error),
+                str(error)[:25],
+                tuple(traceback.extract_tb(error.__traceback__)[-1])[:2],
+            )
             faults[kind] = faults.get(kind, 0) + 1
             if faults[kind] <= 2:
                 print("".join(traceback.format_exception(error, limit=-3))[-1800:], flush=True)

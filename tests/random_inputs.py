@@ -5,11 +5,35 @@ import struct
 from functools import cache
 
 import onnx
-from support import SAMPLE, sources
 
 from onnxc.syntax.generate import grammar_parser
+from support import SAMPLE, sources
 
-STRINGS = ["", "x", "y", "float", "inf", "true", "seq", "def", "e", "to", "a.b", "a b", "1", "é", '"', "\\", "\n", "#", "//", ",", "\0", "x" * 130, "location"]
+STRINGS = [
+    "",
+    "x",
+    "y",
+    "float",
+    "inf",
+    "true",
+    "seq",
+    "def",
+    "e",
+    "to",
+    "a.b",
+    "a b",
+    "1",
+    "é",
+    '"',
+    "\\",
+    "\n",
+    "#",
+    "//",
+    ",",
+    "\0",
+    "x" * 130,
+    "location",
+]
 INTEGERS = [0, 1, 1, 2, 3, 7, 8, 9, 10, 22, -1, 99, (1 << 31) - 1]
 FLOATS = [0.0, -0.0, 1.0, 0.1, 1e-45, 3e38, float("inf"), float("nan")]
 TOKEN = re.compile(r'(?:#|//).*|e?"(?:[^"\\]|\\.)*"|nan:\w+|[\d.]+(?:e[-+]?\d+)?|\w+|=>|@\{|\s+|.')
@@ -56,14 +80,23 @@ def seed_texts():
     return [re.sub('(?m)^import ".*', "", text) for text in [*texts, SAMPLE.read_text()]]
 
 
-WORDS = [*"( ) [ ] { } < > , = => : @ @{ ? ... - + * . 0 1 -1 2.5 1e99 99999999999999999999 float int64 seq x If def test".split(), '"', '""', "\n"]  # noqa: SIM905
+WORDS = [
+    *["(", ")", "[", "]", "{", "}", "<", ">", ",", "=", "=>", ":", "@", "@{", "?", "...", "-", "+", "*", ".", "0", "1", "-1", "2.5", "1e99", "99999999999999999999", "float", "int64", "seq", "x", "If", "def", "test"],
+    '"',
+    '""',
+    "\n",
+]
 
 
 def mutated_text(text, rng):
     tokens = TOKEN.findall(text)
     for _ in range(rng.choice([1, 1, 2, 4])):
         at, way = rng.randrange(len(tokens)), rng.randrange(5)
-        alike = [each for each in tokens if each[0].isalpha() == tokens[at][0].isalpha() and each[0].isalnum()]
+        alike = [
+            each
+            for each in tokens
+            if each[0].isalpha() == tokens[at][0].isalpha() and each[0].isalnum()
+        ]
         if way == 0 and len(tokens) > 1:
             del tokens[at]
         elif way == 1:
@@ -82,7 +115,20 @@ def mutated_bytes(data, rng):
 
 
 TERMINALS = {
-    "NAME": ["x", "y", "float", "float", "int64", "string", "Relu", "Add", "inf", "true", "name", "ints"],
+    "NAME": [
+        "x",
+        "y",
+        "float",
+        "float",
+        "int64",
+        "string",
+        "Relu",
+        "Add",
+        "inf",
+        "true",
+        "name",
+        "ints",
+    ],
     "NUMBER": ["0", "1", "2", "2.5", "1e3"],
     "STRING": ['"x"', '""', '"a b"', '"location"'],
     "ESCAPED_STRING": ['e"\\n"'],

@@ -5,9 +5,9 @@ import random
 
 import onnx
 import pytest
-from support import RELU, errors, in_onnxruntime, node_cases, write
 
 import onnxc
+from support import RELU, errors, in_onnxruntime, node_cases, write
 
 INPUTS = "float[2,3] x, float[N,3] b, int64[2] i, bool c, float[1,4,8,8] image, float[6,3,3,3] k"
 
@@ -43,9 +43,18 @@ MISTAKES = [
     ("int64[2,3] y = Relu(x)", "y is float[2,3], but is declared as int64[2,3]"),
     ("y = Loop(3, c, x) <body = f (n, v) => (d, w) { d = c\nw = v }>", "passes 3 inputs"),
     ("y = Loop(3, c, x) <body = f (n, a, v) => (d, w) { d = a\nw = n }>", "gives back w: int64"),
-    ("y = Scan(x) <num_scan_inputs = 1, body = f (float[2] r) => (s) { s = r }>", "passes float[3]"),
-    ("y = If(x) <then_branch = t () => (p) { p = 1 }, else_branch = e () => (q) { q = 1 }>", "cannot take x"),
-    ("y = If(c) <then_branch = t () => (x) { x = 1 }, else_branch = e () => (q) { q = 1 }>", "already defined"),
+    (
+        "y = Scan(x) <num_scan_inputs = 1, body = f (float[2] r) => (s) { s = r }>",
+        "passes float[3]",
+    ),
+    (
+        "y = If(x) <then_branch = t () => (p) { p = 1 }, else_branch = e () => (q) { q = 1 }>",
+        "cannot take x",
+    ),
+    (
+        "y = If(c) <then_branch = t () => (x) { x = 1 }, else_branch = e () => (q) { q = 1 }>",
+        "already defined",
+    ),
     ("h = Relu(x\ny = Neg(h)", "expected `)`"),
     ("h = Relu(x);\ny = Neg(h)", "unexpected `;`"),
     ('h = Pad <mode = "edge> (x, i)\ny = Neg(h)', "never closed"),
@@ -91,14 +100,18 @@ def test_an_unknown_operator_in_the_files_own_domain():
         graph("y = Gelu <approximate = tanh> (x)"),
         graph("y = Binarizer(x)"),
         graph("y = other.Op(x)", header='<opset_import: ["" : 17]>'),
-        "g (float[2] x) => (float[3] y) { y = Relu(x) }\n".upper().replace("FLOAT", "float").replace("RELU", "Relu"),
+        "g (float[2] x) => (float[3] y) { y = Relu(x) }\n".upper()
+        .replace("FLOAT", "float")
+        .replace("RELU", "Relu"),
     ],
 )
 def test_a_fix_mends_its_mistake(text):
     (error,) = errors(text)
     lines, fix = text.split("\n"), error.fix
     line = lines[fix["line"] - 1]
-    lines[fix["line"] - 1] = line[: fix["column"] - 1] + fix["replacement"] + line[fix["end_column"] - 1 :]
+    lines[fix["line"] - 1] = (
+        line[: fix["column"] - 1] + fix["replacement"] + line[fix["end_column"] - 1 :]
+    )
     assert not errors("\n".join(lines))
 
 
@@ -146,14 +159,18 @@ def test_long_lines_are_cut_and_many_errors_counted(onnxc_cli):
 
 
 def test_a_binary_model_is_checked_through_its_text(onnxc_cli, snapshot):
-    model = onnxc.parse_model('<ir_version: 8, opset_import: ["" : 17]> g (float[2] a, int64[2] b) => (float[2] c) { [sum] c = Add(a, b) }')
+    model = onnxc.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g (float[2] a, int64[2] b) => (float[2] c) { [sum] c = Add(a, b) }'
+    )
     assert [each.code for each in onnxc.check(model)] == ["type_mismatch"]
     snapshot("binary_check.txt", onnxc_cli("check", write("m.onnx", model)).err)
     assert onnxc.check(onnxc.compile(RELU)) == []
 
 
 def test_explain(onnxc_cli):
-    assert onnxc_cli("explain", "Squeeze", "--opset", 12).out.startswith("Squeeze <axes?: ints> (data)")
+    assert onnxc_cli("explain", "Squeeze", "--opset", 12).out.startswith(
+        "Squeeze <axes?: ints> (data)"
+    )
     assert onnxc_cli("explain", "Squeeze").out.startswith("Squeeze (data, axes?)")
     assert "group: int = 1" in onnxc_cli("explain", "Conv").out
     assert "root mean square" in onnxc_cli("explain", "nn.RMSNorm").out
@@ -191,7 +208,9 @@ def upstream_refuses(model):
     return False
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 9))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 9))]
+)
 def test_we_report_whatever_upstream_refuses(seed):
     rng, missed, refused = random.Random(seed), [], 0
     small = [case for case in node_cases() if len(case.model.graph.node) < 10]
@@ -200,7 +219,9 @@ def test_we_report_whatever_upstream_refuses(seed):
         break_one_way(model, rng)
         if upstream_refuses(model):
             refused += 1
-            if not [each for each in onnxc.check(model) if each.code not in ("unused", "runtime_opset")]:
+            if not [
+                each for each in onnxc.check(model) if each.code not in ("unused", "runtime_opset")
+            ]:
                 missed.append(onnxc.to_text(model))
     assert refused > 600
     assert missed == []
@@ -210,4 +231,10 @@ def test_what_runs_although_upstream_refuses_is_a_warning():
     text = "g (float[] X) => (float[] Y) { Y = Relu(X) }"
     assert {each.severity for each in onnxc.check(text)} == {"warning"}
     assert upstream_refuses(onnxc.compile(text))
-    assert in_onnxruntime(onnxc.compile(text), X=onnx.numpy_helper.to_array(onnx.helper.make_tensor("", 1, [1], [-1])))[0] == 0
+    assert (
+        in_onnxruntime(
+            onnxc.compile(text),
+            X=onnx.numpy_helper.to_array(onnx.helper.make_tensor("", 1, [1], [-1])),
+        )[0]
+        == 0
+    )

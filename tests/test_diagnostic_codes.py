@@ -6,10 +6,10 @@ import warnings
 
 import numpy as np
 import pytest
-from support import ROOT, write
 
 import onnxc
 from onnxc.jobs.reference import code_manuals
+from support import ROOT, write
 
 # What these show depends on the machine's random numbers or on onnxruntime's wording.
 VARYING = {"backends_differ": r"(?<=elements: ).*", "run": r"(?<=`Y`: ).*"}
@@ -42,6 +42,8 @@ def test_examples(code, onnxc_cli, snapshot, monkeypatch):
 
 def test_every_code_in_the_source_has_a_manual():
     makers = r'\b(?:Problem|Mismatch|refusal|misspelt|warning|file_warning)\(\s*"(\w+)"'
-    used = {code for path in ROOT.glob("dsl/**/*.py") for code in re.findall(makers, path.read_text())}
+    used = {
+        code for path in ROOT.glob("dsl/**/*.py") for code in re.findall(makers, path.read_text())
+    }
     assert len(used) > 40
     assert used <= code_manuals().keys()

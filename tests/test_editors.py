@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 from pygments.lexers import get_lexer_for_filename
-from support import RELU, ROOT, SAMPLE, sources, write
 
 import onnxc
+from support import RELU, ROOT, SAMPLE, sources, write
 
 EDITORS = ROOT / "editors"
 TEXT = SAMPLE.read_text()
@@ -24,7 +24,14 @@ EXPECTED = {
     "keyword": ["|import nn", '" |as flatten', "|extern other", "|def Scaled", '|test "runs"'],
     "number": ["|10,", "-|0.25", "|1e-3", "|nan:0x1"],
     "constant": ["|inf,", '"", |false', "= |true"],
-    "type": ["|float[N, 4]", "|seq(float", "|bool flag", "to = |float16", "none: |ints", "|int4[3]"],
+    "type": [
+        "|float[N, 4]",
+        "|seq(float",
+        "|bool flag",
+        "to = |float16",
+        "none: |ints",
+        "|int4[3]",
+    ],
     "function": ["|Relu(", "|Scaled <by = 2", "nn.|SiLU", "|If (", "|main (", "|Twice:fast"],
     "operator": ["X |@ W", "W |+ [", "_maybe) |=> ", "H |= Relu"],
     "reference": ["x * @|by", "= @|alpha"],
@@ -38,12 +45,26 @@ def assert_classes(class_at, names):
         for mark in marks:
             before = TEXT[: TEXT.index(mark.replace("|", "")) + mark.index("|")]
             found = class_at(before.count("\n"), len(before.rpartition("\n")[2]))
-            assert [each for each, name in zip(EXPECTED, names.split(), strict=False) if re.search(name, found)] == [kind] * bool(kind), (mark, found)
+            assert [
+                each
+                for each, name in zip(EXPECTED, names.split(), strict=False)
+                if re.search(name, found)
+            ] == [kind] * bool(kind), (mark, found)
 
 
 def output_of(*command, **options):
-    environment = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, env=environment, stdin=subprocess.DEVNULL, **options)
+    environment = os.environ | {
+        "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+    }
+    done = subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        **options,
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -54,20 +75,32 @@ def test_the_word_lists_are_current():
 
 
 def test_pygments():
-    classes = [str(token) for token, text in get_lexer_for_filename("m.onnxtext").get_tokens(TEXT) for _ in text]
+    classes = [
+        str(token)
+        for token, text in get_lexer_for_filename("m.onnxtext").get_tokens(TEXT)
+        for _ in text
+    ]
     starts = [0, *(found.end() for found in re.finditer("\n", TEXT))]
     assert "Token.Text" not in classes
-    assert_classes(lambda line, column: classes[starts[line] + column], "Comment String Keyword$ Number Constant Type Function Operator Attribute")
+    assert_classes(
+        lambda line, column: classes[starts[line] + column],
+        "Comment String Keyword$ Number Constant Type Function Operator Attribute",
+    )
 
 
 def textmate(scope, path):
     lines = json.loads(output_of("node", ROOT / "tests/textmate_scopes.js", scope, path))
-    return lambda line, column: next(scopes for start, end, scopes in lines[line] if start <= column < end)
+    return lambda line, column: next(
+        scopes for start, end, scopes in lines[line] if start <= column < end
+    )
 
 
 @pytest.mark.editors
 def test_textmate():
-    assert_classes(textmate("source.onnxtxt", SAMPLE), "comment string keyword.control numeric constant.language storage function keyword.operator variable")
+    assert_classes(
+        textmate("source.onnxtxt", SAMPLE),
+        "comment string keyword.control numeric constant.language storage function keyword.operator variable",
+    )
 
 
 @pytest.mark.editors
@@ -99,7 +132,18 @@ def test_the_extension_packages(tmp_path):
 
 def vim(path, *commands):
     setup = f"set runtimepath^={EDITORS / 'vim'} | filetype plugin indent on | syntax on"
-    output_of("vim", "-Nu", "NONE", "-i", "NONE", "-es", "--cmd", setup, path, *(word for each in (*commands, "qa!") for word in ("-c", each)))
+    output_of(
+        "vim",
+        "-Nu",
+        "NONE",
+        "-i",
+        "NONE",
+        "-es",
+        "--cmd",
+        setup,
+        path,
+        *(word for each in (*commands, "qa!") for word in ("-c", each)),
+    )
 
 
 @pytest.mark.editors
@@ -107,10 +151,17 @@ def test_vim(tmp_path):
     classes = "map(range(1, line('$')), {_, l -> map(range(1, col([l, '$'])), {_, c -> synIDattr(synID(l, c, 1), 'name')})})"
     vim(SAMPLE, f"call writefile([json_encode({classes})], '{tmp_path}/classes')")
     lines = json.loads((tmp_path / "classes").read_text())
-    assert_classes(lambda line, column: lines[line][column], "Comment String Keyword Number Constant Type Function Operator Reference")
+    assert_classes(
+        lambda line, column: lines[line][column],
+        "Comment String Keyword Number Constant Type Function Operator Reference",
+    )
     for name in ("if", "cnn", "scan"):
         formatted = (ROOT / f"examples/{name}.onnxtxt").read_text()
-        vim(write(tmp_path / "flat.onnxtext", re.sub("(?m)^ +", "", formatted)), "normal gg=G", "write")
+        vim(
+            write(tmp_path / "flat.onnxtext", re.sub("(?m)^ +", "", formatted)),
+            "normal gg=G",
+            "write",
+        )
         assert (tmp_path / "flat.onnxtext").read_text() == formatted
 
 
@@ -118,11 +169,25 @@ def test_vim(tmp_path):
 def test_tree_sitter():
     folder = EDITORS / "tree-sitter"
     output_of("tree-sitter", "generate", cwd=folder)
-    output_of("tree-sitter", "parse", "--quiet", *sources(), *ROOT.parent.glob("shared/corpus/systems/*.onnxtxt"), cwd=folder)
+    output_of(
+        "tree-sitter",
+        "parse",
+        "--quiet",
+        *sources(),
+        *ROOT.parent.glob("shared/corpus/systems/*.onnxtxt"),
+        cwd=folder,
+    )
     listing = output_of("tree-sitter", "query", "queries/highlights.scm", SAMPLE, cwd=folder)
-    captures = [(name, *map(int, numbers)) for name, *numbers in re.findall(r"capture: (?:\d+ - )?([\w.]+), start: \((\d+), (\d+)\), end: \((\d+), (\d+)\)", listing)]
+    captures = [
+        (name, *map(int, numbers))
+        for name, *numbers in re.findall(
+            r"capture: (?:\d+ - )?([\w.]+), start: \((\d+), (\d+)\), end: \((\d+), (\d+)\)", listing
+        )
+    ]
     assert_classes(
-        lambda *at: " ".join(name for name, *numbers in captures if tuple(numbers[:2]) <= at < tuple(numbers[2:])),
+        lambda *at: " ".join(
+            name for name, *numbers in captures if tuple(numbers[:2]) <= at < tuple(numbers[2:])
+        ),
         "comment string keyword number constant type function operator variable",
     )
 
@@ -135,6 +200,19 @@ def test_neovim_shows_a_diagnostic_and_formats(tmp_path):
         vim.lsp.buf.format({ timeout_ms = 30000 })
         vim.cmd("write")"""
     write(tmp_path / "m.onnxtxt", text), write(tmp_path / "drive.lua", script)
-    output_of("nvim", "--headless", "-i", "NONE", "-u", EDITORS / "neovim/onnxc.lua", "m.onnxtxt", "-c", "luafile drive.lua", "-c", "qa!", cwd=tmp_path)
+    output_of(
+        "nvim",
+        "--headless",
+        "-i",
+        "NONE",
+        "-u",
+        EDITORS / "neovim/onnxc.lua",
+        "m.onnxtxt",
+        "-c",
+        "luafile drive.lua",
+        "-c",
+        "qa!",
+        cwd=tmp_path,
+    )
     assert Path(tmp_path / "seen").read_text() == "unknown_operator\n"
     assert (tmp_path / "m.onnxtxt").read_text() == onnxc.format_source(text)

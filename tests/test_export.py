@@ -6,16 +6,20 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+
+import onnxc
 from random_inputs import random_model
 from support import ROOT, SAMPLE, essence, floats, node_cases, write
 
-import onnxc
-
-HOSTILE = r'''"x\"); raise SystemExit(\"<b>&amp;\\N]'''
-BRANCHES = f"""g (float[N,2] {HOSTILE}", bool c) => (y) <float[2] w = {{1, 2}}> {{
+HOSTILE = r""""x\"); raise SystemExit(\"<b>&amp;\\N]"""
+BRANCHES = (
+    f"""g (float[N,2] {HOSTILE}", bool c) => (y) <float[2] w = {{1, 2}}> {{
   [n] h = ai.onnx.ml.Normalizer <norm = "L1"> ({HOSTILE}")
   y = If(c) <then_branch = t () => (p) {{ p = Clip(h * w, "", 0.5) }}, else_branch = e () => (q) {{ q = ai.onnx.ml.Binarizer(h) }}>
-}}""".replace("=> (y)", "=> (float[N,2] y)").replace("(p)", "(float[N,2] p)").replace("(q)", "(float[N,2] q)")
+}}""".replace("=> (y)", "=> (float[N,2] y)")
+    .replace("(p)", "(float[N,2] p)")
+    .replace("(q)", "(float[N,2] q)")
+)
 
 
 @pytest.fixture
@@ -29,9 +33,16 @@ def rebuilt(onnxc_cli):
 
 
 def test_helper_is_lossless(rebuilt):
-    models = [onnxc.compile_file(SAMPLE), onnxc.compile(BRANCHES), *(case.model for case in node_cases()[::29])]
+    models = [
+        onnxc.compile_file(SAMPLE),
+        onnxc.compile(BRANCHES),
+        *(case.model for case in node_cases()[::29]),
+    ]
     made_up = (random_model(random.Random(seed)) for seed in range(150))
-    for model in [*models, *(each for each in made_up if each.HasField("graph") and "EXTERNAL" not in str(each))]:
+    for model in [
+        *models,
+        *(each for each in made_up if each.HasField("graph") and "EXTERNAL" not in str(each)),
+    ]:
         assert essence(rebuilt(model)) == essence(model)
 
 
@@ -48,19 +59,26 @@ def test_each_style_runs_the_same(rebuilt, snapshot, style):
     again = rebuilt(model, "--style", style)
     snapshot(f"style_{style}.txt", Path("m.py").read_text())
     for flag in (True, False):
-        np.testing.assert_array_equal(*(onnxc.run(each, {"c": flag}, dims={"N": 3})["y"] for each in (model, again)))
+        np.testing.assert_array_equal(
+            *(onnxc.run(each, {"c": flag}, dims={"N": 3})["y"] for each in (model, again))
+        )
 
 
 @pytest.mark.parametrize("style", ["light", "builder"])
 def test_a_style_rebuilds_a_model_or_refuses_it_by_name(onnxc_cli, style):
-    assert "has no functions; try --inline" in onnxc_cli(ROOT / "examples/cnn.onnxtxt", "-o", "m.py", "--style", style).err
+    assert (
+        "has no functions; try --inline"
+        in onnxc_cli(ROOT / "examples/cnn.onnxtxt", "-o", "m.py", "--style", style).err
+    )
     for case in node_cases()[::19]:
         outcome = onnxc_cli(write("m.onnx", case.model), "-o", "m.py", "--style", style)
         if outcome.status:
             assert "that API" in outcome.err
         else:
             graph = runpy.run_path("m.py")["model"].graph
-            assert [(n.op_type, n.input, n.output) for n in graph.node] == [(n.op_type, n.input, n.output) for n in case.model.graph.node]
+            assert [(n.op_type, n.input, n.output) for n in graph.node] == [
+                (n.op_type, n.input, n.output) for n in case.model.graph.node
+            ]
 
 
 @pytest.mark.parametrize("extension", ["dot", "mmd"])

@@ -10,27 +10,43 @@ from pathlib import Path
 
 import onnx
 import pytest
-from support import ONNXC, RELU, ROOT, floats, write
 
 import onnxc
 from onnxc import limits
 from onnxc.cli import arguments
+from support import ONNXC, RELU, ROOT, floats, write
 
 CLEAN = '<doc_string: "two\nlines">\n# naïve ✓\nagraph (float[N] A) => (float[N] B) {\n  B = Relu(A)\n}\n'
 
 
 def process(*words, limit=None, **options):
     limited = limit and (lambda: resource.setrlimit(limit[0], (limit[1], limit[1])))
-    return subprocess.run([*ONNXC, *map(str, words)], capture_output=True, text=True, preexec_fn=limited, timeout=120, **options)
+    return subprocess.run(
+        [*ONNXC, *map(str, words)],
+        capture_output=True,
+        text=True,
+        preexec_fn=limited,
+        timeout=120,
+        **options,
+    )
 
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.replace("\n", "\r"), CLEAN.replace("  ", "\t"), CLEAN.rstrip(), CLEAN.replace(")\n", ")  \n")],
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("  ", "\t"),
+        CLEAN.rstrip(),
+        CLEAN.replace(")\n", ")  \n"),
+    ],
 )
 def test_a_file_as_it_is_saved(onnxc_cli, text):
     assert onnxc_cli(write("ödd [folder] #1/M.ONNXTXT", text)) == (0, "", "")
-    assert Path("ödd [folder] #1/M.onnx").read_bytes() == onnxc_cli("-", stdin=CLEAN).out.encode("utf-8", "surrogateescape")
+    assert Path("ödd [folder] #1/M.onnx").read_bytes() == onnxc_cli("-", stdin=CLEAN).out.encode(
+        "utf-8", "surrogateescape"
+    )
 
 
 @pytest.mark.parametrize(
@@ -51,7 +67,17 @@ def test_a_cause_is_named_and_the_old_output_kept(onnxc_cli, content, cause):
     assert Path("m.onnx").read_text() == "old"
 
 
-@pytest.mark.parametrize("words", [(), ("m.onnxtxt", "-o", "m.txt"), ("m.onnxtxt", "-o", "m.onnxtxt"), ("m.onnxtxt", "--opt"), ("check",), ("m.onnxtxt", "--style", "light")])
+@pytest.mark.parametrize(
+    "words",
+    [
+        (),
+        ("m.onnxtxt", "-o", "m.txt"),
+        ("m.onnxtxt", "-o", "m.onnxtxt"),
+        ("m.onnxtxt", "--opt"),
+        ("check",),
+        ("m.onnxtxt", "--style", "light"),
+    ],
+)
 def test_wrong_usage(onnxc_cli, words):
     write("m.onnxtxt", RELU)
     assert onnxc_cli(*words).status == 2
@@ -59,7 +85,15 @@ def test_wrong_usage(onnxc_cli, words):
 
 def test_the_same_input_gives_the_same_bytes(tmp_path):
     for seed in "12":
-        process(ROOT / "examples/gpt2.onnxtxt", "-O", "--inline", "-o", tmp_path / f"{seed}.onnx", env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
+        process(
+            ROOT / "examples/gpt2.onnxtxt",
+            "-O",
+            "--inline",
+            "-o",
+            tmp_path / f"{seed}.onnx",
+            env=os.environ | {"PYTHONHASHSEED": seed},
+            check=True,
+        )
     assert (tmp_path / "1.onnx").read_bytes() == (tmp_path / "2.onnx").read_bytes()
 
 
@@ -75,9 +109,15 @@ import onnx; onnx.checker.check_model("m.onnx", full_check=True); onnx.defs.get_
 @pytest.mark.parametrize("location", ["../secret.bin", "link.bin", "ABSOLUTE"])
 def test_data_stays_in_its_folder(onnxc_cli, location):
     secret = write("secret.bin", bytes(8)).resolve()
-    write("in/m.onnxtxt", f'g () => (w) <float[2] w = ["location": "{location.replace("ABSOLUTE", str(secret))}"]> {{}}')
+    write(
+        "in/m.onnxtxt",
+        f'g () => (w) <float[2] w = ["location": "{location.replace("ABSOLUTE", str(secret))}"]> {{}}',
+    )
     Path("in/link.bin").symlink_to(secret)
-    write("in/b.onnx", onnxc.parse_model(Path("in/m.onnxtxt").read_text().replace("(w)", "(float[2] w)")))
+    write(
+        "in/b.onnx",
+        onnxc.parse_model(Path("in/m.onnxtxt").read_text().replace("(w)", "(float[2] w)")),
+    )
     for words in (["in/m.onnxtxt"], ["in/b.onnx", "-o", "b.onnxtxt"], ["run", "in/b.onnx"]):
         assert "error[path_outside]" in onnxc_cli(*words).err
     assert onnxc_cli("in/m.onnxtxt", "--allow-dir", ".").status == 0
@@ -95,7 +135,11 @@ def nested_types(depth):
 
 
 def doubling(depth):
-    return "g (float x) => (y) { y = F0(x) }" + "".join(f"def F{i} (x) => (y) {{ y = F{i + 1}(F{i + 1}(x)) }}" for i in range(depth)) + f"def F{depth} (x) => (y) {{ y = -x }}"
+    return (
+        "g (float x) => (y) { y = F0(x) }"
+        + "".join(f"def F{i} (x) => (y) {{ y = F{i + 1}(F{i + 1}(x)) }}" for i in range(depth))
+        + f"def F{depth} (x) => (y) {{ y = -x }}"
+    )
 
 
 def test_the_deepest_that_protobuf_loads():
@@ -120,17 +164,31 @@ PAST_A_LIMIT = {
 def test_past_a_limit_comes_a_short_error(onnxc_cli, kind):
     for level in range(40):
         write(f"{level}.onnxtxt", f'import "{level + 1}.onnxtxt" as next')
-    done = process(write("m.onnxtxt", PAST_A_LIMIT[kind]), *["--inline"] * (kind == "inlining"), limit=(resource.RLIMIT_AS, 2 << 30))
-    assert (done.returncode, "error[" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+    done = process(
+        write("m.onnxtxt", PAST_A_LIMIT[kind]),
+        *["--inline"] * (kind == "inlining"),
+        limit=(resource.RLIMIT_AS, 2 << 30),
+    )
+    assert (done.returncode, "error[" in done.stderr, "Traceback" in done.stderr) == (
+        1,
+        True,
+        False,
+    )
     assert len(done.stderr) < 3000
 
 
 def test_a_full_disk_leaves_a_model_and_its_side_file_whole(onnxc_cli):
     write("m.onnxtxt", "old"), write("m.onnxtxt.data", "old data")
-    write("m.onnx", onnxc.compile(f'<doc_string: "{"x" * 9000}"> g () => (W) {{}}', tensors={"W": floats(500)}))
+    write(
+        "m.onnx",
+        onnxc.compile(f'<doc_string: "{"x" * 9000}"> g () => (W) {{}}', tensors={"W": floats(500)}),
+    )
     done = process("m.onnx", "-o", "m.onnxtxt", limit=(resource.RLIMIT_FSIZE, 5000))
     assert (done.returncode, "error[io]" in done.stderr) == (1, True)
-    assert {path.name: path.stat().st_size for path in Path().glob("*.onnxtxt*")} == {"m.onnxtxt": 3, "m.onnxtxt.data": 8}
+    assert {path.name: path.stat().st_size for path in Path().glob("*.onnxtxt*")} == {
+        "m.onnxtxt": 3,
+        "m.onnxtxt.data": 8,
+    }
     assert len(os.listdir()) == 3
 
 
@@ -152,14 +210,20 @@ def test_fmt_keeps_links_and_modes(onnxc_cli):
 def test_a_closed_pipe_ends_quietly(onnxc_cli):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*ONNXC, write("m.onnx", onnxc.compile(RELU))], stdout=writer, stderr=subprocess.PIPE)
+    done = subprocess.run(
+        [*ONNXC, write("m.onnx", onnxc.compile(RELU))], stdout=writer, stderr=subprocess.PIPE
+    )
     os.close(writer)
     assert done.stderr == b""
 
 
 def on_a_terminal(*words, **environment):
     leader, follower = pty.openpty()
-    subprocess.run([*ONNXC, *words], stderr=follower, env=os.environ | {"TERM": "xterm", "NO_COLOR": ""} | environment)
+    subprocess.run(
+        [*ONNXC, *words],
+        stderr=follower,
+        env=os.environ | {"TERM": "xterm", "NO_COLOR": ""} | environment,
+    )
     shown = os.read(leader, 1 << 16)
     os.close(leader), os.close(follower)
     return shown
@@ -175,7 +239,9 @@ def test_many_files_are_reported_in_order(onnxc_cli):
     for index in range(100):
         write(f"d/{index:03}.onnxtxt", RELU.replace("Relu", "Rleu" if index % 10 == 0 else "Relu"))
     report = process("check", "d").stderr
-    assert [line[:5] for line in report.splitlines() if "error[" in line] == [f"d/{index:03}" for index in range(0, 100, 10)]
+    assert [line[:5] for line in report.splitlines() if "error[" in line] == [
+        f"d/{index:03}" for index in range(0, 100, 10)
+    ]
     assert (process("fmt", "d").returncode, process("fmt", "--check", "d").returncode) == (0, 0)
 
 
@@ -183,10 +249,16 @@ def test_many_files_are_reported_in_order(onnxc_cli):
 def test_a_model_over_2_gb_is_streamed(onnxc_cli):
     with open("w.bin", "wb") as file:
         file.truncate(2_400_000_000)
-    write("m.onnxtxt", 'g (int64 i) => (y) <float[600000000] w = ["location": "w.bin"]> { y = Gather(w, i) }')
+    write(
+        "m.onnxtxt",
+        'g (int64 i) => (y) <float[600000000] w = ["location": "w.bin"]> { y = Gather(w, i) }',
+    )
     memory = resource.RLIMIT_AS, 1 << 30
     assert process("m.onnxtxt", limit=memory).returncode == 0
-    assert onnx.load("m.onnx", load_external_data=False).graph.initializer[0].external_data[0].value == "m.onnx.data"
+    assert (
+        onnx.load("m.onnx", load_external_data=False).graph.initializer[0].external_data[0].value
+        == "m.onnx.data"
+    )
     assert b"100% of 2,288 MB" in on_a_terminal("m.onnx", "-o", "again.onnxtxt")
     assert "sha256" in process("m.onnx", limit=memory).stdout
     for path in ("m.onnx.data", "again.onnxtxt.data"):
@@ -202,11 +274,20 @@ def test_the_public_surface(snapshot):
     for module in (onnxc, testing):
         for name in module.__all__:
             value = getattr(module, name)
-            parameters = inspect.signature(value).parameters.values() if name != "CompileWarning" else ()
-            shown = [f"{'*' * (p.kind == p.KEYWORD_ONLY)}{p.name}{'' if p.default is p.empty else f'={p.default!r}'}" for p in parameters]
+            parameters = (
+                inspect.signature(value).parameters.values() if name != "CompileWarning" else ()
+            )
+            shown = [
+                f"{'*' * (p.kind == p.KEYWORD_ONLY)}{p.name}{'' if p.default is p.empty else f'={p.default!r}'}"
+                for p in parameters
+            ]
             lines.append(f"{module.__name__}.{name}({', '.join(shown)})")
     for command in ("convert", *arguments.COMMANDS):
-        flags = [flag for action in arguments.parser_of(command)._actions for flag in action.option_strings]
+        flags = [
+            flag
+            for action in arguments.parser_of(command)._actions
+            for flag in action.option_strings
+        ]
         assert all(flag in (ROOT / "docs/cli.md").read_text() for flag in flags)
         lines.append(f"{command}: {' '.join(flags)}")
     snapshot("public_surface.txt", "\n".join(lines) + "\n")

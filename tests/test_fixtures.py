@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from support import RELU, write
 
 import onnxc
 from onnxc.testing import assert_outputs, assert_same_model
+from support import RELU, write
 
 CALLS = [
     'onnxc.compile("""\n    g (float x) => (y) {\n        y = Rleu(x)\n    }""")',
@@ -36,7 +36,9 @@ def test_a_mistake_is_placed_in_the_python_file(onnxc_cli, call):
         runpy.run_path(str(path))
     (found,) = raised.value.diagnostics
     assert (found.file, found.line, found.column) == (str(path), *place_of("Rleu", program))
-    assert onnxc_cli("check", ".").err.startswith(f"./program.py:{found.line}:{found.column}: error")
+    assert onnxc_cli("check", ".").err.startswith(
+        f"./program.py:{found.line}:{found.column}: error"
+    )
 
 
 def test_a_computed_text_keeps_its_own_places():
@@ -45,7 +47,9 @@ def test_a_computed_text_keeps_its_own_places():
 
 
 def test_check_finds_upstreams_calls_and_runs_nothing(onnxc_cli):
-    write("tests/test_it.py", '''import os, pytest, onnx.parser
+    write(
+        "tests/test_it.py",
+        """import os, pytest, onnx.parser
 from onnx import parser as p
 os.mkdir("ran")
 def test(text):
@@ -57,7 +61,8 @@ def test(text):
         onnx.parser.parse_graph("broken (")
     text = "g (float x) => (int64 y) { y = Relu(x) }"
     onnx.parser.parse_model(text)
-''')
+""",
+    )
     report = onnxc_cli("check", "tests").err
     assert (report.count("error["), report.split(": ")[0]) == (1, "tests/test_it.py:11:44")
     assert not Path("ran").exists()
@@ -69,23 +74,36 @@ def test_fmt_touches_only_the_fixtures(onnxc_cli):
     assert onnxc_cli("fmt", "d").status == 0
     assert Path("d/m.py").read_bytes() == before.encode()
     assert onnxc_cli("fmt", "d/m.py").status == 0
-    after = before.replace("g(float x)=>(y){y=-x # why", "g (float x) => (y) {\r\n          y = -x  # why")
+    after = before.replace(
+        "g(float x)=>(y){y=-x # why", "g (float x) => (y) {\r\n          y = -x  # why"
+    )
     assert Path("d/m.py").read_bytes() == after.encode()
     assert onnxc_cli("fmt", "--check", "d/m.py").status == 0
 
 
 def test_the_plugin(pytester):
-    pytester.makefile(".onnxtxt", model=RELU + 'test "good" (A = [-1]) => (B = [0])\ntest "bad" (A = [1]) => (B = [2])', data="broken (")
-    pytester.makepyfile(f'''
+    pytester.makefile(
+        ".onnxtxt",
+        model=RELU + 'test "good" (A = [-1]) => (B = [0])\ntest "bad" (A = [1]) => (B = [2])',
+        data="broken (",
+    )
+    pytester.makepyfile(f"""
         import onnxc
         def test_equal():
             assert onnxc.compile({RELU!r}) == onnxc.compile({RELU.replace("Relu", "Tanh")!r})
         def test_mistake():
             onnxc.compile("g () => (y) {{ y = Neg(x) }}")
-    ''')
+    """)
     result = pytester.runpytest_subprocess()
     result.assert_outcomes(passed=1, failed=3)
-    result.stdout.fnmatch_lines(["*model.onnxtxt:3:6: error*", "*-  B = Relu(A)", "*+  B = Tanh(A)", "*test_the_plugin.py:5:*undefined_name*"])
+    result.stdout.fnmatch_lines(
+        [
+            "*model.onnxtxt:3:6: error*",
+            "*-  B = Relu(A)",
+            "*+  B = Tanh(A)",
+            "*test_the_plugin.py:5:*undefined_name*",
+        ]
+    )
     result.stdout.no_fnmatch_line("*api.py*")
 
 
@@ -99,12 +117,19 @@ def test_the_plugin_imports_nothing_for_other_projects(pytester):
 
 
 def test_assertions():
-    named, nested = "g (float x) => (y) { h = -x\ny = Relu(h) }", "g (float x) => (y) { y = Relu(-x) }"
+    named, nested = (
+        "g (float x) => (y) { h = -x\ny = Relu(h) }",
+        "g (float x) => (y) { y = Relu(-x) }",
+    )
     assert_same_model(onnxc.compile(named), nested, ignore_names=True)
     with pytest.raises(AssertionError, match=r"\+  h = Neg\(x\)"):
         assert_same_model(onnxc.compile(named), nested)
     assert_outputs(RELU, {"A": [-1, 2]}, {"B": [0, 2.01]}, atol=0.1)
-    for expected, words in [({"B": [0, 3]}, r"\[1\] is 2.0, not 3.0"), ({"B": np.int64([0, 2])}, "not int64"), ({"C": 0}, "no output")]:
+    for expected, words in [
+        ({"B": [0, 3]}, r"\[1\] is 2.0, not 3.0"),
+        ({"B": np.int64([0, 2])}, "not int64"),
+        ({"C": 0}, "no output"),
+    ]:
         with pytest.raises(AssertionError, match=words):
             assert_outputs(RELU, {"A": [-1, 2]}, expected)
 

@@ -1,5 +1,6 @@
-import fuzz
 import pytest
+
+import fuzz
 
 
 @pytest.mark.parametrize("first_seed", range(0, 1500, 300))

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pytest
 from safetensors.numpy import save_file
-from support import RELU, SAMPLE, errors, floats, in_onnxruntime, operators, write
 
 import onnxc
+from support import RELU, SAMPLE, errors, floats, in_onnxruntime, operators, write
 
 X = floats(3, 3)
 
@@ -21,7 +21,10 @@ def compiled(text, **options):
 
 def test_defaults():
     model = compiled(RELU)
-    assert (model.ir_version, [(e.domain, e.version) for e in model.opset_import]) == (10, [("", 21)])
+    assert (model.ir_version, [(e.domain, e.version) for e in model.opset_import]) == (
+        10,
+        [("", 21)],
+    )
     assert compiled('<opset_import: ["" : 17]>' + RELU).ir_version == 8
     assert compiled('<opset_import: ["" : 17]> g (int4[2] a) => (a) {}').ir_version == 10
     assert in_onnxruntime(model, A=np.float32([-1, 2]))[0].tolist() == [0, 2]
@@ -29,7 +32,17 @@ def test_defaults():
 
 @pytest.mark.parametrize(
     "expression",
-    ["X", "1 - X * 2 / 4 - 3", "-X @ X + X", "(1 - X) * -(X + 2)", "1 / 2 * X", "X - -1", "X * (1 / 4 + 1)", "X @ [[1, 0, 2], [0, 1, 0], [3, 0, 1]] * X", "2 * 3 - X / [1, 2, 4]"],
+    [
+        "X",
+        "1 - X * 2 / 4 - 3",
+        "-X @ X + X",
+        "(1 - X) * -(X + 2)",
+        "1 / 2 * X",
+        "X - -1",
+        "X * (1 / 4 + 1)",
+        "X @ [[1, 0, 2], [0, 1, 0], [3, 0, 1]] * X",
+        "2 * 3 - X / [1, 2, 4]",
+    ],
 )
 def test_arithmetic_is_pythons(expression):
     (result,) = in_onnxruntime(compiled(f"g (float[3,3] X) => (Y) {{ Y = {expression} }}"), X=X)
@@ -53,7 +66,9 @@ def test_arithmetic_is_pythons(expression):
     ],
 )
 def test_a_literal_takes_the_demanded_type(expression, expected):
-    (result,) = in_onnxruntime(compiled(f"g (int32 n) => (Y) {{ Y = {expression} }}"), n=np.array(7, np.int32))
+    (result,) = in_onnxruntime(
+        compiled(f"g (int32 n) => (Y) {{ Y = {expression} }}"), n=np.array(7, np.int32)
+    )
     np.testing.assert_array_equal(result, expected, strict=True)
 
 
@@ -84,21 +99,32 @@ def test_a_defs_parameter_types_hold_its_calls():
 
 
 def test_only_what_is_used_is_linked():
-    model = compiled("import nn\ng (float[2] x) => (y) { y = nn.SiLU(x) }\ndef Spare (x) => (y) { y = com.microsoft.Gelu(x) }")
+    model = compiled(
+        "import nn\ng (float[2] x) => (y) { y = nn.SiLU(x) }\ndef Spare (x) => (y) { y = com.microsoft.Gelu(x) }"
+    )
     assert [each.name for each in model.functions] == ["SiLU"]
     assert [each.domain for each in model.opset_import] == ["", "onnxc.nn"]
 
 
 def test_libraries_are_found_beside_the_importer_then_by_flag(onnxc_cli):
-    write("src/main.onnxtxt", 'import "a.onnxtxt" as a\nimport "b.onnxtxt"\ng (float x) => (y) { y = a.F(b.F(x)) }')
+    write(
+        "src/main.onnxtxt",
+        'import "a.onnxtxt" as a\nimport "b.onnxtxt"\ng (float x) => (y) { y = a.F(b.F(x)) }',
+    )
     write("src/a.onnxtxt", "def F (x) => (y) { y = x + 1 }")
     write("my lib/a.onnxtxt", "def F (x) => (y) { y = x + 100 }")
     write("my lib/b.onnxtxt", 'import "a.onnxtxt" as a\ndef F (x) => (y) { y = a.F(x) * 2 }')
     assert "cannot find `b.onnxtxt`" in onnxc_cli("src/main.onnxtxt").err
-    assert onnxc_cli("src/main.onnxtxt", "-I", "my lib", "-o", "m.onnx", "--depfile", "m.d").status == 0
+    assert (
+        onnxc_cli("src/main.onnxtxt", "-I", "my lib", "-o", "m.onnx", "--depfile", "m.d").status
+        == 0
+    )
     assert in_onnxruntime("m.onnx", x=np.array(1, np.float32))[0] == 203
     with open("m.d") as rule:
-        assert rule.read() == "m.onnx: src/main.onnxtxt src/a.onnxtxt my\\ lib/b.onnxtxt my\\ lib/a.onnxtxt\n"
+        assert (
+            rule.read()
+            == "m.onnx: src/main.onnxtxt src/a.onnxtxt my\\ lib/b.onnxtxt my\\ lib/a.onnxtxt\n"
+        )
 
 
 @pytest.mark.parametrize("body", ["def F (x) => (y) { y = x }", RELU])
@@ -120,13 +146,23 @@ def test_an_old_model_called_twice_in_a_branch_and_in_a_def(onnxc_cli):
         def F (x) => (y) { y = old(x) }""")
     assert len(model.graph.initializer) == 1
     assert in_onnxruntime(model, h=np.float32([[1, 2]]), c=np.array(True))[0].tolist() == [44, 48]
-    assert "takes x: float[1,N]" in errors('import "old.onnx" g (float[2] a) => (b) { b = old(a) }')[0].message
+    assert (
+        "takes x: float[1,N]"
+        in errors('import "old.onnx" g (float[2] a) => (b) { b = old(a) }')[0].message
+    )
 
 
 def test_imported_custom_operators(onnxc_cli):
-    write("only.onnxtxt", '<opset_import: ["c" : 2]> m (float[2] x) => (float[2] y) { y = c.Op(x) }')
-    write("holds.onnxtxt", '<opset_import: ["" : 12, "c" : 2]> m (float[1,2] x) => (float[2] y) { y = c.Hold <body = b () => (z) { z = Squeeze <axes = [0]> (x) }> () }')
-    model = compiled('import "only.onnxtxt"\nimport "holds.onnxtxt"\ng (float[1,2] a) => (b) { b = only(holds(a)) }')
+    write(
+        "only.onnxtxt", '<opset_import: ["c" : 2]> m (float[2] x) => (float[2] y) { y = c.Op(x) }'
+    )
+    write(
+        "holds.onnxtxt",
+        '<opset_import: ["" : 12, "c" : 2]> m (float[1,2] x) => (float[2] y) { y = c.Hold <body = b () => (z) { z = Squeeze <axes = [0]> (x) }> () }',
+    )
+    model = compiled(
+        'import "only.onnxtxt"\nimport "holds.onnxtxt"\ng (float[1,2] a) => (b) { b = only(holds(a)) }'
+    )
     assert {(each.domain, each.version) for each in model.opset_import} == {("", 21), ("c", 2)}
     body = model.graph.node[0].attribute[0].g
     assert (operators(body), body.node[1].input[0]) == (["Constant", "Squeeze"], "a")
@@ -136,13 +172,24 @@ EXTERN = "extern c.Op <k: int, s?: string> (T[R, C] a, int64 n?, T[C] more...) =
 
 
 def test_an_extern_types_its_outputs():
-    model = compiled(EXTERN + 'g (double[N, 3] x) => (y, f) { y, f = c.Op <k = 1> (x, "", [1, 2, 3], [4, 5, 6]) }')
-    assert [onnx.printer.to_text(model.graph).count(each) for each in ("double[N] y", "bool[3] f")] == [1, 1]
+    model = compiled(
+        EXTERN
+        + 'g (double[N, 3] x) => (y, f) { y, f = c.Op <k = 1> (x, "", [1, 2, 3], [4, 5, 6]) }'
+    )
+    assert [
+        onnx.printer.to_text(model.graph).count(each) for each in ("double[N] y", "bool[3] f")
+    ] == [1, 1]
 
 
 @pytest.mark.parametrize(
     ("call", "code"),
-    [("(x, 1, v)", "missing_attribute"), ("<k = 1> (x, 1, [1, 2])", "shape_mismatch"), ("<k = 1> (i, 1, v)", "type_mismatch"), ("<k = 1, z = 2> (x, 1, v)", "unknown_attribute"), ("<k = 1> ()", "input_count")],
+    [
+        ("(x, 1, v)", "missing_attribute"),
+        ("<k = 1> (x, 1, [1, 2])", "shape_mismatch"),
+        ("<k = 1> (i, 1, v)", "type_mismatch"),
+        ("<k = 1, z = 2> (x, 1, v)", "unknown_attribute"),
+        ("<k = 1> ()", "input_count"),
+    ],
 )
 def test_an_extern_checks_its_calls(call, code):
     text = f"{EXTERN}g (float[2,3] x, float[3] v, int32[2,3] i) => (y) {{ y = c.Op {call} }}"
@@ -153,8 +200,11 @@ def test_weight_files(onnxc_cli):
     np.save("w.npy", np.asfortranarray(X).astype(">f4"))
     np.savez_compressed("w.npz", b=X * 2)
     save_file({"layer.c": X * 3}, "w.safetensors")
-    model = compiled("""g () => (y) <float[3,3] a = {file: "w.npy"}, b = {file: "w.npz"},
-        float[N,N] c = {file: "w.safetensors", tensor: "layer.c"}> { y = a + b + c + d }""", tensors={"d": X * 4})
+    model = compiled(
+        """g () => (y) <float[3,3] a = {file: "w.npy"}, b = {file: "w.npz"},
+        float[N,N] c = {file: "w.safetensors", tensor: "layer.c"}> { y = a + b + c + d }""",
+        tensors={"d": X * 4},
+    )
     np.testing.assert_allclose(in_onnxruntime(model)[0], X * 10, rtol=1e-6)
 
 
@@ -170,7 +220,9 @@ def test_nothing_is_unpickled(onnxc_cli):
 
 
 def test_a_bound_tensor_is_held_to_its_declaration():
-    with pytest.raises(onnxc.CompileError, match=r"W is float\[3,3\], but is declared as float\[2\]"):
+    with pytest.raises(
+        onnxc.CompileError, match=r"W is float\[3,3\], but is declared as float\[2\]"
+    ):
         onnxc.compile("g () => (W) <float[2] W> {}", tensors={"W": X})
 
 

@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
-from support import errors
 
 import onnxc
+from support import errors
 
-ELEMENTS = [name.lower() for name in TensorProto.DataType.keys() if name not in ("UNDEFINED", "STRING")]  # noqa: SIM118
+ELEMENTS = [
+    name.lower() for name in TensorProto.DataType.keys() if name not in ("UNDEFINED", "STRING")
+]
 
 
 def constant(declaration):
@@ -24,15 +26,30 @@ def test_every_element_type(element, count):
     values = (cycle * count)[:count]
     written = [part for each in values for part in ((each, 3) if "complex" in element else (each,))]
     expected = np.array(values) + 3j if "complex" in element else np.array(values)
-    assert constant(f"{element}[{count}] k = {{{str(written)[1:-1]}}}").tobytes() == expected.astype(dtype).tobytes()
+    assert (
+        constant(f"{element}[{count}] k = {{{str(written)[1:-1]}}}").tobytes()
+        == expected.astype(dtype).tobytes()
+    )
     one = ", ".join(map(str, written[: len(written) // count]))
-    assert constant(f"{element}[{count}] k = {{{one}, ...}}").tobytes() == np.full(count, expected[0]).astype(dtype).tobytes()
+    assert (
+        constant(f"{element}[{count}] k = {{{one}, ...}}").tobytes()
+        == np.full(count, expected[0]).astype(dtype).tobytes()
+    )
 
 
 @pytest.mark.parametrize("count", [1, 20_000])
 @pytest.mark.parametrize(
     ("text", "bits"),
-    [("7.038531e-26", 0x15AE43FD), ("-0", 0x80000000), ("1.", 0x3F800000), ("01", 0x3F800000), ("-inf", 0xFF800000), ("1e-45", 1), ("16777217", 0x4B800000), ("1.00000005960464478", 0x3F800001)],
+    [
+        ("7.038531e-26", 0x15AE43FD),
+        ("-0", 0x80000000),
+        ("1.", 0x3F800000),
+        ("01", 0x3F800000),
+        ("-inf", 0xFF800000),
+        ("1e-45", 1),
+        ("16777217", 0x4B800000),
+        ("1.00000005960464478", 0x3F800001),
+    ],
 )
 def test_float32_is_correctly_rounded(text, bits, count):
     values = constant(f"float[{count}] k = {{{', '.join([text] * count)}}}")
@@ -44,7 +61,18 @@ def test_float16_rounds_as_numpy_does(value):
     assert constant(f"float16 k = {{{value:.25e}}}").tobytes() == np.float16(value).tobytes()
 
 
-@pytest.mark.parametrize("declaration", ["int2 k = {2}", "uint4 k = {-1}", "bool k = {2}", "int64 k = {9223372036854775808}", "float k = {1e39}", "float16 k = {70000.0}", "float8e4m3fn k = {inf}"])
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "int2 k = {2}",
+        "uint4 k = {-1}",
+        "bool k = {2}",
+        "int64 k = {9223372036854775808}",
+        "float k = {1e39}",
+        "float16 k = {70000.0}",
+        "float8e4m3fn k = {inf}",
+    ],
+)
 def test_out_of_range(declaration):
     assert [each.code for each in errors(f"g () => (k) <{declaration}> {{}}")] == ["out_of_range"]
 
@@ -59,11 +87,20 @@ def test_integers_in_a_small_float_are_bit_patterns():
 def test_strings():
     with pytest.warns(onnxc.CompileWarning, match="plain_escape"):
         model = onnxc.compile(r'g () => (k) <string[3] k = {"a\n\"", e"a\n\xff\u{e9}", "é"}> {}')
-    assert list(model.graph.initializer[0].string_data) == [b'an"', b"a\n\xff\xc3\xa9", "é".encode()]
+    assert list(model.graph.initializer[0].string_data) == [
+        b'an"',
+        b"a\n\xff\xc3\xa9",
+        "é".encode(),
+    ]
 
 
 def test_an_attribute_takes_its_kind_from_the_operator():
     model = onnxc.compile("""g (float x) => (y) { y = my.F <a = 2> (Transpose <perm = []> (Elu <alpha = 3> (x))) }
         <domain: "my"> F <a> (p) => (q) { q = Elu <alpha = @a> (p) }""")
     attributes = [node.attribute[0] for node in (*model.graph.node, *model.functions[0].node)]
-    assert [each.AttributeType.Name(each.type) for each in attributes] == ["FLOAT", "INTS", "FLOAT", "FLOAT"]
+    assert [each.AttributeType.Name(each.type) for each in attributes] == [
+        "FLOAT",
+        "INTS",
+        "FLOAT",
+        "FLOAT",
+    ]

@@ -5,10 +5,10 @@ import pytest
 import pytest_lsp
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from random_inputs import mutated_text
-from support import ONNXC, RELU, SAMPLE, write
 
 import onnxc
+from random_inputs import mutated_text
+from support import ONNXC, RELU, SAMPLE, write
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -21,9 +21,15 @@ def Twice <by: float> (hidden) => (y) { y = hidden * @by }
 """
 
 
-@pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[*ONNXC, "lsp"]), scope="module", loop_scope="module")
+@pytest_lsp.fixture(
+    config=pytest_lsp.ClientServerConfig(server_command=[*ONNXC, "lsp"]),
+    scope="module",
+    loop_scope="module",
+)
 async def client(lsp_client: pytest_lsp.LanguageClient):
-    await lsp_client.initialize_session(types.InitializeParams(pytest_lsp.client_capabilities("visual-studio-code")))
+    await lsp_client.initialize_session(
+        types.InitializeParams(pytest_lsp.client_capabilities("visual-studio-code"))
+    )
     yield
     await lsp_client.shutdown_session()
 
@@ -32,16 +38,24 @@ class Opened:
     def __init__(self, client, path, text):
         self.client, self.text, self.version = client, text, 1
         self.id = types.TextDocumentIdentifier(path.as_uri())
-        client.text_document_did_open(types.DidOpenTextDocumentParams(types.TextDocumentItem(self.id.uri, "onnxtxt", 1, text)))
+        client.text_document_did_open(
+            types.DidOpenTextDocumentParams(types.TextDocumentItem(self.id.uri, "onnxtxt", 1, text))
+        )
 
     def change(self, text):
         self.text, self.version = text, self.version + 1
         changes = [types.TextDocumentContentChangeWholeDocument(text)]
-        self.client.text_document_did_change(types.DidChangeTextDocumentParams(types.VersionedTextDocumentIdentifier(self.version, self.id.uri), changes))
+        self.client.text_document_did_change(
+            types.DidChangeTextDocumentParams(
+                types.VersionedTextDocumentIdentifier(self.version, self.id.uri), changes
+            )
+        )
 
     async def published(self):
         while True:
-            params = await asyncio.wait_for(self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS), 30)
+            params = await asyncio.wait_for(
+                self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS), 30
+            )
             if params.uri == self.id.uri:
                 return params
 
@@ -50,18 +64,25 @@ class Opened:
 
     def position(self, offset):
         before = self.text[:offset]
-        return types.Position(before.count("\n"), len(before.rpartition("\n")[2].encode("utf-16-le")) // 2)
+        return types.Position(
+            before.count("\n"), len(before.rpartition("\n")[2].encode("utf-16-le")) // 2
+        )
 
     def edited(self, edits):
         lines = [line.encode("utf-16-le") for line in self.text.split("\n")]
         text = self.text.encode("utf-16-le")
         for edit in reversed(edits):
-            start, end = (sum(len(line) + 2 for line in lines[: at.line]) + 2 * at.character for at in (edit.range.start, edit.range.end))
+            start, end = (
+                sum(len(line) + 2 for line in lines[: at.line]) + 2 * at.character
+                for at in (edit.range.start, edit.range.end)
+            )
             text = text[:start] + edit.new_text.encode("utf-16-le") + text[end:]
         return text.decode("utf-16-le")
 
     def ask(self, request, parameters, **fields):
-        return getattr(self.client, f"text_document_{request}_async")(parameters(text_document=self.id, **fields))
+        return getattr(self.client, f"text_document_{request}_async")(
+            parameters(text_document=self.id, **fields)
+        )
 
 
 @pytest.fixture
@@ -73,7 +94,12 @@ async def test_diagnostics_count_utf16_and_have_fixes(opened):
     document = opened('g (float X) => (Y) {\r\n  ["😀"] Y = Rleu(X)\r\n}')
     (found,) = (await document.published()).diagnostics
     assert (found.code, found.range.start) == ("unknown_operator", types.Position(1, 13))
-    (action,) = await document.ask("code_action", types.CodeActionParams, range=found.range, context=types.CodeActionContext([found]))
+    (action,) = await document.ask(
+        "code_action",
+        types.CodeActionParams,
+        range=found.range,
+        context=types.CodeActionContext([found]),
+    )
     document.change(document.edited(action.edit.changes[document.id.uri]))
     assert not (await document.published()).diagnostics
 
@@ -88,26 +114,54 @@ async def test_a_burst_of_edits_is_checked_once(opened):
 
 async def test_hover_and_hints(opened):
     document = opened(TEXT)
-    for words, expected in [("Softmax(hid", "hidden: float[N,4]"), ("Soft", "At opset 21"), ("nn.Si", "also known as swish")]:
-        assert expected in (await document.ask("hover", types.HoverParams, position=document.after(words))).contents.value
-    hints = await document.ask("inlay_hint", types.InlayHintParams, range=types.Range(types.Position(2, 0), types.Position(3, 0)))
+    for words, expected in [
+        ("Softmax(hid", "hidden: float[N,4]"),
+        ("Soft", "At opset 21"),
+        ("nn.Si", "also known as swish"),
+    ]:
+        assert (
+            expected
+            in (
+                await document.ask("hover", types.HoverParams, position=document.after(words))
+            ).contents.value
+        )
+    hints = await document.ask(
+        "inlay_hint",
+        types.InlayHintParams,
+        range=types.Range(types.Position(2, 0), types.Position(3, 0)),
+    )
     assert [(each.label, each.position) for each in hints] == [("float[N,4]", types.Position(2, 2))]
 
 
 @pytest.mark.parametrize(
     ("typed", "offered", "withheld"),
-    [("Z = Add(hid", "hidden", "Y"), ("Z = Rel", "Relu", "Attention"), ("Z = nn.", "RMSNorm", "Relu"), ("Z = Conv <group = 1, ", "strides", "group"), ("Z = Pad <mode = ", '"edge"', "mode"), ("Z = Twice <", "by", "X"), ("Z = ai.onnx.ml.", "Scaler", "Relu")],
+    [
+        ("Z = Add(hid", "hidden", "Y"),
+        ("Z = Rel", "Relu", "Attention"),
+        ("Z = nn.", "RMSNorm", "Relu"),
+        ("Z = Conv <group = 1, ", "strides", "group"),
+        ("Z = Pad <mode = ", '"edge"', "mode"),
+        ("Z = Twice <", "by", "X"),
+        ("Z = ai.onnx.ml.", "Scaler", "Relu"),
+    ],
 )
 async def test_completion_in_half_typed_text(opened, typed, offered, withheld):
     document = opened(TEXT.replace("  Y =", f"  {typed}\n  Y ="))
-    labels = [each.label for each in await document.ask("completion", types.CompletionParams, position=document.after(typed))]
+    labels = [
+        each.label
+        for each in await document.ask(
+            "completion", types.CompletionParams, position=document.after(typed)
+        )
+    ]
     assert offered in labels
     assert withheld not in labels
 
 
 async def test_signature_help(opened):
     document = opened("g (float X) => (Y) {\n  Y = Conv <group = 2> (Relu(X), ")
-    help = await document.ask("signature_help", types.SignatureHelpParams, position=document.after("(X), "))
+    help = await document.ask(
+        "signature_help", types.SignatureHelpParams, position=document.after("(X), ")
+    )
     signature = help.signatures[0]
     assert signature.label[slice(*signature.parameters[help.active_parameter].label)] == "W"
 
@@ -115,45 +169,86 @@ async def test_signature_help(opened):
 async def test_definitions_across_imports_and_unsaved_buffers(opened, tmp_path):
     write(tmp_path / "lib.onnxtxt", "")
     library = opened("\n\ndef F (x) => (y) { y = x }", "lib.onnxtxt")
-    document = opened('import "lib.onnxtxt"\nimport nn\ng (float X) => (Y) { Y = lib.F(nn.SiLU(X)) }')
-    found = await document.ask("definition", types.DefinitionParams, position=document.after("lib.F"))
+    document = opened(
+        'import "lib.onnxtxt"\nimport nn\ng (float X) => (Y) { Y = lib.F(nn.SiLU(X)) }'
+    )
+    found = await document.ask(
+        "definition", types.DefinitionParams, position=document.after("lib.F")
+    )
     assert (found.uri, found.range.start) == (library.id.uri, types.Position(2, 4))
-    assert (await document.ask("definition", types.DefinitionParams, position=document.after("nn.Si"))).uri.endswith("nn.onnxtxt")
+    assert (
+        await document.ask("definition", types.DefinitionParams, position=document.after("nn.Si"))
+    ).uri.endswith("nn.onnxtxt")
 
 
-@pytest.mark.parametrize(("words", "old", "count"), [("Softmax(hid", "hidden", 2), ("def Tw", "Twice", 2), ("@b", "by", 3), ("{ a", "a", 2)])
+@pytest.mark.parametrize(
+    ("words", "old", "count"),
+    [("Softmax(hid", "hidden", 2), ("def Tw", "Twice", 2), ("@b", "by", 3), ("{ a", "a", 2)],
+)
 async def test_references_and_rename(opened, words, old, count):
     document = opened(TEXT)
     position = document.after(words)
-    assert len(await document.ask("references", types.ReferenceParams, position=position, context=types.ReferenceContext(True))) == count
+    assert (
+        len(
+            await document.ask(
+                "references",
+                types.ReferenceParams,
+                position=position,
+                context=types.ReferenceContext(True),
+            )
+        )
+        == count
+    )
     assert await document.ask("prepare_rename", types.PrepareRenameParams, position=position)
     edit = await document.ask("rename", types.RenameParams, position=position, new_name="new name")
     renamed = document.edited(edit.changes[document.id.uri])
-    assert (renamed.count('"new name"'), renamed.replace('"new name"', old), onnxc.check(renamed)) == (count, TEXT, [])
+    assert (
+        renamed.count('"new name"'),
+        renamed.replace('"new name"', old),
+        onnxc.check(renamed),
+    ) == (count, TEXT, [])
 
 
 async def test_rename_refuses_a_name_in_use(opened):
     document = opened(TEXT)
     with pytest.raises(JsonRpcException, match="already in use"):
-        await document.ask("rename", types.RenameParams, position=document.after("  hid"), new_name="a")
+        await document.ask(
+            "rename", types.RenameParams, position=document.after("  hid"), new_name="a"
+        )
 
 
 async def test_symbols_and_formatting(opened):
     document = opened(TEXT)
     symbols = await document.ask("document_symbol", types.DocumentSymbolParams)
     assert [(each.name, len(each.children)) for each in symbols] == [("g", 4), ("Twice", 2)]
-    edits = await document.ask("formatting", types.DocumentFormattingParams, options=types.FormattingOptions(2, True))
+    edits = await document.ask(
+        "formatting", types.DocumentFormattingParams, options=types.FormattingOptions(2, True)
+    )
     assert document.edited(edits) == onnxc.format_source(TEXT)
 
 
 async def test_it_survives_any_document(opened):
     rng, document = random.Random(0), opened("")
     sample = SAMPLE.read_text()
-    texts = ["\0\x0c\u2028", "(" * 5000, *(sample[: rng.randrange(len(sample))] for _ in range(20)), *(mutated_text(sample, rng) for _ in range(40))]
+    texts = [
+        "\0\x0c\u2028",
+        "(" * 5000,
+        *(sample[: rng.randrange(len(sample))] for _ in range(20)),
+        *(mutated_text(sample, rng) for _ in range(40)),
+    ]
     for text in texts:
         document.change(text)
-        for position in (document.position(rng.randrange(len(text) + 1)), document.position(len(text)), types.Position(9999, 9999)):
-            for request, parameters in [("hover", types.HoverParams), ("completion", types.CompletionParams), ("signature_help", types.SignatureHelpParams), ("definition", types.DefinitionParams)]:
+        for position in (
+            document.position(rng.randrange(len(text) + 1)),
+            document.position(len(text)),
+            types.Position(9999, 9999),
+        ):
+            for request, parameters in [
+                ("hover", types.HoverParams),
+                ("completion", types.CompletionParams),
+                ("signature_help", types.SignatureHelpParams),
+                ("definition", types.DefinitionParams),
+            ]:
                 await document.ask(request, parameters, position=position)
         await document.ask("document_symbol", types.DocumentSymbolParams)
     document.change(RELU)

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from random_inputs import TOKEN
-from support import ONNXC, RELU, SAMPLE, essence, floats, in_onnxruntime, node_cases, write
 
 import onnxc
+from random_inputs import TOKEN
+from support import ONNXC, RELU, SAMPLE, essence, floats, in_onnxruntime, node_cases, write
 
 WEIGHT = floats(40, 40)
 LAYER = "g (float[1,40] X) => (Y) <float[2] small = {1, 2}> { Y = Elu <alpha = 0.1> (X @ W)\n_s = small }"
@@ -21,18 +21,29 @@ def layer(weight=WEIGHT):
 
 def test_onnxs_own_models_come_back_the_same():
     for case in node_cases()[3::7]:
-        assert essence(onnxc.compile(onnxc.to_text(case.model).replace("\n", "  # onnxc: allow runtime_opset, deprecated\n"))) == essence(case.model), case.name
+        assert essence(
+            onnxc.compile(
+                onnxc.to_text(case.model).replace(
+                    "\n", "  # onnxc: allow runtime_opset, deprecated\n"
+                )
+            )
+        ) == essence(case.model), case.name
 
 
 def test_nan_payloads_survive():
     bits = np.uint32([0x7FC00000, 0xFFC00001, 0x7F800001] * 2000)
     model = onnxc.parse_model("g () => () {}")
-    model.graph.initializer.extend(numpy_helper.from_array(each, "k") for each in (bits.view(np.float32), np.uint16([0x7C01]).view(np.float16)))
+    model.graph.initializer.extend(
+        numpy_helper.from_array(each, "k")
+        for each in (bits.view(np.float32), np.uint16([0x7C01]).view(np.float16))
+    )
     assert essence(onnxc.parse_model(onnxc.to_text(model))) == essence(model)
 
 
 def test_decimals_are_the_shortest():
-    text = onnxc.to_text(onnxc.parse_model("g () => () <float a = {0.10000000149}, float16 b = {0.0999755859}> {}"))
+    text = onnxc.to_text(
+        onnxc.parse_model("g () => () <float a = {0.10000000149}, float16 b = {0.0999755859}> {}")
+    )
     assert text.count("{0.1}") == 2
 
 
@@ -50,7 +61,9 @@ def test_weights_go_to_a_side_file_and_come_back(onnxc_cli, snapshot):
     assert essence(onnx.load("elsewhere/m.onnx", load_external_data=False)) == essence(layer())
     assert onnxc_cli("m.onnxtxt", "-o", "elsewhere/apart.onnx", "--external-data").status == 0
     assert Path("elsewhere/apart.onnx").stat().st_size < 1000
-    np.testing.assert_array_equal(*(in_onnxruntime(each, X=WEIGHT[:1]) for each in ("elsewhere/apart.onnx", layer())))
+    np.testing.assert_array_equal(
+        *(in_onnxruntime(each, X=WEIGHT[:1]) for each in ("elsewhere/apart.onnx", layer()))
+    )
 
 
 def test_standard_output_has_summaries(onnxc_cli):
@@ -70,15 +83,23 @@ def test_a_side_file_that_the_input_needs_is_kept(onnxc_cli, output):
 
 
 def test_types(onnxc_cli, snapshot):
-    text = onnxc_cli(write("m.onnx", onnxc.compile(RELU.replace("Relu(A)", "Relu(Reshape(A * 2, Shape(A)))"))), "--types").out
+    text = onnxc_cli(
+        write("m.onnx", onnxc.compile(RELU.replace("Relu(A)", "Relu(Reshape(A * 2, Shape(A)))"))),
+        "--types",
+    ).out
     snapshot("types.txt", text)
     assert essence(onnxc.compile(text)) == essence(onnx.load("m.onnx"))
 
 
 def test_plain_is_read_by_upstream_and_says_what_it_drops(onnxc_cli):
     outcome = onnxc_cli(write("m.onnx", onnxc.compile_file(SAMPLE)), "--plain")
-    assert len(onnx.parser.parse_model(outcome.out).graph.node) == len(onnx.load("m.onnx").graph.node)
-    assert all(each in outcome.err for each in ("NodeProto.metadata_props", "sparse_initializer", "NaN payloads", "not UTF-8"))
+    assert len(onnx.parser.parse_model(outcome.out).graph.node) == len(
+        onnx.load("m.onnx").graph.node
+    )
+    assert all(
+        each in outcome.err
+        for each in ("NodeProto.metadata_props", "sparse_initializer", "NaN payloads", "not UTF-8")
+    )
     for case in node_cases()[::23]:
         outcome = onnxc_cli(write("m.onnx", case.model), "--plain")
         assert outcome.err or essence(onnx.parser.parse_model(outcome.out)) == essence(case.model)
@@ -104,7 +125,11 @@ def test_a_damaged_file_gets_its_cause(onnxc_cli, content, cause, command):
 def test_missing_external_data(onnxc_cli):
     onnx.save(layer(), "m.onnx", save_as_external_data=True, location="gone.bin")
     Path("gone.bin").unlink()
-    for status, *arguments in [(0, "m.onnx"), (1, "m.onnx", "-o", "m.onnxtxt"), (1, "check", "m.onnx")]:
+    for status, *arguments in [
+        (0, "m.onnx"),
+        (1, "m.onnx", "-o", "m.onnxtxt"),
+        (1, "check", "m.onnx"),
+    ]:
         outcome = onnxc_cli(*arguments)
         assert (outcome.status, "`gone.bin` is missing" in outcome.err) == (status, True)
 
@@ -118,7 +143,9 @@ def test_comments_survive_at_every_place(seed):
     rng, tokens = random.Random(seed), TOKEN.findall(SAMPLE.read_text().replace("...", "\0"))
     places = [index for index in range(len(tokens)) if index % 30 == seed]
     for index in places:
-        tokens[index] = rng.choice(["# c{}.\n", "\n// c{}.\n", "\n\n# c{}.\n\n"]).format(index) + tokens[index]
+        tokens[index] = (
+            rng.choice(["# c{}.\n", "\n// c{}.\n", "\n\n# c{}.\n\n"]).format(index) + tokens[index]
+        )
     formatted = onnxc.format_source("".join(tokens).replace("\0", "..."))
     assert all(formatted.count(f" c{index}.") == 1 for index in places)
     assert onnxc.format_source(formatted) == formatted
@@ -126,14 +153,27 @@ def test_comments_survive_at_every_place(seed):
 
 def test_fmt_on_files_folders_and_streams(onnxc_cli):
     formatted, broken = onnxc.format_source(RELU), "g (float x => {"
-    write("d/a.onnxtxt", RELU), write("d/e/b.ONNXTEXT", formatted), write("d/.hidden/c.onnxtxt", RELU)
+    (
+        write("d/a.onnxtxt", RELU),
+        write("d/e/b.ONNXTEXT", formatted),
+        write("d/.hidden/c.onnxtxt", RELU),
+    )
     assert onnxc_cli("fmt", "--check", "d") == (1, "", "d/a.onnxtxt: would be reformatted\n")
     assert "+  B = Relu(A)" in onnxc_cli("fmt", "--diff", "d").out
     assert Path("d/a.onnxtxt").read_text() == RELU
     assert onnxc_cli("fmt", write("broken.onnxtxt", broken), "d").status == 1
-    assert (Path("d/a.onnxtxt").read_text(), Path("broken.onnxtxt").read_text()) == (formatted, broken)
-    assert onnxc_cli("fmt", "-", stdin=RELU.replace("Relu", "Rleu")) == (0, formatted.replace("Relu", "Rleu"), "")
-    assert onnxc_cli("fmt", "-", stdin="\ufeff" + RELU.replace("\n", "\r\n")).out == "\ufeff" + formatted.replace("\n", "\r\n")
+    assert (Path("d/a.onnxtxt").read_text(), Path("broken.onnxtxt").read_text()) == (
+        formatted,
+        broken,
+    )
+    assert onnxc_cli("fmt", "-", stdin=RELU.replace("Relu", "Rleu")) == (
+        0,
+        formatted.replace("Relu", "Rleu"),
+        "",
+    )
+    assert onnxc_cli(
+        "fmt", "-", stdin="\ufeff" + RELU.replace("\n", "\r\n")
+    ).out == "\ufeff" + formatted.replace("\n", "\r\n")
 
 
 def test_diff(onnxc_cli, snapshot):
@@ -141,7 +181,11 @@ def test_diff(onnxc_cli, snapshot):
     changed[3, :2] += 0.5
     other = layer(changed)
     write("a.onnx", layer()), write("b.onnx", other)
-    assert onnxc_cli("diff", "a.onnx", "b.onnx") == (1, "tensor W: float[40,40]: 2 of 1,600 elements differ, by at most 0.5\n", "")
+    assert onnxc_cli("diff", "a.onnx", "b.onnx") == (
+        1,
+        "tensor W: float[40,40]: 2 of 1,600 elements differ, by at most 0.5\n",
+        "",
+    )
     other.opset_import[0].version = 20
     other.graph.node[1].attribute[0].CopyFrom(helper.make_attribute("alpha", 0.2))
     snapshot("diff.txt", onnxc_cli("diff", "a.onnx", write("b.onnx", other)).out)
@@ -156,7 +200,9 @@ def test_diff_may_ignore_names(onnxc_cli):
 
 def test_git_diff_shows_text(onnxc_cli):
     def git(*arguments):
-        return subprocess.run(["git", *arguments], check=True, capture_output=True, text=True).stdout
+        return subprocess.run(
+            ["git", *arguments], check=True, capture_output=True, text=True
+        ).stdout
 
     git("init")
     write(".gitattributes", "*.onnx diff=onnx\n")

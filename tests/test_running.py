@@ -2,11 +2,11 @@ import numpy as np
 import onnx
 import onnxruntime_extensions
 import pytest
-from support import RELU, floats, write
 
 import onnxc
+from support import RELU, floats, write
 
-OPERATORS = '''
+OPERATORS = """
 import numpy as np
 from onnxruntime_extensions import PyCustomOpDef as Def, onnx_op
 
@@ -18,15 +18,22 @@ onnx_op(op_type="Round", inputs=[Def.dt_float], outputs=[Def.dt_int32])(lambda x
 @onnx_op(op_type="Join", inputs=[Def.dt_string], outputs=[Def.dt_string], attrs=["sep"])
 def join(rows, **attributes):
     return np.array([attributes["sep"].join(row) for row in rows], dtype=object)
-'''
+"""
 
 
 def test_inputs_from_literals_and_files(onnxc_cli):
-    write("m.onnxtxt", "g (float[2] a, float[2] b, float[2] c, int32 d) => (y, n) { y = a + b + c\nn = -d }")
+    write(
+        "m.onnxtxt",
+        "g (float[2] a, float[2] b, float[2] c, int32 d) => (y, n) { y = a + b + c\nn = -d }",
+    )
     np.save("a.npy", np.float32([1, 2])), np.savez("b.npz", b=np.float32([10, 20]))
     onnx.save_tensor(onnx.numpy_helper.from_array(np.float32([100, 200])), "c.pb")
     given = [word for each in ("a=a.npy", "b.npz", "c=c.pb", "d=7") for word in ("--input", each)]
-    assert onnxc_cli("run", "m.onnxtxt", *given) == (0, "y: float[2] = [111.0, 222.0]\nn: int32 = -7\n", "")
+    assert onnxc_cli("run", "m.onnxtxt", *given) == (
+        0,
+        "y: float[2] = [111.0, 222.0]\nn: int32 = -7\n",
+        "",
+    )
     assert onnxc_cli("run", "m.onnxtxt", *given, "-o", "out.npz").status == 0
     assert np.load("out.npz")["y"].tolist() == [111, 222]
 
@@ -43,7 +50,12 @@ def test_random_inputs_are_seeded_and_typed():
 
 @pytest.mark.parametrize(
     ("inputs", "words"),
-    [({"a": [1.0]}, r"no input `a`; it takes A: float\[N\]"), ({"A": np.float64([1])}, r"is float\[N\], but is given double\[1\]"), ({"A": [[1.0]]}, r"given float\[1,1\]"), ({"A": ["x"]}, "given string")],
+    [
+        ({"a": [1.0]}, r"no input `a`; it takes A: float\[N\]"),
+        ({"A": np.float64([1])}, r"is float\[N\], but is given double\[1\]"),
+        ({"A": [[1.0]]}, r"given float\[1,1\]"),
+        ({"A": ["x"]}, "given string"),
+    ],
 )
 def test_a_wrong_input_is_refused(inputs, words):
     with pytest.raises(onnxc.CompileError, match=words):
@@ -61,7 +73,10 @@ def test_backends(backend):
 @pytest.mark.parametrize("backend", ["onnxruntime", "reference"])
 @pytest.mark.parametrize("node", ["Gather(h, i)", "F(h, i)"])
 def test_a_failure_points_at_its_line(onnxc_cli, backend, node):
-    write("m.onnxtxt", f"g (float[2] x, int64 i) => (y) {{\n  h = -x\n  y = {node}\n}}\ndef F (a, b) => (c) {{ c = Gather(a, b) }}")
+    write(
+        "m.onnxtxt",
+        f"g (float[2] x, int64 i) => (y) {{\n  h = -x\n  y = {node}\n}}\ndef F (a, b) => (c) {{ c = Gather(a, b) }}",
+    )
     outcome = onnxc_cli("run", "m.onnxtxt", "--input", "i=5", "--backend", backend)
     assert outcome.err.startswith(("m.onnxtxt:3:7: error[run]", "m.onnxtxt:5:27: error[run]"))
     assert ".cc" not in outcome.err
@@ -75,7 +90,12 @@ def test_trace_marks_the_first_nan(onnxc_cli, snapshot):
 @pytest.mark.parametrize(
     ("signature", "body", "value", "expected"),
     [
-        ("(float[?,?] x) => (float[?,?] y)", "y = @Reverse(x)", [[1, 2], [3, 4]], [[[3, 4], [1, 2]]]),
+        (
+            "(float[?,?] x) => (float[?,?] y)",
+            "y = @Reverse(x)",
+            [[1, 2], [3, 4]],
+            [[[3, 4], [1, 2]]],
+        ),
         ("(double[?,?] x) => (double[?,?] y)", "y = @Double(x)", [[0.1]], [[[0.2]]]),
         ("(float[?] x) => (float[?] y, float[?] z)", "y, z = @Both(x)", [5], [[4], [6]]),
         ("(string[?,?] x) => (string[?] y)", 'y = @Join <sep = ";"> (x)', [["a", "b"]], [["a;b"]]),
@@ -84,13 +104,27 @@ def test_trace_marks_the_first_nan(onnxc_cli, snapshot):
 )
 def test_python_operators(tmp_path_factory, signature, body, value, expected):
     path = write(tmp_path_factory.getbasetemp() / "operators.py", OPERATORS)
-    outputs = onnxc.run(f"g {signature} {{ {body.replace('@', 'ai.onnx.contrib.')} }}", {"x": value}, custom_ops=[path])
+    outputs = onnxc.run(
+        f"g {signature} {{ {body.replace('@', 'ai.onnx.contrib.')} }}",
+        {"x": value},
+        custom_ops=[path],
+    )
     assert [each.tolist() for each in outputs.values()] == expected
 
 
 def test_a_shared_library(onnxc_cli):
-    write("m.onnxtxt", "g (float[2] x) => (float[2] n, float[2] p) { n, p = ai.onnx.contrib.NegPos(x) }")
+    write(
+        "m.onnxtxt",
+        "g (float[2] x) => (float[2] n, float[2] p) { n, p = ai.onnx.contrib.NegPos(x) }",
+    )
     assert "--custom-ops" in onnxc_cli("run", "m.onnxtxt").err
-    outcome = onnxc_cli("run", "m.onnxtxt", "--input", "x=[-1, 2]", "--custom-ops", onnxruntime_extensions.get_library_path())
+    outcome = onnxc_cli(
+        "run",
+        "m.onnxtxt",
+        "--input",
+        "x=[-1, 2]",
+        "--custom-ops",
+        onnxruntime_extensions.get_library_path(),
+    )
     assert outcome.out == "n: float[2] = [-1.0, 0.0]\np: float[2] = [0.0, 2.0]\n"
     assert "cannot load" in onnxc_cli("run", "m.onnxtxt", "--custom-ops", "missing.so").err

@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 import pytest
 from safetensors.numpy import load_file
-from support import ROOT, floats, in_onnxruntime
 
 import onnxc
 from onnxc.jobs.imports import standard_file, standard_modules
 from onnxc.jobs.reference import definitions, doc_comment
+from support import ROOT, floats, in_onnxruntime
 
 
 def softmax(x):
@@ -52,7 +52,9 @@ def block(count, x, g, b, w_qkv, b_qkv, w_out, b_out, s, t, w_up, b_up, w_down, 
 
 def rotary(x):
     half = x.shape[-1] // 2
-    turned = (x[..., :half] + 1j * x[..., half:]) * np.exp(1j * np.outer(np.arange(x.shape[-2]), 10000 ** (-np.arange(half) / half)))
+    turned = (x[..., :half] + 1j * x[..., half:]) * np.exp(
+        1j * np.outer(np.arange(x.shape[-2]), 10000 ** (-np.arange(half) / half))
+    )
     return np.concatenate([turned.real, turned.imag], -1)
 
 
@@ -64,7 +66,9 @@ def conv(x, kernel, bias=0):
 
 def conv_bn_relu(x, kernel, *statistics):
     scale, bias, mean, variance = (each[:, None, None] for each in statistics)
-    return np.maximum((conv(x, kernel)[..., ::2, ::2] - mean) / np.sqrt(variance + 1e-5) * scale + bias, 0)
+    return np.maximum(
+        (conv(x, kernel)[..., ::2, ::2] - mean) / np.sqrt(variance + 1e-5) * scale + bias, 0
+    )
 
 
 def unit(x, axis=-1):
@@ -75,36 +79,101 @@ def random(*shapes):
     return [floats(*shape, seed=seed) for seed, shape in enumerate(shapes)]
 
 
-BLOCK = [(2, 3, 4), (4,), (4,), (4, 12), (12,), (4, 4), (4,), (4,), (4,), (4, 8), (8,), (8, 4), (4,)]
+BLOCK = [
+    (2, 3, 4),
+    (4,),
+    (4,),
+    (4, 12),
+    (12,),
+    (4, 4),
+    (4,),
+    (4,),
+    (4,),
+    (4, 8),
+    (8,),
+    (8, 4),
+    (4,),
+]
 CASES = [
     ("nn.Linear", random((2, 3), (3, 4), (4,)), lambda x, w, b: x @ w + b),
-    ("nn.MLP", random((2, 3), (3, 4), (4,), (4, 2), (2,)), lambda x, w, b, v, c: gelu(x @ w + b) @ v + c),
+    (
+        "nn.MLP",
+        random((2, 3), (3, 4), (4,), (4, 2), (2,)),
+        lambda x, w, b, v, c: gelu(x @ w + b) @ v + c,
+    ),
     ("nn.LayerNorm", random((2, 5), (5,), (5,)), lambda x, s, b: standardize(x) * s + b),
-    ("nn.RMSNorm", random((2, 5), (5,)), lambda x, s: x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * s),
+    (
+        "nn.RMSNorm",
+        random((2, 5), (5,)),
+        lambda x, s: x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * s,
+    ),
     ("nn.Gelu", random((7,)), gelu),
     ("nn.GeluTanh", random((7,)), gelu_tanh),
     ("nn.SiLU", random((7,)), silu),
-    ("nn.SwiGLU", random((2, 3), (3, 4), (3, 4), (4, 2)), lambda x, g, u, d: (silu(x @ g) * (x @ u)) @ d),
+    (
+        "nn.SwiGLU",
+        random((2, 3), (3, 4), (3, 4), (4, 2)),
+        lambda x, g, u, d: (silu(x @ g) * (x @ u)) @ d,
+    ),
     ("nn.ScaledDotProductAttention", random((3, 4), (5, 4), (5, 2)), attention),
-    ("nn.ScaledDotProductAttention <causal = 1>", random((2, 3, 4), (2, 5, 4), (2, 5, 2)), lambda *qkv: attention(*qkv, True)),
-    ("nn.MultiHeadAttention <heads = 2, causal = 1>", random(*[(2, 3, 4)] * 3), lambda *qkv: heads(2, *qkv)),
+    (
+        "nn.ScaledDotProductAttention <causal = 1>",
+        random((2, 3, 4), (2, 5, 4), (2, 5, 2)),
+        lambda *qkv: attention(*qkv, True),
+    ),
+    (
+        "nn.MultiHeadAttention <heads = 2, causal = 1>",
+        random(*[(2, 3, 4)] * 3),
+        lambda *qkv: heads(2, *qkv),
+    ),
     ("nn.RotaryEmbedding", random((2, 5, 8)), rotary),
     ("nn.TransformerBlock <heads = 2, causal = 1>", random(*BLOCK), lambda *all: block(2, *all)),
-    ("nn.ConvBnRelu <strides = [2, 2], pads = [1, 1, 1, 1]>", [*random((1, 2, 5, 5), (3, 2, 3, 3), (3,), (3,), (3,)), np.float32([1, 2, 3])], conv_bn_relu),
-    ("nn.ResidualBlock", random((1, 2, 4, 4), (3, 2, 3, 3), (3,), (2, 3, 3, 3), (2,)), lambda x, k, b, m, c: np.maximum(x + conv(np.maximum(conv(x, k, b), 0), m, c), 0)),
-    ("nn.MeanPool", [floats(2, 3, 4), np.int64([[1, 1, 0], [0, 0, 0]])], lambda x, _: [x[0, :2].mean(0), np.zeros(4)]),
-    ("math.LogSumExp", [np.float32([[1000, 1001], [-np.inf, -np.inf], [1, 2]])], lambda x: np.logaddexp.reduce(x, -1)),
+    (
+        "nn.ConvBnRelu <strides = [2, 2], pads = [1, 1, 1, 1]>",
+        [*random((1, 2, 5, 5), (3, 2, 3, 3), (3,), (3,), (3,)), np.float32([1, 2, 3])],
+        conv_bn_relu,
+    ),
+    (
+        "nn.ResidualBlock",
+        random((1, 2, 4, 4), (3, 2, 3, 3), (3,), (2, 3, 3, 3), (2,)),
+        lambda x, k, b, m, c: np.maximum(x + conv(np.maximum(conv(x, k, b), 0), m, c), 0),
+    ),
+    (
+        "nn.MeanPool",
+        [floats(2, 3, 4), np.int64([[1, 1, 0], [0, 0, 0]])],
+        lambda x, _: [x[0, :2].mean(0), np.zeros(4)],
+    ),
+    (
+        "math.LogSumExp",
+        [np.float32([[1000, 1001], [-np.inf, -np.inf], [1, 2]])],
+        lambda x: np.logaddexp.reduce(x, -1),
+    ),
     ("math.L2Normalize <axis = 0>", random((3, 4)), lambda x: unit(x, 0)),
     ("math.CosineSimilarity", random((3, 4), (3, 4)), lambda a, b: (unit(a) * unit(b)).sum(-1)),
     ("math.Standardize <axis = 0>", random((5, 2)), lambda x: standardize(x, 0)),
     ("losses.MSE", random((3, 4), (3, 4)), lambda a, b: ((a - b) ** 2).mean()),
-    ("losses.CrossEntropy", [floats(2, 4), np.int64([3, 0])], lambda x, labels: -np.log(softmax(x)[[0, 1], labels]).mean()),
-    ("vision.Normalize", random((2, 3, 2, 2), (3,), (3,)), lambda x, m, d: (x - m[:, None, None]) / d[:, None, None]),
+    (
+        "losses.CrossEntropy",
+        [floats(2, 4), np.int64([3, 0])],
+        lambda x, labels: -np.log(softmax(x)[[0, 1], labels]).mean(),
+    ),
+    (
+        "vision.Normalize",
+        random((2, 3, 2, 2), (3,), (3,)),
+        lambda x, m, d: (x - m[:, None, None]) / d[:, None, None],
+    ),
     ("vision.ChannelsFirst", random((1, 2, 4, 3)), lambda x: np.moveaxis(x, -1, 1)),
     ("vision.ChannelsLast", random((1, 3, 2, 4)), lambda x: np.moveaxis(x, 1, -1)),
     ("vision.BoxesToCorners", [np.float32([[2, 3, 2, 4]])], lambda _: [[1, 1, 3, 5]]),
     ("vision.BoxesToCenters", [np.float32([[1, 1, 3, 5]])], lambda _: [[2, 3, 2, 4]]),
-    ("vision.IoU", [np.float32([[0, 0, 2, 2], [5, 5, 5, 5]]), np.float32([[1, 1, 3, 3], [0, 0, 2, 2], [7, 7, 7, 7]])], lambda *_: [[1 / 7, 1, 0], [0, 0, 0]]),
+    (
+        "vision.IoU",
+        [
+            np.float32([[0, 0, 2, 2], [5, 5, 5, 5]]),
+            np.float32([[1, 1, 3, 3], [0, 0, 2, 2], [7, 7, 7, 7]]),
+        ],
+        lambda *_: [[1 / 7, 1, 0], [0, 0, 0]],
+    ),
 ]
 
 
@@ -112,10 +181,16 @@ CASES = [
 @pytest.mark.parametrize(("call", "arrays", "reference"), CASES, ids=[each[0] for each in CASES])
 def test_against_numpy(call, arrays, reference, opset):
     feeds = {f"a{index}": array for index, array in enumerate(arrays)}
-    inputs = ", ".join(f"{a.dtype.name.removesuffix('32')}{list(a.shape)} {name}" for name, a in feeds.items())
-    model = onnxc.compile(f'<opset_import: ["" : {opset}]> import {call.split(".")[0]} g ({inputs}) => (y) {{ y = {call} ({", ".join(feeds)}) }}')
+    inputs = ", ".join(
+        f"{a.dtype.name.removesuffix('32')}{list(a.shape)} {name}" for name, a in feeds.items()
+    )
+    model = onnxc.compile(
+        f'<opset_import: ["" : {opset}]> import {call.split(".")[0]} g ({inputs}) => (y) {{ y = {call} ({", ".join(feeds)}) }}'
+    )
     onnx.checker.check_model(model, full_check=True)
-    np.testing.assert_allclose(in_onnxruntime(model, **feeds)[0], reference(*arrays), rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(
+        in_onnxruntime(model, **feeds)[0], reference(*arrays), rtol=1e-4, atol=1e-5
+    )
 
 
 TEXT = 'Constant <value_strings = ["Ab c", " dE"]> ()'
@@ -136,43 +211,81 @@ EXTENSIONS = [
     (f"StringEqual({TEXT}, {text(' dE')})", [[False, True]]),
     (f"StringConcat({TEXT}, {text('1', '2')})", [["Ab c1", " dE2"]]),
     (f"StringJoin({TEXT}, {text('+')}, [0])", [["Ab c+ dE"]]),
-    (f"StringSplit({TEXT}, {text(' ')}, [true])", [[[0, 0], [0, 1], [1, 0]], ["Ab", "c", "dE"], [2, 2]]),
+    (
+        f"StringSplit({TEXT}, {text(' ')}, [true])",
+        [[[0, 0], [0, 1], [1, 0]], ["Ab", "c", "dE"], [2, 2]],
+    ),
     (f"StringECMARegexReplace({TEXT}, {text('[A-Z]')}, {text('_')})", [["_b c", " d_"]]),
-    (f'BertTokenizer <vocab_file = e"[UNK]\\n[CLS]\\n[SEP]\\nab\\n[PAD]\\n[MASK]"> ({text("Ab c")})', [[1, 3, 0, 2], [0] * 4, [1] * 4]),
-    (f'GPT2Tokenizer <vocab = e"{{\\"a\\":0,\\"b\\":1,\\"ab\\":2,\\"<|endoftext|>\\":3}}", merges = e"#version: 0.2\\na b"> ({text("abb")})', [[[2, 1]], [[1, 1]]]),
+    (
+        f'BertTokenizer <vocab_file = e"[UNK]\\n[CLS]\\n[SEP]\\nab\\n[PAD]\\n[MASK]"> ({text("Ab c")})',
+        [[1, 3, 0, 2], [0] * 4, [1] * 4],
+    ),
+    (
+        f'GPT2Tokenizer <vocab = e"{{\\"a\\":0,\\"b\\":1,\\"ab\\":2,\\"<|endoftext|>\\":3}}", merges = e"#version: 0.2\\na b"> ({text("abb")})',
+        [[[2, 1]], [[1, 1]]],
+    ),
 ]
 
 
-@pytest.mark.parametrize(("call", "expected"), EXTENSIONS, ids=[each[0].split("(")[0][:20] for each in EXTENSIONS])
+@pytest.mark.parametrize(
+    ("call", "expected"), EXTENSIONS, ids=[each[0].split("(")[0][:20] for each in EXTENSIONS]
+)
 def test_externs_against_the_real_package(call, expected):
     names = ", ".join(f"y{index}" for index in range(len(expected)))
-    outputs = onnxc.run(f"import extensions g () => ({names}) {{ {names} = extensions.{call} }}", custom_ops=["onnxruntime_extensions"])
+    outputs = onnxc.run(
+        f"import extensions g () => ({names}) {{ {names} = extensions.{call} }}",
+        custom_ops=["onnxruntime_extensions"],
+    )
     assert [each.tolist() for each in outputs.values()] == expected
 
 
 def test_every_function_is_documented_and_tested():
-    tested = {each[0].split()[0] for each in CASES} | {f"extensions.{each[0].split('(')[0].split()[0]}" for each in EXTENSIONS}
+    tested = {each[0].split()[0] for each in CASES} | {
+        f"extensions.{each[0].split('(')[0].split()[0]}" for each in EXTENSIONS
+    }
     files = {module: standard_file(path) for module, path in standard_modules().items()}
-    documented = {f"{module}.{name}" for module, file in files.items() for name, item in definitions(file).items() if doc_comment(file, item)}
+    documented = {
+        f"{module}.{name}"
+        for module, file in files.items()
+        for name, item in definitions(file).items()
+        if doc_comment(file, item)
+    }
     assert documented == tested
 
 
 def test_the_gpt2_example_on_its_tiny_weights():
     path = ROOT / "examples/gpt2.onnxtxt"
     assert len(path.read_text().splitlines()) < 150
-    weights = {name.removeprefix("transformer."): each for name, each in load_file(ROOT / "examples/gpt2/model.safetensors").items()}
+    weights = {
+        name.removeprefix("transformer."): each
+        for name, each in load_file(ROOT / "examples/gpt2/model.safetensors").items()
+    }
     tokens = np.int64([[3, 1, 4, 1, 5], [2, 7, 1, 8, 2]])
     x = weights["wte.weight"][tokens] + weights["wpe.weight"][:5]
     layers = ("ln_1", "attn.c_attn", "attn.c_proj", "ln_2", "mlp.c_fc", "mlp.c_proj")
     for index in range(6):
-        x = block(12, x, *(weights[f"h.{index}.{layer}.{part}"] for layer in layers for part in ("weight", "bias")))
-    expected = (standardize(x) * weights["ln_f.weight"] + weights["ln_f.bias"]) @ weights["wte.weight"].T
-    np.testing.assert_allclose(in_onnxruntime(onnxc.compile_file(path), tokens=tokens)[0], expected, atol=1e-3)
+        x = block(
+            12,
+            x,
+            *(
+                weights[f"h.{index}.{layer}.{part}"]
+                for layer in layers
+                for part in ("weight", "bias")
+            ),
+        )
+    expected = (standardize(x) * weights["ln_f.weight"] + weights["ln_f.bias"]) @ weights[
+        "wte.weight"
+    ].T
+    np.testing.assert_allclose(
+        in_onnxruntime(onnxc.compile_file(path), tokens=tokens)[0], expected, atol=1e-3
+    )
 
 
 def test_the_examples_pass_and_are_formatted(onnxc_cli):
     examples = ROOT / "examples"
-    outcome = onnxc_cli("test", examples, "--strict", "--custom-ops", examples / "parts/custom_ops.py")
+    outcome = onnxc_cli(
+        "test", examples, "--strict", "--custom-ops", examples / "parts/custom_ops.py"
+    )
     assert (outcome.status, outcome.err) == (0, "")
     assert all(str(path) in outcome.out for path in examples.glob("*.onnxtxt"))
     assert onnxc_cli("fmt", "--diff", examples, ROOT / "stdlib") == (0, "", "")

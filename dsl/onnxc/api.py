@@ -29,7 +29,12 @@ __tracebackhide__ = True  # pytest then shows the diagnostic, and not these fram
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 Folders = Sequence[str | os.PathLike[str]]
-_PRINTABLE = {onnx.ModelProto: "Model", onnx.GraphProto: "Graph", onnx.FunctionProto: "Function", onnx.NodeProto: "Node"}
+_PRINTABLE = {
+    onnx.ModelProto: "Model",
+    onnx.GraphProto: "Graph",
+    onnx.FunctionProto: "Function",
+    onnx.NodeProto: "Node",
+}
 
 
 def compile(
@@ -57,7 +62,9 @@ def compile_file(
     return _guarded(None, lambda: _compile(source, tensors, _settings(include_dirs, allow_dirs)))
 
 
-def check(text_or_model: str | onnx.ModelProto, *, include_dirs: Folders = (), allow_dirs: Folders = ()) -> list[Diagnostic]:
+def check(
+    text_or_model: str | onnx.ModelProto, *, include_dirs: Folders = (), allow_dirs: Folders = ()
+) -> list[Diagnostic]:
     """Every error and warning. Bad input never makes it raise."""
     if isinstance(text_or_model, onnx.ModelProto):
         from onnxc.jobs.checking import check_binary
@@ -78,7 +85,9 @@ def to_text(proto: onnx.ModelProto | onnx.GraphProto | onnx.FunctionProto | onnx
     if type(proto) not in _PRINTABLE:
         raise TypeError(f"expected a model, graph, function or node, not {type(proto).__name__}")
     binary = reading.Binary(proto.SerializeToString())
-    text, problems = _guarded(None, lambda: printing.to_text(binary, Lifting(), _PRINTABLE[type(proto)]))
+    text, problems = _guarded(
+        None, lambda: printing.to_text(binary, Lifting(), _PRINTABLE[type(proto)])
+    )
     _warn(None, problems)
     return text
 
@@ -104,7 +113,9 @@ def run(
     from onnxc.tools import loading, running
 
     is_model = isinstance(text_or_model, onnx.ModelProto)
-    given = reading.Binary(text_or_model.SerializeToString()) if is_model else _source(text_or_model)  # type: ignore[union-attr]
+    given = (
+        reading.Binary(text_or_model.SerializeToString()) if is_model else _source(text_or_model)
+    )  # type: ignore[union-attr]
     libraries = [custom_ops] if isinstance(custom_ops, (str, os.PathLike)) else custom_ops
     how = running.RunSettings(backend, dict(dims or {}), seed, list(map(os.fspath, libraries)))
     source = given if isinstance(given, Source) else None
@@ -164,13 +175,22 @@ def _settings(include_dirs: Folders, allow_dirs: Folders) -> Settings:
     return Settings(True, list(map(os.fspath, include_dirs)), list(map(os.fspath, allow_dirs)))
 
 
-def _compile(source: Source, tensors: Mapping[str, Any] | None, settings: Settings) -> onnx.ModelProto:
+def _compile(
+    source: Source, tensors: Mapping[str, Any] | None, settings: Settings
+) -> onnx.ModelProto:
     options = settings.options()
     if tensors:
-        arrays = {name: onnx.numpy_helper.from_array(numpy.asarray(each), name) for name, each in tensors.items()}
-        options = options._replace(tensors={name: each.SerializeToString() for name, each in arrays.items()})
+        arrays = {
+            name: onnx.numpy_helper.from_array(numpy.asarray(each), name)
+            for name, each in tensors.items()
+        }
+        options = options._replace(
+            tensors={name: each.SerializeToString() for name, each in arrays.items()}
+        )
     lowered = compiling.compile_model(source, settings, options)
-    _warn(source, [each for each in lowered.problems if each.code not in ("unused", "unknown_rank")])
+    _warn(
+        source, [each for each in lowered.problems if each.code not in ("unused", "unknown_rank")]
+    )
     return _message(onnx.ModelProto, lowered.pieces or [], source)
 
 
@@ -180,10 +200,14 @@ def _as_written(text: str, kind: str, message: type[M]) -> M:
     def lower() -> M:
         with limits.room_to_work:
             file = parse(source, start="statements" if kind == "node" else "file")
-        lowered = compiling.lower(file, Settings(checks=False).options()._replace(keeps_references=True), kind)
+        lowered = compiling.lower(
+            file, Settings(checks=False).options()._replace(keeps_references=True), kind
+        )
         refuse_errors(lowered.problems)
         if lowered.pieces is None:
-            refuse_errors([Problem("no_graph", NOWHERE, "there is no graph in this text", source=source)])
+            refuse_errors(
+                [Problem("no_graph", NOWHERE, "there is no graph in this text", source=source)]
+            )
         _warn(source, lowered.problems)
         return _message(message, lowered.pieces or [], source)
 
@@ -193,7 +217,9 @@ def _as_written(text: str, kind: str, message: type[M]) -> M:
 def _message(message: type[M], pieces: Sequence[Piece], source: Source) -> M:
     if sum(map(len, pieces)) > limits.MODEL_BYTES:
         help = "compile it with the command line, which writes external data"
-        raise refusal("limit", source.name, "the model is over 2 GB, which a ModelProto cannot hold", help)
+        raise refusal(
+            "limit", source.name, "the model is over 2 GB, which a ModelProto cannot hold", help
+        )
     try:
         return message.FromString(joined(pieces))
     except DecodeError:

@@ -18,7 +18,9 @@ def register(shell: Any) -> None:
         if not name.isidentifier():
             raise UsageError(f"{name!r} is not a name for a variable")
         try:
-            shell.user_ns[name] = api.compile_source(Source("\n" + cell, "<cell>"))  # line 1 is the magic
+            shell.user_ns[name] = api.compile_source(
+                Source("\n" + cell, "<cell>")
+            )  # line 1 is the magic
         except api.CompileError as error:
             print(error, file=sys.stderr)
             raise UsageError("the cell has errors") from None

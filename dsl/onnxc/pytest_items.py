@@ -30,7 +30,9 @@ class SourceFile(pytest.File):
         from onnxc.tools.test_runner import blocks_in
 
         try:
-            self.source = reading.decode_source(reading.read_bytes(str(self.path)), str(self.path))[0]
+            self.source = reading.decode_source(reading.read_bytes(str(self.path)), str(self.path))[
+                0
+            ]
             blocks = blocks_in(self.source)
         except Refusal as refused:
             raise self.CollectError(render_all(refused.problems)) from None
@@ -59,10 +61,15 @@ class Block(pytest.Item):
 
         assert isinstance(self.parent, SourceFile)
         named = self.config.getini("onnxc_custom_ops")
-        libraries = [each if each == backends.EXTENSIONS else str(self.config.rootpath / each) for each in named]
+        libraries = [
+            each if each == backends.EXTENSIONS else str(self.config.rootpath / each)
+            for each in named
+        ]
         try:
             loaded = self.parent.loaded
-            failures = test_runner.failures(loaded, loaded.tests[self._index], running.RunSettings(custom_ops=libraries))
+            failures = test_runner.failures(
+                loaded, loaded.tests[self._index], running.RunSettings(custom_ops=libraries)
+            )
         except Refusal as refused:
             failures = refused.problems
         if failures:

@@ -10,7 +10,9 @@ import pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addini("onnxc_custom_ops", "custom operators for the test blocks of .onnxtxt files", "linelist")
+    parser.addini(
+        "onnxc_custom_ops", "custom operators for the test blocks of .onnxtxt files", "linelist"
+    )
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -28,4 +30,7 @@ def pytest_assertrepr_compare(op: str, left: Any, right: Any) -> list[str] | Non
     from onnxc.testing import _differences
 
     lines = _differences(left, right, ("left", "right"), ignore_names=False)
-    return ["the models differ", *(lines or ["only in how they are stored; onnxc.testing.assert_same_model ignores that"])]
+    return [
+        "the models differ",
+        *(lines or ["only in how they are stored; onnxc.testing.assert_same_model ignores that"]),
+    ]

@@ -22,7 +22,9 @@ def assert_same_model(
     actual: onnx.ModelProto | str, expected: onnx.ModelProto | str, *, ignore_names: bool = False
 ) -> None:
     """Every field must agree, though not how tensors are stored. A text is compiled first."""
-    first, second = (api.compile(each) if isinstance(each, str) else each for each in (expected, actual))
+    first, second = (
+        api.compile(each) if isinstance(each, str) else each for each in (expected, actual)
+    )
     if lines := _differences(first, second, ("expected", "actual"), ignore_names):
         raise AssertionError("\n".join(["the models differ", *lines]))
 
@@ -40,7 +42,9 @@ def assert_outputs(
     if not expected:
         raise ValueError("no output is expected, so nothing would be checked")
     outputs = api.run(model, inputs, **run_options)
-    tolerances = {name: value for name, value in (("rtol", rtol), ("atol", atol)) if value is not None}
+    tolerances = {
+        name: value for name, value in (("rtol", rtol), ("atol", atol)) if value is not None
+    }
     faults = []
     for name, value in expected.items():
         if name not in outputs:
@@ -66,7 +70,12 @@ def _like(actual: Any, expected: Any) -> Any:
     return converted if actual.dtype.kind not in "biu" or (converted == natural).all() else natural
 
 
-def _differences(first: onnx.ModelProto, second: onnx.ModelProto, names: tuple[str, str], ignore_names: bool) -> list[str]:
-    binaries = (Binary(model.SerializeToString(), name) for model, name in zip((first, second), names, strict=True))
+def _differences(
+    first: onnx.ModelProto, second: onnx.ModelProto, names: tuple[str, str], ignore_names: bool
+) -> list[str]:
+    binaries = (
+        Binary(model.SerializeToString(), name)
+        for model, name in zip((first, second), names, strict=True)
+    )
     before, after = (diffing.load(each, Settings()) for each in binaries)
     return list(map(printable, diffing.differences(before, after, ignore_names)))

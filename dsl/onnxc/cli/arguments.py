@@ -19,14 +19,34 @@ _FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
 
 
 def _search_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("-I", dest="include", metavar="DIR", action="append", default=[], help="also look for imports here")
-    parser.add_argument("--allow-dir", metavar="DIR", action="append", default=[], help="let weights be read from this folder too")
+    parser.add_argument(
+        "-I",
+        dest="include",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="also look for imports here",
+    )
+    parser.add_argument(
+        "--allow-dir",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="let weights be read from this folder too",
+    )
 
 
 def _warning_flags(parser: ArgumentParser) -> None:
     _search_flags(parser)
     parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
-    parser.add_argument("--allow", metavar="CODE", action="extend", type=_codes, default=[], help="silence a warning")
+    parser.add_argument(
+        "--allow",
+        metavar="CODE",
+        action="extend",
+        type=_codes,
+        default=[],
+        help="silence a warning",
+    )
 
 
 def _codes(text: str) -> list[str]:
@@ -60,7 +80,11 @@ def _convert(parser: ArgumentParser) -> None:
     add("--opset", metavar="N", type=_natural, help="convert to this opset")
     add("-O", dest="optimise", action="store_true", help="fold constants, and drop what is unused")
     add("--inline", action="store_true", help="replace calls by their functions' nodes")
-    add("--external-data", action="store_true", help="keep large tensors in a file beside the output")
+    add(
+        "--external-data",
+        action="store_true",
+        help="keep large tensors in a file beside the output",
+    )
     add("--depfile", metavar="F", help="write a rule for make or ninja")
     add("--plain", action="store_true", help="print only what onnx.parser reads")
     add("--types", action="store_true", help="print each value's inferred type")
@@ -69,19 +93,25 @@ def _convert(parser: ArgumentParser) -> None:
 
 
 def _check(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", metavar="PATH", nargs="+", help="text, .onnx or .py files, folders, or -")
+    parser.add_argument(
+        "paths", metavar="PATH", nargs="+", help="text, .onnx or .py files, folders, or -"
+    )
     parser.add_argument("--format", choices=("text", "json", "github"), default="text")
     _warning_flags(parser)
 
 
 def _fmt(parser: ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="text or .py files, folders, or -")
-    parser.add_argument("--check", action="store_true", help="write nothing; exit 1 if a file would change")
+    parser.add_argument(
+        "--check", action="store_true", help="write nothing; exit 1 if a file would change"
+    )
     parser.add_argument("--diff", action="store_true", help="as --check, and show the changes")
 
 
 def _backend_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--backend", choices=("onnxruntime", "reference", "both"), default="onnxruntime")
+    parser.add_argument(
+        "--backend", choices=("onnxruntime", "reference", "both"), default="onnxruntime"
+    )
     help = "a shared library, onnxruntime_extensions, or a Python file that uses its onnx_op"
     parser.add_argument("--custom-ops", metavar="LIBRARY", action="append", default=[], help=help)
     _warning_flags(parser)
@@ -90,8 +120,21 @@ def _backend_flags(parser: ArgumentParser) -> None:
 def _run(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE")
-    add("--input", metavar="NAME=VALUE", action="append", default=[], help="a literal, or a .npy, .npz or .pb file")
-    add("--dim", metavar="N=4", action="append", type=_dimension, default=[], help="a symbolic size (default: 1)")
+    add(
+        "--input",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="a literal, or a .npy, .npz or .pb file",
+    )
+    add(
+        "--dim",
+        metavar="N=4",
+        action="append",
+        type=_dimension,
+        default=[],
+        help="a symbolic size (default: 1)",
+    )
     add("--seed", type=_natural, default=0, help="of the inputs that are not given")
     add("--trace", action="store_true", help="show every value beside its line")
     add("-o", "--output", metavar="OUT.npz", help="save the outputs")
@@ -106,7 +149,9 @@ def _test(parser: ArgumentParser) -> None:
 def _diff(parser: ArgumentParser) -> None:
     parser.add_argument("first", metavar="A")
     parser.add_argument("second", metavar="B")
-    parser.add_argument("--ignore-names", action="store_true", help="of intermediate values and of nodes")
+    parser.add_argument(
+        "--ignore-names", action="store_true", help="of intermediate values and of nodes"
+    )
     _search_flags(parser)
 
 
@@ -139,12 +184,23 @@ def parser_of(command: str) -> ArgumentParser:
     """No flag may be abbreviated, or each new one could break a script."""
     if command in COMMANDS:
         add_flags, summary = COMMANDS[command]
-        parser = ArgumentParser(f"onnxc {command}", description=f"{summary.capitalize()}.", formatter_class=_FORMATTER, allow_abbrev=False)
+        parser = ArgumentParser(
+            f"onnxc {command}",
+            description=f"{summary.capitalize()}.",
+            formatter_class=_FORMATTER,
+            allow_abbrev=False,
+        )
     else:
         rows = "".join(f"\n  onnxc {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
         epilog = f"other commands, each with its own --help:{rows}"
         add_flags = _convert
-        parser = ArgumentParser("onnxc", description=_OVERVIEW, epilog=epilog, formatter_class=_FORMATTER, allow_abbrev=False)
+        parser = ArgumentParser(
+            "onnxc",
+            description=_OVERVIEW,
+            epilog=epilog,
+            formatter_class=_FORMATTER,
+            allow_abbrev=False,
+        )
     add_flags(parser)
     parser.set_defaults(usage_error=parser.error)
     return parser
@@ -154,4 +210,8 @@ def parse(argv: Sequence[str]) -> tuple[str, Namespace]:
     command = command_of(argv)
     parser = parser_of(command)
     rest = argv[command in COMMANDS :]
-    return command, parser.parse_intermixed_args(rest) if command in ("check", "fmt", "test") and "--" not in rest and len(rest) > 2 else parser.parse_args(rest)
+    return command, parser.parse_intermixed_args(rest) if command in (
+        "check",
+        "fmt",
+        "test",
+    ) and "--" not in rest and len(rest) > 2 else parser.parse_args(rest)

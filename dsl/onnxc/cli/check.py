@@ -54,7 +54,11 @@ def _problems(path: str, settings: Settings) -> list[Problem]:
         from onnxc.fixtures import jobs
 
         data = reading.read_bytes(path)
-        return jobs.check(jobs.read_python(data, path, os.path.dirname(path) or "."), settings) if b"onnx" in data else []
+        return (
+            jobs.check(jobs.read_python(data, path, os.path.dirname(path) or "."), settings)
+            if b"onnx" in data
+            else []
+        )
     origin = reading.read(path)
     if isinstance(origin, Source):
         return compiling.lower(origin, settings.options()).problems
@@ -62,4 +66,6 @@ def _problems(path: str, settings: Settings) -> list[Problem]:
 
     with printing.decoding(origin):
         printing.refuse_other_bytes(origin)
-    return checking.check_binary(origin, printing.ExternalData(origin, settings.allowed_folders, is_needed=False))
+    return checking.check_binary(
+        origin, printing.ExternalData(origin, settings.allowed_folders, is_needed=False)
+    )

@@ -55,7 +55,10 @@ def execute(arguments: Namespace) -> int:
 
 def _refuse_unknown_output(arguments: Namespace) -> None:
     known = (_BINARY, *TEXT_EXTENSIONS, _PYTHON, *_PICTURES)
-    if arguments.output not in (None, STANDARD_STREAM) and reading.extension_of(arguments.output) not in known:
+    if (
+        arguments.output not in (None, STANDARD_STREAM)
+        and reading.extension_of(arguments.output) not in known
+    ):
         arguments.usage_error(f"the output's extension must be one of {' '.join(known)}")
 
 
@@ -65,17 +68,28 @@ def _choose_output(arguments: Namespace, origin: Source | Binary) -> str:
     wants_text = not is_text or arguments.plain or arguments.types
     if arguments.output is None:
         is_beside = not wants_text and arguments.input != STANDARD_STREAM
-        arguments.output = os.path.splitext(arguments.input)[0] + _BINARY if is_beside else STANDARD_STREAM
+        arguments.output = (
+            os.path.splitext(arguments.input)[0] + _BINARY if is_beside else STANDARD_STREAM
+        )
     is_stream = arguments.output == STANDARD_STREAM
-    kind = (_TEXT if wants_text else _BINARY) if is_stream else reading.extension_of(arguments.output)
+    kind = (
+        (_TEXT if wants_text else _BINARY) if is_stream else reading.extension_of(arguments.output)
+    )
     kind = _TEXT if kind in TEXT_EXTENSIONS else kind
     mistakes = {
-        "--plain and --types are for text output": kind != _TEXT and (arguments.plain or arguments.types),
-        "onnx.parser cannot read --types, so it does not go with --plain": arguments.plain and arguments.types,
+        "--plain and --types are for text output": kind != _TEXT
+        and (arguments.plain or arguments.types),
+        "onnx.parser cannot read --types, so it does not go with --plain": arguments.plain
+        and arguments.types,
         "--style is for .py output": arguments.style and kind != _PYTHON,
-        "--external-data and --depfile need an output file": is_stream and (arguments.external_data or arguments.depfile),
-        "a binary model is not for a terminal; name a file with -o": is_stream and kind == _BINARY and sys.stdout.isatty(),
-        "the output is the source itself, whose comments would be lost": is_text and not is_stream and os.path.realpath(arguments.input) == os.path.realpath(arguments.output),
+        "--external-data and --depfile need an output file": is_stream
+        and (arguments.external_data or arguments.depfile),
+        "a binary model is not for a terminal; name a file with -o": is_stream
+        and kind == _BINARY
+        and sys.stdout.isatty(),
+        "the output is the source itself, whose comments would be lost": is_text
+        and not is_stream
+        and os.path.realpath(arguments.input) == os.path.realpath(arguments.output),
     }
     for message in (message for message, is_made in mistakes.items() if is_made):
         arguments.usage_error(message)
@@ -84,7 +98,12 @@ def _choose_output(arguments: Namespace, origin: Source | Binary) -> str:
 
 def _side_file(arguments: Namespace, still_needed: Sequence[str]) -> SideFile:
     if arguments.output == STANDARD_STREAM:
-        raise refusal("limit", arguments.input, "a model over 2 GB needs a file for its weights", "name an output with -o")
+        raise refusal(
+            "limit",
+            arguments.input,
+            "a model over 2 GB needs a file for its weights",
+            "name an output with -o",
+        )
     return SideFile(writing.side_file_name(arguments.output, [arguments.input, *still_needed]))
 
 
@@ -106,13 +125,20 @@ def _compiled(arguments: Namespace, source: Source) -> Product:
 def _printed_binary(arguments: Namespace, binary: Binary) -> Product:
     from onnxc.jobs import printing
 
-    data = printing.ExternalData(binary, arguments.allow_dir, is_needed=arguments.output != STANDARD_STREAM)
+    data = printing.ExternalData(
+        binary, arguments.allow_dir, is_needed=arguments.output != STANDARD_STREAM
+    )
     with printing.decoding(binary):
         printing.refuse_other_bytes(binary)
     product = _printed(arguments, binary, data.find, ())
-    if product.side_file and _side_file(arguments, list(data.files.used)).name != product.side_file.name:
+    if (
+        product.side_file
+        and _side_file(arguments, list(data.files.used)).name != product.side_file.name
+    ):
         product = _printed(arguments, binary, data.find, list(data.files.used))
-    return product._replace(warnings=[*data.problems.values(), *product.warnings], files_used=list(data.files.used))
+    return product._replace(
+        warnings=[*data.problems.values(), *product.warnings], files_used=list(data.files.used)
+    )
 
 
 def _printed(arguments: Namespace, binary: Binary, find: FindData, used: Sequence[str]) -> Product:
@@ -121,7 +147,9 @@ def _printed(arguments: Namespace, binary: Binary, find: FindData, used: Sequenc
 
     is_stream = arguments.output == STANDARD_STREAM
     side_file = None if is_stream else _side_file(arguments, used)
-    text, warnings = printing.to_text(binary, Lifting(arguments.plain, is_stream and not arguments.plain, side_file, find))
+    text, warnings = printing.to_text(
+        binary, Lifting(arguments.plain, is_stream and not arguments.plain, side_file, find)
+    )
     if arguments.types:
         from onnxc.jobs.checking import with_types
 
@@ -137,7 +165,9 @@ def _through_a_model(arguments: Namespace, origin: Source | Binary, kind: str) -
     transforming.transform(loaded, arguments.opset, arguments.inline, arguments.optimise)
     model, weights, side_file = loaded.model, loaded.weights, None
     if kind == _TEXT:
-        printed = _printed(arguments, Binary(model.SerializeToString(), origin.name), weights.find, loaded.files)
+        printed = _printed(
+            arguments, Binary(model.SerializeToString(), origin.name), weights.find, loaded.files
+        )
         return printed._replace(warnings=[*loaded.warnings, *printed.warnings])
     if kind in _PICTURES:
         from onnxc.tools.drawing import draw
@@ -150,7 +180,9 @@ def _through_a_model(arguments: Namespace, origin: Source | Binary, kind: str) -
             side_file = _side_file(arguments, loaded.files)
         text = program.program(loaded, arguments.style or "helper", side_file)
         return Product([text.encode()], side_file, loaded.warnings, loaded.files)
-    keeps_apart = arguments.external_data or (loaded.had_external_data and arguments.output != STANDARD_STREAM)
+    keeps_apart = arguments.external_data or (
+        loaded.had_external_data and arguments.output != STANDARD_STREAM
+    )
     if keeps_apart or weights.size + model.ByteSize() > limits.MODEL_BYTES:
         side_file = _side_file(arguments, loaded.files)
     return Product(weights.attach(model, side_file), side_file, loaded.warnings, loaded.files)
@@ -164,9 +196,22 @@ def _write(arguments: Namespace, product: Product) -> None:
     if sum(map(len, product.pieces)) > limits.MODEL_BYTES:
         raise refusal("limit", path, "the model is over 2 GB even without its large tensors")
     if os.path.realpath(path) in map(os.path.realpath, product.files_used):
-        raise refusal("io", path, "the input itself reads this file, so it is not overwritten", "name another with -o")
-    files = {os.path.join(os.path.dirname(path), side_file.name): side_file.pieces} if side_file and side_file.pieces else {}
-    rules = {arguments.depfile: [_make_rule(path, [arguments.input, *product.files_used])]} if arguments.depfile else {}
+        raise refusal(
+            "io",
+            path,
+            "the input itself reads this file, so it is not overwritten",
+            "name another with -o",
+        )
+    files = (
+        {os.path.join(os.path.dirname(path), side_file.name): side_file.pieces}
+        if side_file and side_file.pieces
+        else {}
+    )
+    rules = (
+        {arguments.depfile: [_make_rule(path, [arguments.input, *product.files_used])]}
+        if arguments.depfile
+        else {}
+    )
     writing.write_files({**files, path: product.pieces, **rules})
 
 
@@ -179,5 +224,3 @@ def _make_rule(target: str, sources: Sequence[str]) -> bytes:
 
     listed = " ".join(escaped(each) for each in sources if each != STANDARD_STREAM)
     return os.fsencode(f"{escaped(target)}: {listed}\n")
-
-

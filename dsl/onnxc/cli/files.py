@@ -22,15 +22,25 @@ def expanded(paths: Sequence[str], extensions: Sequence[str]) -> list[str]:
 
 def _within(top: str, extensions: tuple[str, ...]) -> Iterator[str]:
     for folder, folders, names in os.walk(top):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
-        paths = (os.path.join(folder, name) for name in sorted(names) if name.lower().endswith(extensions))
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS
+        )
+        paths = (
+            os.path.join(folder, name)
+            for name in sorted(names)
+            if name.lower().endswith(extensions)
+        )
         yield from filter(os.path.isfile, paths)
 
 
 def results(job: Callable[[str], T], paths: Sequence[str]) -> Iterator[T]:
     """In order, from all cores if there is enough to do."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    work = sum(os.path.getsize(path) + _BYTES_FOR_EACH_FILE for path in paths if os.path.isfile(path))
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    work = sum(
+        os.path.getsize(path) + _BYTES_FOR_EACH_FILE for path in paths if os.path.isfile(path)
+    )
     if min(cores, len(paths)) < 2 or work < _WORTH_PROCESSES or "-" in paths:
         yield from map(job, paths)
         return

@@ -51,7 +51,9 @@ def _format(only_checks: bool, shows_diff: bool, colour: bool, path: str) -> _Ou
 
 def _formatted(data: bytes, path: str) -> bytes:
     if reading.extension_of(path) == ".onnx":
-        raise refusal("wrong_format", path, "a binary model has no layout", "print it with `onnxc model.onnx`")
+        raise refusal(
+            "wrong_format", path, "a binary model has no layout", "print it with `onnxc model.onnx`"
+        )
     if reading.extension_of(path) == ".py":
         return _formatted_python(data, path)
     source, saved = reading.decode_source(data, path)
@@ -66,7 +68,10 @@ def _formatted_python(data: bytes, path: str) -> bytes:
     text = data.decode(encoding)
     line_starts = [0, *(found.end() for found in re.finditer("\r\n|\r|\n", text))]
     for start, end, replacement in reversed(jobs.format_python(python)):
-        first, last = (line_starts[line - 1] + column - 1 for line, column in map(python.position, (start, end)))
+        first, last = (
+            line_starts[line - 1] + column - 1
+            for line, column in map(python.position, (start, end))
+        )
         newline = "\r\n" if "\r\n" in text[first:last] else "\n"
         text = text[:first] + replacement.replace("\n", newline) + text[last:]
     return text.encode(encoding)
@@ -79,6 +84,9 @@ def _compared(before: bytes, after: bytes, name: str, shows_diff: bool) -> _Outc
 
     if before == after:
         return _Outcome(False)
-    old, new = (re.split("\r?\n", each.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")) for each in (before, after))
+    old, new = (
+        re.split("\r?\n", each.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r"))
+        for each in (before, after)
+    )
     diff = list(unified_diff(old, new, name, name, lineterm="")) if shows_diff else None
     return _Outcome(True, "" if diff else f"{printable(name)}: would be reformatted\n", diff)

@@ -11,7 +11,12 @@ from onnxc.diagnostics import refusal
 
 def execute(arguments: Namespace) -> int:
     if find_spec("pygls") is None:
-        raise refusal("missing_tool", "<lsp>", "the language server needs pygls", 'install the extra "lsp", or pygls itself')
+        raise refusal(
+            "missing_tool",
+            "<lsp>",
+            "the language server needs pygls",
+            'install the extra "lsp", or pygls itself',
+        )
     from onnxc.lsp.server import create
 
     create(settings_of(arguments)).start_io()

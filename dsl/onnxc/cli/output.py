@@ -37,4 +37,9 @@ def write_diff(lines: Iterable[str]) -> None:
 
     colours = {"+": "32", "-": "31", "@": "36"} if has_colour(sys.stdout) else {}
     safe = ("\t".join(map(printable, line.split("\t"))) for line in lines)
-    write_text("".join(f"\x1b[{colours[line[:1]]}m{line}\x1b[0m\n" if line[:1] in colours else f"{line}\n" for line in safe))
+    write_text(
+        "".join(
+            f"\x1b[{colours[line[:1]]}m{line}\x1b[0m\n" if line[:1] in colours else f"{line}\n"
+            for line in safe
+        )
+    )

@@ -10,4 +10,10 @@ from onnxc.jobs.compiling import Settings
 def settings_of(arguments: Namespace) -> Settings:
     given = vars(arguments)
     checks = not given.get("no_check")
-    return Settings(checks, arguments.include, arguments.allow_dir, given.get("allow", ()), given.get("strict", False))
+    return Settings(
+        checks,
+        arguments.include,
+        arguments.allow_dir,
+        given.get("allow", ()),
+        given.get("strict", False),
+    )

@@ -35,5 +35,7 @@ def _test_file(arguments: Namespace, path: str, counts: Counter[str]) -> None:
         failures = test_runner.failures(loaded, case, how)
         counts["failed" if failures else "passed"] += 1
         place = f"{source.name}:{source.position(case.place.start)[0]}"
-        output.write_text(printable(f"{'FAIL' if failures else 'ok  '} {place} {case.title}") + "\n")
+        output.write_text(
+            printable(f"{'FAIL' if failures else 'ok  '} {place} {case.title}") + "\n"
+        )
         output.show(failures)

@@ -114,7 +114,11 @@ def _cut_line(source: Source, place: Placed) -> tuple[str, str, str]:
             right, end = "...", marked_end + _CONTEXT
     before, marked, after = (
         printable(part.replace("\t", "    ").rstrip("\r"))
-        for part in (text[start : place.start], text[place.start : marked_end], text[marked_end:end])
+        for part in (
+            text[start : place.start],
+            text[place.start : marked_end],
+            text[marked_end:end],
+        )
     )
     return left + before, marked, after + right
 

@@ -27,7 +27,9 @@ def printed_source(binary: Binary, lifting: Lifting) -> tuple[Source, list[Probl
 def check_binary(binary: Binary, data: printing.ExternalData | None = None) -> list[Problem]:
     """Lines and columns are those of the text that `onnxc model.onnx` prints."""
     try:
-        source, warnings = printed_source(binary, Lifting(summarises=True, find_data=data and data.find))
+        source, warnings = printed_source(
+            binary, Lifting(summarises=True, find_data=data and data.find)
+        )
     except Refusal as refusal:
         return refusal.problems
     with limits.room_to_work:
@@ -47,7 +49,9 @@ def _name_nodes(file: ast.File, problems: list[Problem]) -> None:
     for problem in problems:
         label, output = _node_at(file, problem.place.start)
         if label or output:
-            problem.message += f" (in the node {quoted(label) if label else f'that gives {quoted(output)}'})"
+            problem.message += (
+                f" (in the node {quoted(label) if label else f'that gives {quoted(output)}'})"
+            )
 
 
 def first_output_at(source: Source, offset: int) -> str:
@@ -57,14 +61,23 @@ def first_output_at(source: Source, offset: int) -> str:
 
 def _node_at(file: ast.File, offset: int) -> tuple[str, str]:
     """The label and the first output of the innermost node around an offset."""
-    statement = next((each for each in reversed(ast.path_to(file.items, offset)) if isinstance(each, (ast.Assign, ast.PlainNodes))), None)
+    statement = next(
+        (
+            each
+            for each in reversed(ast.path_to(file.items, offset))
+            if isinstance(each, (ast.Assign, ast.PlainNodes))
+        ),
+        None,
+    )
     if isinstance(statement, ast.PlainNodes):
         bounds = plain_nodes.row_bounds(statement, file.source.text)
         row = sum(bound <= offset for bound in bounds[:-1]) - 1
         statement = parse_row(file.source.text, *bounds[row : row + 2])
     if statement is None:
         return "", ""
-    return statement.label.value if statement.label else "", statement.targets[0].name.value if statement.targets else ""
+    return statement.label.value if statement.label else "", statement.targets[
+        0
+    ].name.value if statement.targets else ""
 
 
 def with_types(source: Source) -> str:
@@ -74,8 +87,14 @@ def with_types(source: Source) -> str:
         file = parse(source, shortcuts=False)
         compiling.lower(file, PRINTED._replace(notes=notes))
     parts, position = [], 0
-    for start in sorted(each.start for each in ast.walk(file.items) if isinstance(each, ast.Target)):
+    for start in sorted(
+        each.start for each in ast.walk(file.items) if isinstance(each, ast.Target)
+    ):
         if start in notes.types and notes.types[start].is_known:
-            parts += [source.text[position:start], spell_type(types.written(notes.types[start])), " "]
+            parts += [
+                source.text[position:start],
+                spell_type(types.written(notes.types[start])),
+                " ",
+            ]
             position = start
     return format_source(Source("".join(parts) + source.text[position:], source.name))

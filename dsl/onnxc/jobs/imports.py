@@ -35,7 +35,10 @@ class FileLoader:
     """`buffers` holds an editor's unsaved texts, by real path."""
 
     def __init__(
-        self, include_folders: Sequence[str], allowed_folders: Sequence[str], buffers: Mapping[str, str]
+        self,
+        include_folders: Sequence[str],
+        allowed_folders: Sequence[str],
+        buffers: Mapping[str, str],
     ) -> None:
         self.include_folders = include_folders
         self.allowed_folders = allowed_folders
@@ -55,12 +58,17 @@ class FileLoader:
         else:
             folders = [importer.folder, *self.include_folders]
             paths = (os.path.normpath(os.path.join(folder, target.value)) for folder in folders)
-            path = next((each for each in paths if target.value.isprintable() and os.path.isfile(each)), None)
+            path = next(
+                (each for each in paths if target.value.isprintable() and os.path.isfile(each)),
+                None,
+            )
             if path is None:
                 help = f"looked in {', '.join(folders)}; add a folder with -I"
                 raise Problem("import", target, f"cannot find {quoted(target.value)}", help=help)
             if reading.extension_of(path) not in (".onnx", *reading.TEXT_EXTENSIONS):
-                raise Problem("import", target, "only .onnx, .onnxtxt and .onnxtext files can be imported")
+                raise Problem(
+                    "import", target, "only .onnx, .onnxtxt and .onnxtext files can be imported"
+                )
         path = self._spellings.setdefault(os.path.realpath(path), path)
         self.used[path] = None
         return path

@@ -47,7 +47,9 @@ def decoding(binary: Binary) -> Iterator[None]:
     except DecodeError as error:
         raise undecodable(binary, error.is_truncated) from None
     except (TooDeep, RecursionError):
-        message = f"the model nests more than the {limits.MESSAGE_DEPTH} messages that protobuf can load"
+        message = (
+            f"the model nests more than the {limits.MESSAGE_DEPTH} messages that protobuf can load"
+        )
         raise refusal("limit", binary.name, message) from None
 
 
@@ -67,5 +69,7 @@ def to_text(binary: Binary, lifting: Lifting, message: str = "Model") -> tuple[s
     notices += [("not_plain", f"onnx.parser cannot read {what}") for what in lifting.unreadable]
     if lifting.unknown_fields:
         fields = listed(lifting.unknown_fields, most=5)
-        notices.append(("unknown_field", f"the text lacks {fields}, which the installed onnx does not know"))
+        notices.append(
+            ("unknown_field", f"the text lacks {fields}, which the installed onnx does not know")
+        )
     return text, [file_warning(code, binary.name, notice) for code, notice in notices]

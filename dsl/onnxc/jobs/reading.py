@@ -55,7 +55,12 @@ def read_bytes(path: str) -> bytes:
         if path == STANDARD_STREAM:
             data = sys.stdin.buffer.read()
         elif os.path.getsize(path) > limit:
-            raise refusal("limit", path, f"the file is larger than {limit:,} bytes", "keep weights as external data")
+            raise refusal(
+                "limit",
+                path,
+                f"the file is larger than {limit:,} bytes",
+                "keep weights as external data",
+            )
         else:
             with open(path, "rb") as file:
                 data = file.read()
@@ -68,13 +73,17 @@ def read_bytes(path: str) -> bytes:
 
 
 def _looks_binary(data: bytes) -> bool:
-    return not data.startswith((b"\xff\xfe", b"\xfe\xff")) and bool(re.search(b"[\x01-\x08\x0e-\x1f]", data[:64]))
+    return not data.startswith((b"\xff\xfe", b"\xfe\xff")) and bool(
+        re.search(b"[\x01-\x08\x0e-\x1f]", data[:64])
+    )
 
 
 def decode_source(data: bytes, path: str) -> tuple[Source, Saved]:
     name, stream = name_of(path), io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig")
     if _looks_binary(data) and data[:1] == b"\x08":
-        raise refusal("wrong_format", name, "this is a binary model, not text", "give it the extension .onnx")
+        raise refusal(
+            "wrong_format", name, "this is a binary model, not text", "give it the extension .onnx"
+        )
     try:
         if b"\0" in data[:4]:
             raise UnicodeDecodeError("utf-8", data, 0, 1, "UTF-16")
@@ -87,7 +96,11 @@ def decode_source(data: bytes, path: str) -> tuple[Source, Saved]:
 
 def _not_utf8(error: UnicodeDecodeError, name: str) -> Problem:
     before = error.object[: error.start].decode()
-    shown = before + error.object[error.start : error.start + 80].decode("utf-8", "replace") if before else ""
+    shown = (
+        before + error.object[error.start : error.start + 80].decode("utf-8", "replace")
+        if before
+        else ""
+    )
     return Problem(
         "encoding",
         Span(len(before), len(before) + bool(before)),

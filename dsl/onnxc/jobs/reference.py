@@ -38,18 +38,32 @@ def explain(what: str, opset: int | None) -> str:
         file = standard_file(standard_modules()[what])
         return "\n\n".join(definition_manual(file, item) for item in definitions(file).values())
     domain, _, name = what.rpartition(".")
-    if domain in standard_modules() and name in definitions(file := standard_file(standard_modules()[domain])):
+    if domain in standard_modules() and name in definitions(
+        file := standard_file(standard_modules()[domain])
+    ):
         return definition_manual(file, definitions(file)[name])
-    domain = registry.canonical_domain(domain) if domain else next(iter(registry.domains_with(name)), "")
+    domain = (
+        registry.canonical_domain(domain) if domain else next(iter(registry.domains_with(name)), "")
+    )
     history = registry.versions_of(domain, name)
-    usual = native.newest_versions().get(domain, 1) if domain else max([versions.DEFAULT_OPSET, *history[:1]])
+    usual = (
+        native.newest_versions().get(domain, 1)
+        if domain
+        else max([versions.DEFAULT_OPSET, *history[:1]])
+    )
     if signature := registry.find(domain, name, opset or usual):
         return operator_manual(signature, opset or usual)
     if history:
-        raise refusal("needs_opset", "<explain>", f"{name} needs opset {history[0]}, but this is opset {opset}")
+        raise refusal(
+            "needs_opset",
+            "<explain>",
+            f"{name} needs opset {history[0]}, but this is opset {opset}",
+        )
     meant = nearest(what, _everything())
     message = f"{quoted(what)} is no operator, library function or diagnostic code"
-    raise refusal("unknown_operator", "<explain>", message, meant and f"did you mean {quoted(meant)}?")
+    raise refusal(
+        "unknown_operator", "<explain>", message, meant and f"did you mean {quoted(meant)}?"
+    )
 
 
 def _everything() -> Iterator[str]:
@@ -71,7 +85,11 @@ def definitions(file: ast.File) -> dict[str, ast.Graph | ast.Extern]:
 
 
 def heading_of(item: ast.Graph | ast.Extern, file: ast.File) -> str:
-    bare = item._replace(body=ast.Items(0, 0, ()), locals=None) if isinstance(item, ast.Graph) else item
+    bare = (
+        item._replace(body=ast.Items(0, 0, ()), locals=None)
+        if isinstance(item, ast.Graph)
+        else item
+    )
     return print_file(ast.File(file.source, [bare])).rstrip().removesuffix(" {}")
 
 
@@ -95,24 +113,51 @@ def parameter_names(parameters: Sequence[Parameter]) -> list[str]:
 
 
 def call_heading(signature: Signature) -> str:
-    attributes = [f"{name}{'' if spec.is_required else '?'}: {spec.kind or 'any'}" for name, spec in signature.attributes.items()]
-    inputs, outputs = (", ".join(parameter_names(each)) for each in (signature.inputs, signature.outputs))
+    attributes = [
+        f"{name}{'' if spec.is_required else '?'}: {spec.kind or 'any'}"
+        for name, spec in signature.attributes.items()
+    ]
+    inputs, outputs = (
+        ", ".join(parameter_names(each)) for each in (signature.inputs, signature.outputs)
+    )
     listing = f" <{', '.join(attributes)}>" if attributes else ""
     return f"{signature.title}{listing} ({inputs}) => ({outputs})"
 
 
 def operator_manual(signature: Signature, opset: int) -> str:
     schema, history = signature.schema, registry.versions_of(signature.domain, signature.name)
-    origin = f"At opset {opset}, as it is since opset {signature.since}. Versions: {', '.join(map(str, history))}." if schema else "An operator of onnxruntime."
+    origin = (
+        f"At opset {opset}, as it is since opset {signature.since}. Versions: {', '.join(map(str, history))}."
+        if schema
+        else "An operator of onnxruntime."
+    )
     parts = [call_heading(signature), origin + " Deprecated." * signature.is_deprecated]
     parts += [textwrap.dedent(schema.doc or "").strip()] if schema else []
     for title, parameters in (("Inputs", signature.inputs), ("Outputs", signature.outputs)):
-        notes = [each.description for each in getattr(schema, title.lower())] if schema else [""] * len(parameters)
-        rows = [(f"{each.name}: {each.variable or allowed_types(each)}", note) for each, note in zip(parameters, notes, strict=True)]
+        notes = (
+            [each.description for each in getattr(schema, title.lower())]
+            if schema
+            else [""] * len(parameters)
+        )
+        rows = [
+            (f"{each.name}: {each.variable or allowed_types(each)}", note)
+            for each, note in zip(parameters, notes, strict=True)
+        ]
         parts.append(_section(title, rows))
-    described = [(f"{name}: {spec.kind}{_default(signature, name)}", schema.attributes[name].description if schema else "") for name, spec in signature.attributes.items()]
-    variables = {each.variable: each for each in (*signature.inputs, *signature.outputs) if each.variable}
-    parts += [_section("Attributes", described), _section("Types", [(name, allowed_types(each, 99)) for name, each in variables.items()])]
+    described = [
+        (
+            f"{name}: {spec.kind}{_default(signature, name)}",
+            schema.attributes[name].description if schema else "",
+        )
+        for name, spec in signature.attributes.items()
+    ]
+    variables = {
+        each.variable: each for each in (*signature.inputs, *signature.outputs) if each.variable
+    }
+    parts += [
+        _section("Attributes", described),
+        _section("Types", [(name, allowed_types(each, 99)) for name, each in variables.items()]),
+    ]
     return "\n\n".join(filter(None, parts))
 
 
@@ -126,5 +171,10 @@ def _default(signature: Signature, name: str) -> str:
 def _section(title: str, rows: Sequence[tuple[str, str]]) -> str:
     lines = [title]
     for head, note in rows:
-        lines += [f"  {head}", *textwrap.wrap(" ".join(note.split()), 96, initial_indent=" " * 6, subsequent_indent=" " * 6)]
+        lines += [
+            f"  {head}",
+            *textwrap.wrap(
+                " ".join(note.split()), 96, initial_indent=" " * 6, subsequent_indent=" " * 6
+            ),
+        ]
     return "\n".join(lines) if rows else ""

@@ -22,10 +22,14 @@ def write_files(contents: Mapping[str, Sequence[Piece]]) -> None:
     try:
         for path, pieces in contents.items():
             target = os.path.realpath(path)
-            if os.path.exists(target) and not (os.path.isfile(target) and os.access(target, os.W_OK)):
+            if os.path.exists(target) and not (
+                os.path.isfile(target) and os.access(target, os.W_OK)
+            ):
                 _write(target, pieces, path)  # a device takes it, and anything else refuses
                 continue
-            written[target] = os.path.join(os.path.dirname(target), f".onnxc-{os.urandom(6).hex()}.tmp")
+            written[target] = os.path.join(
+                os.path.dirname(target), f".onnxc-{os.urandom(6).hex()}.tmp"
+            )
             _write(written[target], pieces, path)
             with suppress(FileNotFoundError):
                 os.chmod(written[target], stat.S_IMODE(os.stat(target).st_mode))
@@ -48,14 +52,21 @@ def _write(path: str, pieces: Sequence[Piece], shown: str) -> None:
         file.writelines(chunks)
 
 
-def _with_progress(chunks: Iterable[bytes | memoryview], total: int, name: str) -> Iterator[bytes | memoryview]:
+def _with_progress(
+    chunks: Iterable[bytes | memoryview], total: int, name: str
+) -> Iterator[bytes | memoryview]:
     done, shown = 0, -1
     for chunk in chunks:
         yield chunk
         done += len(chunk)
         if (percent := done * 100 // total) > shown:
             shown = percent
-            print(f"\r{printable(name)}: {percent}% of {total >> 20:,} MB", end="", file=sys.stderr, flush=True)
+            print(
+                f"\r{printable(name)}: {percent}% of {total >> 20:,} MB",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
     print(file=sys.stderr)
 
 
@@ -66,7 +77,9 @@ def _uninterrupted() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    before = signal.pthread_sigmask(
+        signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    )
     try:
         yield
     finally:

@@ -46,7 +46,11 @@ def value_of(lifting: Lifting, spec: Field, value: Any, depth: int) -> ast.Value
     if spec.kind in ENUMS:
         return word(next(name for name, each in ENUMS[spec.kind].items() if each == value))
     if "int" in spec.kind and not spec.is_message:
-        return _number_list(",".join(map(str, integers(value, spec.kind)))) if spec.is_repeated else number(value)
+        return (
+            _number_list(",".join(map(str, integers(value, spec.kind))))
+            if spec.is_repeated
+            else number(value)
+        )
     values = [
         message(lifting, spec.kind, each, depth + 1) if spec.is_message else lifting.string(each)
         for each in (value if spec.is_repeated else [value])
@@ -79,6 +83,10 @@ def message(lifting: Lifting, kind: str, data: Buffer, depth: int) -> ast.Value 
         literal = tensors.sparse_tensor(lifting, data, depth)
     elif kind in PAIR_MESSAGES:
         decoded, (key, spec) = lifting.decode(kind, data), fields_of(kind).values()
-        value = value_of(lifting, spec, decoded.get(spec.name, "" if spec.kind == "string" else 0), depth)
+        value = value_of(
+            lifting, spec, decoded.get(spec.name, "" if spec.kind == "string" else 0), depth
+        )
         return ast.Pair(0, 0, lifting.string(decoded.get(key.name, "")), value)
-    return literal or ast.Message(0, 0, remaining(lifting, kind, lifting.decode(kind, data, depth), (), depth))
+    return literal or ast.Message(
+        0, 0, remaining(lifting, kind, lifting.decode(kind, data, depth), (), depth)
+    )

@@ -39,23 +39,35 @@ def _model(lifting: Lifting, decoded: Fields) -> list[ast.Item]:
         return [ast.Header(0, 0, [*given, field("graph", word("none"))])]
     header = _header(lifting, "Model", decoded, ("graph", "functions"))
     main = graph(lifting, decoded["graph"], 1)
-    return [header, main, *(item for each in decoded.get("functions", ()) for item in _function(lifting, each))]
+    return [
+        header,
+        main,
+        *(item for each in decoded.get("functions", ()) for item in _function(lifting, each)),
+    ]
 
 
 def _header(lifting: Lifting, message: str, decoded: Fields, done: tuple[str, ...]) -> ast.Header:
     specs, common = fields_of(message), _PLAIN_HEADERS[message].split()
     given = [
-        field(name, fields.value_of(lifting, specs[name], decoded.get(name, _ALWAYS_STATED.get(name)), 0))
+        field(
+            name,
+            fields.value_of(lifting, specs[name], decoded.get(name, _ALWAYS_STATED.get(name)), 0),
+        )
         for name in common
         if decoded.get(name) or name in _ALWAYS_STATED
     ]
-    return ast.Header(0, 0, given + fields.remaining(lifting, message, decoded, (*done, *common), 0))
+    return ast.Header(
+        0, 0, given + fields.remaining(lifting, message, decoded, (*done, *common), 0)
+    )
 
 
 def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:
     decoded = lifting.decode("Function", data)
     header = _header(lifting, "Function", decoded, _FUNCTION_PARTS)
-    given = [ast.Attribute(0, 0, lifting.name(name), None, None, None, None) for name in decoded.get("attribute", ())]
+    given = [
+        ast.Attribute(0, 0, lifting.name(name), None, None, None, None)
+        for name in decoded.get("attribute", ())
+    ]
     given += nodes.attributes(lifting, decoded.get("attribute_proto", ()), 2, states_kinds=True)
     inputs, outputs = (
         items([ast.Declaration(0, 0, None, lifting.name(name)) for name in decoded.get(part, ())])
@@ -80,19 +92,27 @@ def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
         [_value_info(lifting, each, depth + 1) for each in decoded.get(part, ())]
         for part in ("input", "output", "value_info")
     )
-    initializers = [tensors.tensor(lifting, each, depth + 1) for each in decoded.get("initializer", ())]
+    initializers = [
+        tensors.tensor(lifting, each, depth + 1) for each in decoded.get("initializer", ())
+    ]
     done, sparse = list(_GRAPH_PARTS), decoded.get("sparse_initializer", ())
     if not lifting.is_plain and all(tensors.has_readable_form(lifting, each) for each in sparse):
         done.append("sparse_initializer")
-        initializers += [lifted for each in sparse if (lifted := tensors.sparse_tensor(lifting, each, depth + 1))]
+        initializers += [
+            lifted for each in sparse if (lifted := tensors.sparse_tensor(lifting, each, depth + 1))
+        ]
     locals = [
-        ast.Declaration(0, 0, each.type, each.name or lifting.name(""), None, each.data, each.annotation)
+        ast.Declaration(
+            0, 0, each.type, each.name or lifting.name(""), None, each.data, each.annotation
+        )
         for each in initializers
     ]
     body = items(list(plain_nodes.statements(lifting, decoded.pop("node", ()), depth + 1)))
     annotation = fields.annotation(lifting, "Graph", decoded, done, depth)
     name = _graph_name(lifting, decoded)
-    return ast.Graph(0, 0, name, items(inputs), items(outputs), annotation, items(locals + infos), body)
+    return ast.Graph(
+        0, 0, name, items(inputs), items(outputs), annotation, items(locals + infos), body
+    )
 
 
 def _value_info(lifting: Lifting, data: Buffer, depth: int) -> ast.Declaration:
@@ -103,4 +123,6 @@ def _value_info(lifting: Lifting, data: Buffer, depth: int) -> ast.Declaration:
     done = ("name", "type") if type else ("name",)
     annotation = fields.annotation(lifting, "ValueInfo", decoded, done, depth)
     type = type or (None if lifting.is_plain else word(ast.UNTYPED))
-    return ast.Declaration(0, 0, type, lifting.name(decoded.get("name", "")), None, None, annotation)
+    return ast.Declaration(
+        0, 0, type, lifting.name(decoded.get("name", "")), None, None, annotation
+    )

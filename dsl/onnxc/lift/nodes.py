@@ -10,7 +10,9 @@ from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
 
-_IN_READABLE_FORM = frozenset(("input", "output", "name", "op_type", "domain", "overload", "attribute"))
+_IN_READABLE_FORM = frozenset(
+    ("input", "output", "name", "op_type", "domain", "overload", "attribute")
+)
 _UNSET = {"float": bytes(4), "int": 0, "string": b"", "floats": b"", "ints": b""}
 _NOT_PLAIN = ("tensors", "graphs", "sparse_tensor", "sparse_tensors", "type_protos")
 
@@ -37,21 +39,36 @@ def _operator(lifting: Lifting, decoded: Fields) -> ast.Operator:
 
 
 def attributes(
-    lifting: Lifting, encoded: list[Buffer], depth: int, names_elements: bool = False, states_kinds: bool = False
+    lifting: Lifting,
+    encoded: list[Buffer],
+    depth: int,
+    names_elements: bool = False,
+    states_kinds: bool = False,
 ) -> list[ast.Attribute]:
-    lifted = (_attribute(lifting, lifting.decode("Attribute", each), depth, names_elements) for each in encoded)
+    lifted = (
+        _attribute(lifting, lifting.decode("Attribute", each), depth, names_elements)
+        for each in encoded
+    )
     return [
-        each if states_kinds or _needs_kind(each) else each._replace(kind=None) for each in lifted if each
+        each if states_kinds or _needs_kind(each) else each._replace(kind=None)
+        for each in lifted
+        if each
     ]
 
 
-def _attribute(lifting: Lifting, decoded: Fields, depth: int, names_elements: bool) -> ast.Attribute | None:
+def _attribute(
+    lifting: Lifting, decoded: Fields, depth: int, names_elements: bool
+) -> ast.Attribute | None:
     name, kind = decoded.get("name", ""), ATTRIBUTE_WORDS.get(decoded.get("type", 0), "")
     done, value = ["name", "type"], None
     if decoded.get("ref_attr_name"):
         done.append("ref_attr_name")
         value = ast.Reference(0, 0, lifting.name(decoded["ref_attr_name"]))
-    elif kind in _NOT_PLAIN and decoded.get(ATTRIBUTE_KINDS[kind].field) and lifting.drops(f"attributes of the kind {kind}"):
+    elif (
+        kind in _NOT_PLAIN
+        and decoded.get(ATTRIBUTE_KINDS[kind].field)
+        and lifting.drops(f"attributes of the kind {kind}")
+    ):
         return None
     elif kind:
         done.append(ATTRIBUTE_KINDS[kind].field)
@@ -63,7 +80,9 @@ def _attribute(lifting: Lifting, decoded: Fields, depth: int, names_elements: bo
         return None
     annotation = fields.annotation(lifting, "Attribute", decoded, done, depth)
     annotation = annotation or (None if value else ast.Message(0, 0, ()))
-    return ast.Attribute(0, 0, lifting.name(name), None, bare(kind) if kind else None, annotation, value)
+    return ast.Attribute(
+        0, 0, lifting.name(name), None, bare(kind) if kind else None, annotation, value
+    )
 
 
 def _value(lifting: Lifting, decoded: Fields, kind: str, depth: int) -> ast.Value | None:
@@ -76,5 +95,7 @@ def _needs_kind(attribute: ast.Attribute) -> bool:
     """Whether the value alone would be read as another kind, or as none."""
     value = attribute.value
     if isinstance(value, ast.ListValue):
-        return not value.items or any(isinstance(each, (ast.Message, ast.Type)) for each in value.items)
+        return not value.items or any(
+            isinstance(each, (ast.Message, ast.Type)) for each in value.items
+        )
     return value is None or isinstance(value, (ast.Reference, ast.Message, ast.Type))

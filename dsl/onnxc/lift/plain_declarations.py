@@ -20,7 +20,10 @@ def declaration(data: Buffer) -> ast.Declaration | None:
     name, type = data[2 : data[1] + 2].decode("latin-1"), _type(data[data[1] + 2 :])
     if type is None or not (name.isascii() and name.isprintable()):
         return None
-    return _make(ast.Declaration, (0, 0, type, _make(ast.Name, (0, 0, spell_name(name), name)), None, None, None))
+    return _make(
+        ast.Declaration,
+        (0, 0, type, _make(ast.Name, (0, 0, spell_name(name), name)), None, None, None),
+    )
 
 
 @lru_cache(maxsize=4096)

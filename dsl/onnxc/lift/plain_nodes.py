@@ -21,7 +21,11 @@ _is_plain = re.compile(f"{PLAIN_CHARACTER}*+").fullmatch
 def statements(lifting: Lifting, encoded: Sequence[Buffer], depth: int) -> Iterator[ast.Statement]:
     rows: list[Row] = []
     for data in encoded:
-        row = _row(lifting, data, depth) if lifting.takes_shortcuts and len(data) < LONGEST_HEAD else None
+        row = (
+            _row(lifting, data, depth)
+            if lifting.takes_shortcuts and len(data) < LONGEST_HEAD
+            else None
+        )
         if row:
             rows.append(row)
         if rows and (not row or len(rows) == RUN_LENGTH):
@@ -68,7 +72,9 @@ def _learn(lifting: Lifting, head: str, depth: int) -> bool:
     """Lifts the rest of a node once, if that is an operator with attributes and nothing more."""
     data = head.encode("latin-1")
     decoded = lifting.decode("Node", data)
-    if any(decoded[name] for name in decoded.keys() - {"op_type", "domain", "overload", "attribute"}):
+    if any(
+        decoded[name] for name in decoded.keys() - {"op_type", "domain", "overload", "attribute"}
+    ):
         return False
     kinds = (lifting.decode("Attribute", each).keys() for each in decoded.get("attribute", ()))
     if "name" in decoded or any(each & {"g", "graphs"} for each in kinds):

@@ -25,11 +25,17 @@ _DIGEST_LENGTH = 16
 def tensor(lifting: Lifting, data: Buffer, depth: int) -> ast.Tensor:
     decoded = lifting.decode("Tensor", data)
     element, dims = BY_NUMBER.get(decoded.get("data_type", 0)), storage.dims_of(decoded)
-    type = ast.TensorType(0, 0, element.name if element else "undefined", tuple(map(str, dims)) or None)
+    type = ast.TensorType(
+        0, 0, element.name if element else "undefined", tuple(map(str, dims)) or None
+    )
     content = element and _content(lifting, decoded, element, storage.element_count(dims))
     if not content:
-        raw_fields = [name for name in decoded if name in _STORAGE or (name == "data_type" and not element)]
-        given = fields.remaining(lifting, "Tensor", {name: decoded[name] for name in raw_fields}, (), depth)
+        raw_fields = [
+            name for name in decoded if name in _STORAGE or (name == "data_type" and not element)
+        ]
+        given = fields.remaining(
+            lifting, "Tensor", {name: decoded[name] for name in raw_fields}, (), depth
+        )
         content = ast.Message(0, 0, given) if given else ast.Elements(0, 0, ())
     name = lifting.name(decoded["name"]) if decoded.get("name") else None
     annotation = fields.annotation(lifting, "Tensor", decoded, _IN_READABLE_FORM, depth)
@@ -38,12 +44,18 @@ def tensor(lifting: Lifting, data: Buffer, depth: int) -> ast.Tensor:
 
 def _content(lifting: Lifting, decoded: Fields, element: Element, count: int) -> ast.Data | None:
     """None if the elements are not stored as they should be."""
-    stored = [name for name in _STORAGE if decoded.get(name) or (name == "segment" and name in decoded)]
+    stored = [
+        name for name in _STORAGE if decoded.get(name) or (name == "segment" and name in decoded)
+    ]
     if stored == ["external_data", "data_location"]:
         entries = entries_of(decoded)
         can_find = lifting.find_data and element.bits and count >= 0
         found = lifting.find_data(dict(entries), element.byte_count(count)) if can_find else None  # type: ignore[misc]
-        return _reference(lifting, entries) if found is None else _numbers(lifting, element, found, count)
+        return (
+            _reference(lifting, entries)
+            if found is None
+            else _numbers(lifting, element, found, count)
+        )
     if element.kind == "string":
         return _strings(lifting, decoded["string_data"]) if stored == ["string_data"] else None
     raw = storage.raw_bytes(decoded)
@@ -105,7 +117,9 @@ def sparse_tensor(lifting: Lifting, data: Buffer, depth: int) -> ast.Tensor | No
     values = tensor(lifting, decoded["values"], depth + 1)
     parts = [field("values", values._replace(name=None))]
     if "indices" in decoded:
-        indices = fields.value_of(lifting, fields_of("SparseTensor")["indices"], decoded["indices"], depth)
+        indices = fields.value_of(
+            lifting, fields_of("SparseTensor")["indices"], decoded["indices"], depth
+        )
         parts.append(field("indices", indices))
     assert isinstance(values.type, ast.TensorType)
     dense = values.type._replace(dims=tuple(map(str, storage.dims_of(decoded))) or None)

@@ -43,9 +43,15 @@ def written(type: Type) -> ast.Type | None:
         tensor = ast.TensorType(0, 0, element, dims)
         return tensor if type.kind == "tensor" else ast.ComposedType(0, 0, type.kind, [tensor])
     if type.kind == "opaque":
-        domain, name = (word(spell_dotted(str(part))) if part else None for part in type.shape or ())
-        return ast.ComposedType(0, 0, type.kind, [domain, name] if domain else [name] if name else [])
+        domain, name = (
+            word(spell_dotted(str(part))) if part else None for part in type.shape or ()
+        )
+        return ast.ComposedType(
+            0, 0, type.kind, [domain, name] if domain else [name] if name else []
+        )
     inner = type.inner and written(type.inner)
     if type.inner is None or (inner is None and type.inner.kind != "unknown"):
         return None
-    return ast.ComposedType(0, 0, type.kind, [word(element), inner] if type.kind == "map" else [inner])
+    return ast.ComposedType(
+        0, 0, type.kind, [word(element), inner] if type.kind == "map" else [inner]
+    )

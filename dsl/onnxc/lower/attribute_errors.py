@@ -31,7 +31,9 @@ def with_article(kind: str) -> str:
 def unknown_reference(given: ast.Reference, known: Mapping[str, str], in_function: bool) -> Problem:
     name = given.name.value
     if not in_function:
-        message = f"`@{shorten(name)}` refers to a function's attribute, but this is not in a function"
+        message = (
+            f"`@{shorten(name)}` refers to a function's attribute, but this is not in a function"
+        )
         return Problem("unknown_attribute", given, message, help="write the value itself")
     message = f"this function has no attribute {quoted(name)}"
     problem = misspelt("unknown_attribute", given.name, message, name, known)
@@ -39,7 +41,9 @@ def unknown_reference(given: ast.Reference, known: Mapping[str, str], in_functio
     return problem
 
 
-def unknown_attribute(scope: Scope, callee: Callee, call: ast.Call, given: ast.Attribute) -> Problem:
+def unknown_attribute(
+    scope: Scope, callee: Callee, call: ast.Call, given: ast.Attribute
+) -> Problem:
     name, signature = given.name.value, callee.signature
     assert signature is not None
     message = f"{signature.name} has no attribute {quoted(name)}"
@@ -57,7 +61,9 @@ def _in_another_opset(
     scope: Scope, callee: Callee, call: ast.Call, given: ast.Attribute
 ) -> Problem | None:
     name, domain = given.name.value, registry.canonical_domain(callee.domain)
-    history = [registry.find(domain, callee.name, v) for v in registry.versions_of(domain, callee.name)]
+    history = [
+        registry.find(domain, callee.name, v) for v in registry.versions_of(domain, callee.name)
+    ]
     having = [each.since for each in history if each and name in each.attributes]
     problem = Problem("unknown_attribute", given.name, "", labels=scope.unit.opsets.labels(domain))
     if later := [since for since in having if since > callee.opset]:

@@ -49,7 +49,11 @@ def encode(scope: Scope, entries: Entries) -> bytes:
 
 def named(scope: Scope, attribute: ast.Attribute, value: AttributeValue | None) -> bytes:
     annotation = fields.annotation(scope, "Attribute", attribute.annotation)
-    return ATTRIBUTE.text("name", attribute.name.value) + (value.payload if value else b"") + annotation
+    return (
+        ATTRIBUTE.text("name", attribute.name.value)
+        + (value.payload if value else b"")
+        + annotation
+    )
 
 
 def _lower_one(scope: Scope, callee: Callee, attribute: ast.Attribute) -> AttributeValue | None:
@@ -66,7 +70,9 @@ def _lower_one(scope: Scope, callee: Callee, attribute: ast.Attribute) -> Attrib
     return attribute_values.lower(scope, attribute, wanted)
 
 
-def reference(scope: Scope, given: ast.Reference, stated: str, wanted: str) -> AttributeValue | None:
+def reference(
+    scope: Scope, given: ast.Reference, stated: str, wanted: str
+) -> AttributeValue | None:
     """None if this is a call that leaves the attribute out."""
     unit, name = scope.unit, given.name.value
     if unit.arguments is not None:

@@ -32,7 +32,12 @@ class Callee(NamedTuple):
 
     def encode(self, attributes: bytes) -> bytes:
         overload = b"" if self.overload is None else NODE.text("overload", self.overload)
-        return NODE.text("op_type", self.name) + attributes + NODE.text("domain", self.domain) + overload
+        return (
+            NODE.text("op_type", self.name)
+            + attributes
+            + NODE.text("domain", self.domain)
+            + overload
+        )
 
 
 def resolve(unit: Unit, operator: ast.Operator) -> Callee:
@@ -109,10 +114,16 @@ def _extern(unit: Unit, callee: Callee, signature: Signature | None) -> Callee:
 def _function(unit: Unit, operator: ast.Operator, function: Function) -> Callee:
     callee = Callee(function.domain, operator.name, operator.overload)
     if function.graph.is_def and operator.overload is not None:
-        unit.fail(Problem("unknown_operator", operator, f"the def {quoted(operator.name)} has no overloads"))
+        unit.fail(
+            Problem(
+                "unknown_operator", operator, f"the def {quoted(operator.name)} has no overloads"
+            )
+        )
     if problem := functions.define_for_call(unit, function, operator):
         unit.fail(problem)
         return callee._replace(is_broken=True)
     unit.callees[function] = None
     unit.domains[function.domain] = unit.opsets.version_of(function.domain)
-    return callee._replace(signature=function.signature, function=function, is_broken=function.is_broken)
+    return callee._replace(
+        signature=function.signature, function=function, is_broken=function.is_broken
+    )

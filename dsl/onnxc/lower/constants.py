@@ -46,7 +46,9 @@ def is_literal(scope: Scope, expression: object, in_list: bool = False) -> bool:
         return all(is_literal(scope, item, True) for item in expression.items)
     if isinstance(expression, ast.Negation) and in_list:
         return isinstance(expression.operand, ast.Name) and is_literal(scope, expression.operand)
-    return isinstance(expression, ast.Number) or (isinstance(expression, ast.Reference) and not in_list)
+    return isinstance(expression, ast.Number) or (
+        isinstance(expression, ast.Reference) and not in_list
+    )
 
 
 def takes_any_type(scope: Scope, expression: object) -> bool:
@@ -108,7 +110,9 @@ def demand_of(
     outer: Demand,
 ) -> Demand:
     """`peers` are the other operands that must have the literals' type."""
-    allowed = [each for each in BY_NAME.values() if f"tensor({each.name})" in (parameter.allowed or ())]
+    allowed = [
+        each for each in BY_NAME.values() if f"tensor({each.name})" in (parameter.allowed or ())
+    ]
     if parameter.pattern.element or len(allowed) == 1:
         return Demand(parameter.pattern.element or allowed[0].number)
     if peers:
@@ -126,10 +130,14 @@ def demand_of(
     return Demand(next((number for number in preferred if number in numbers), numbers[0]))
 
 
-def lower(scope: Scope, literal: ast.Expression, results: Results, demand: Demand) -> Sequence[Type]:
+def lower(
+    scope: Scope, literal: ast.Expression, results: Results, demand: Demand
+) -> Sequence[Type]:
     try:
         if len(results.names) != 1:
-            raise Problem("output_count", literal, f"this is one value, but {len(results.names)} are named")
+            raise Problem(
+                "output_count", literal, f"this is one value, but {len(results.names)} are named"
+            )
         if isinstance(literal, ast.Reference):
             return _reference(scope, literal, results, demand)
         natural = natural_element(scope, [literal])
@@ -153,13 +161,19 @@ def _constant(scope: Scope, literal: ast.Expression, element: int, results: Resu
     unit.ir_version = max(unit.ir_version, BY_NUMBER[element].ir_version)
     if unit.opsets.version_of("") < _INTEGER_CONSTANT_OPSET and not scope.is_function:
         unit.use_feature("initializer")
-        scope.other_fields.append(GRAPH.block("initializer", encoded + TENSOR.text("name", results.names[0])))
+        scope.other_fields.append(
+            GRAPH.block("initializer", encoded + TENSOR.text("name", results.names[0]))
+        )
         return type
     return constant_node(scope, encoded, type, results, literal)
 
 
-def constant_node(scope: Scope, encoded: bytes, type: Type, results: Results, place: Placed) -> Type:
-    payload = ATTRIBUTE.block("t", encoded) + ATTRIBUTE.integer("type", ATTRIBUTE_KINDS["tensor"].number)
+def constant_node(
+    scope: Scope, encoded: bytes, type: Type, results: Results, place: Placed
+) -> Type:
+    payload = ATTRIBUTE.block("t", encoded) + ATTRIBUTE.integer(
+        "type", ATTRIBUTE_KINDS["tensor"].number
+    )
     return _constant_from(scope, "value", AttributeValue("tensor", payload, type), results, place)
 
 
@@ -176,27 +190,39 @@ def _attribute(name: str, value: ast.Value | None, place: Placed) -> ast.Attribu
     return ast.Attribute(place.start, place.end, named, None, None, None, value)
 
 
-def _reference(scope: Scope, given: ast.Reference, results: Results, demand: Demand) -> Sequence[Type]:
+def _reference(
+    scope: Scope, given: ast.Reference, results: Results, demand: Demand
+) -> Sequence[Type]:
     unit, kind, shown = scope.unit, _kind_of(scope, given), quoted(f"@{given.name.value}")
     known = unit.function.attribute_kinds if unit.function else {}
     if given.name.value not in known:
         raise attribute_errors.unknown_reference(given, known, unit.function is not None)
     value = attributes.reference(scope, given, "", "")
     if value is None:
-        raise Problem("missing_attribute", given, f"{shown} is an operand, so the call must give it")
+        raise Problem(
+            "missing_attribute", given, f"{shown} is an operand, so the call must give it"
+        )
     if kind != "tensor" and kind.removesuffix("s") not in ("int", "float", "string"):
         help = f"declare it as a number, a list or a tensor: <{given.name.text}: float>"
-        raise Problem("bad_attribute", given, f"{shown} has no kind that can be an operand", help=help)
+        raise Problem(
+            "bad_attribute", given, f"{shown} has no kind that can be an operand", help=help
+        )
     own = FLOAT if kind.startswith("float") else INT64
     if own == FLOAT and demand.element and BY_NUMBER[demand.element].kind != "float":
         message = f"{shown} is a float, but {BY_NUMBER[demand.element].name} is needed here"
         raise Problem("type_mismatch", given, message)
     needs_cast = takes_any_type(scope, given) and demand != NO_DEMAND and demand.element != own
     first = nodes.Results([unit.fresh_names.next()]) if needs_cast else results
-    type = _constant_from(scope, "value" if kind == "tensor" else f"value_{kind}", value, first, given)
+    type = _constant_from(
+        scope, "value" if kind == "tensor" else f"value_{kind}", value, first, given
+    )
     if value.value is None and kind.removesuffix("s") in ("int", "float"):
         type = Type("tensor", own, (None,) if kind.endswith("s") else ())
-    return _converted(scope, Value(first.names[0], type, given), results, demand) if needs_cast else [type]
+    return (
+        _converted(scope, Value(first.names[0], type, given), results, demand)
+        if needs_cast
+        else [type]
+    )
 
 
 def _converted(scope: Scope, value: Value, results: Results, demand: Demand) -> Sequence[Type]:
@@ -212,19 +238,26 @@ def _converted(scope: Scope, value: Value, results: Results, demand: Demand) -> 
         return [POISONED]
     if scope.unit.opsets.version_of("") < _CAST_LIKE_OPSET:
         peer = quoted(scope.unit.source.excerpt(demand.like.place))
-        message = f"a literal can follow the unknown type of {peer} only from opset {_CAST_LIKE_OPSET}"
+        message = (
+            f"a literal can follow the unknown type of {peer} only from opset {_CAST_LIKE_OPSET}"
+        )
         raise Problem("needs_opset", place, message, help="declare the type, or raise the opset")
     like = demand.like._replace(type=UNKNOWN)
     return expressions.apply(scope, "CastLike", [value, like], results, place)
 
 
 def _standard_call(
-    name: str, arguments: Sequence[ast.Expression], place: Placed, given: Sequence[ast.Attribute] = ()
+    name: str,
+    arguments: Sequence[ast.Expression],
+    place: Placed,
+    given: Sequence[ast.Attribute] = (),
 ) -> ast.Call:
     """An operator with no text is ONNX's own, whatever defs the file has."""
     start, end = place.start, place.end
     operator = ast.Operator(start, end, "", "", name)
-    return ast.Call(start, end, operator, ast.Items(start, end, given), ast.Items(start, end, arguments))
+    return ast.Call(
+        start, end, operator, ast.Items(start, end, given), ast.Items(start, end, arguments)
+    )
 
 
 def as_concat(scope: Scope, array: ast.Array) -> ast.Call:
@@ -241,5 +274,3 @@ def as_concat(scope: Scope, array: ast.Array) -> ast.Call:
 
     axis = _attribute("axis", ast.Number(array.start, array.end, "0"), array)
     return _standard_call("Concat", list(map(one_element, array.items)), array, [axis])
-
-

@@ -78,7 +78,9 @@ class Unit:
         self.error_count = self.node_count = 0
         self.missing_names: set[str] = set()
         self.fresh_names = FreshNames(module)
-        self.plain_operations: dict[tuple[str, int] | str, tuple[Callee, Operation, str] | None] = {}
+        self.plain_operations: dict[
+            tuple[str, int] | str, tuple[Callee, Operation, str] | None
+        ] = {}
         # What the model needs if this unit is part of it.
         self.domains: dict[str, int] = {}
         self.callees: dict[Function, None] = {}

@@ -88,7 +88,9 @@ def initializer(scope: Scope, declaration: ast.Declaration, inputs: dict[str, Ty
     if is_sparse or declaration.name.value not in inputs:
         scope.unit.use_feature(field)
     if is_sparse:  # runtimes make it dense, unless it is declared sparse
-        return type._replace(kind=scope.declared.get(declaration.name.value, type._replace(kind="tensor")).kind)
+        return type._replace(
+            kind=scope.declared.get(declaration.name.value, type._replace(kind="tensor")).kind
+        )
     return type
 
 
@@ -97,7 +99,9 @@ def with_default(scope: Scope, name: ast.Name, declared: Type, default: Type) ->
     agreed = merged(declared, default)
     if agreed is None:
         place = scope.definitions.find(name.value)
-        problem = name_errors.contradiction(name.value, default, declared, name, place[1] if place else NOWHERE)
+        problem = name_errors.contradiction(
+            name.value, default, declared, name, place[1] if place else NOWHERE
+        )
         scope.unit.report(problem)
         return POISONED
     is_constant = (scope.unit.compilation.stated_ir_version or 99) < _OVERRIDABLE_IR_VERSION

@@ -90,7 +90,9 @@ def _chain(scope: Scope, chain: ast.Chain, results: Results, demand: Demand) -> 
     # Literals at the start wait for the first real operand, whose type they take.
     waiting = constants.leading_literals(scope, chain)
     if waiting > len(steps):
-        demand = demand if demand != NO_DEMAND else Demand(constants.natural_element(scope, [chain]))
+        demand = (
+            demand if demand != NO_DEMAND else Demand(constants.natural_element(scope, [chain]))
+        )
     elif waiting > 1:
         left = chain._replace(end=steps[waiting - 2].operand.end, steps=steps[: waiting - 1])
         steps = steps[waiting - 1 :]
@@ -112,7 +114,9 @@ def _operands(
     ]
     signature = callee.signature
     if None not in lowered or signature is None or not signature.inputs:
-        return [value or value_of(scope, each) for value, each in zip(lowered, arguments, strict=True)]
+        return [
+            value or value_of(scope, each) for value, each in zip(lowered, arguments, strict=True)
+        ]
     parameters = [parameter_at(signature.inputs, index) for index in range(len(arguments))]
     groups: dict[str | int, list[int]] = {}
     for index, parameter in enumerate(parameters):

@@ -86,12 +86,16 @@ def _enum(spec: Field, value: ast.Value) -> int:
 def message(scope: Scope, kind: str, value: values.Item, depth: int) -> bytes:
     """A message from its fields, or from the literal that the language has for its kind."""
     if depth > limits.MESSAGE_DEPTH:
-        raise Problem("limit", value, f"protobuf loads {limits.MESSAGE_DEPTH} nested messages at most")
+        raise Problem(
+            "limit", value, f"protobuf loads {limits.MESSAGE_DEPTH} nested messages at most"
+        )
     if isinstance(value, ast.Message):
         return encode(scope, kind, value.items, depth)
     if kind in PAIR_MESSAGES and isinstance(value, ast.Pair):
         writer, (key, spec) = _writer(kind), fields_of(kind).values()
-        return writer.text(key.name, value.key.value) + _field(scope, writer, spec, value.value, depth)
+        return writer.text(key.name, value.key.value) + _field(
+            scope, writer, spec, value.value, depth
+        )
     if kind == "Type" and isinstance(value, ast.Type):
         return encode_type(written_type(value, depth - 3))
     if isinstance(value, ast.Tensor) and kind == tensors.message_of(value.type):

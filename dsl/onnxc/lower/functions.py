@@ -37,7 +37,10 @@ def define_for_call(caller: Unit, function: Function, operator: ast.Operator) ->
     stack = caller.compilation.open_functions
     if function in stack:
         cycle = stack[stack.index(function) :]
-        steps = [(f.graph.name.value, Label(f.graph.name, "defined here", f.module.source)) for f in cycle]
+        steps = [
+            (f.graph.name.value, Label(f.graph.name, "defined here", f.module.source))
+            for f in cycle
+        ]
         return operator_errors.recursion(operator, steps)
     if len(stack) < limits.CALL_DEPTH:
         define(caller.compilation, function)
@@ -99,9 +102,13 @@ def _attribute(scope: Scope, function: Function, attribute: ast.Attribute) -> by
     scope.unit.use_feature("attribute_proto")
     try:
         if isinstance(attribute.value, ast.Reference):
-            value = attributes.reference(scope, attribute.value, attribute_values.stated_kind(attribute), "")
+            value = attributes.reference(
+                scope, attribute.value, attribute_values.stated_kind(attribute), ""
+            )
         else:
-            value = attribute_values.lower(scope, attribute, kinds[name] if scope.unit.infers else "")
+            value = attribute_values.lower(
+                scope, attribute, kinds[name] if scope.unit.infers else ""
+            )
     except Problem as problem:
         scope.unit.fail(problem)
         return b""
@@ -120,11 +127,15 @@ def _implied_header(unit: Unit, function: Function) -> bytes:
     stated = function.opsets.stated if function.opsets else {}
     used = unit.domains if function.opsets else {"": unit.opsets.version_of(""), **unit.domains}
     imports = [
-        FUNCTION.block("opset_import", OPSET.text("domain", domain) + OPSET.integer("version", version))
+        FUNCTION.block(
+            "opset_import", OPSET.text("domain", domain) + OPSET.integer("version", version)
+        )
         for domain, version in used.items()
         if domain not in stated and (domain or not unit.opsets.lacks(""))
     ]
-    return b"".join(imports) + (FUNCTION.text("domain", function.domain) if function.graph.is_def else b"")
+    return b"".join(imports) + (
+        FUNCTION.text("domain", function.domain) if function.graph.is_def else b""
+    )
 
 
 def _declare(scope: Scope, graph: ast.Graph) -> list[bytes]:
@@ -134,7 +145,9 @@ def _declare(scope: Scope, graph: ast.Graph) -> list[bytes]:
         for declaration in ast.declarations_of(group):
             if declaration.data:
                 help = "use a literal or a Constant node in its body"
-                scope.unit.fail(Problem("syntax", declaration.data, "a function has no initializers", help=help))
+                scope.unit.fail(
+                    Problem("syntax", declaration.data, "a function has no initializers", help=help)
+                )
                 scope.poison((declaration.name.value,))
             if declaration.type or group is graph.locals:
                 encoded, type = declarations.value_info(scope, declaration)
@@ -191,5 +204,3 @@ def _outcome(
     if errors:
         return errors[0]
     return [UNKNOWN if type in (ABSENT, POISONED) else type for type in outputs]
-
-

@@ -37,15 +37,21 @@ class LoweredGraph(NamedTuple):
 
 def lower_main(unit: Unit, graph: ast.Graph) -> LoweredGraph:
     if graph.attributes:
-        help = "the first definition is the main graph; a function goes after it, or starts with `def`"
+        help = (
+            "the first definition is the main graph; a function goes after it, or starts with `def`"
+        )
         unit.fail(Problem("syntax", graph.attributes, "a graph takes no attributes", help=help))
     lowered = _lower(Scope(unit, graph), graph, None, unit.compilation.options.tensors)
     return lowered._replace(pieces=lowered.pieces + unit.hoisted)
 
 
-def lower_subgraph(parent: Scope, graph: ast.Graph, passed: Passed | None = None) -> tuple[bytes, Named]:
+def lower_subgraph(
+    parent: Scope, graph: ast.Graph, passed: Passed | None = None
+) -> tuple[bytes, Named]:
     if parent.depth >= limits.GRAPH_DEPTH * _SUBGRAPH_DEPTH:
-        message = f"graphs are nested more than {limits.GRAPH_DEPTH} deep, which protobuf cannot load"
+        message = (
+            f"graphs are nested more than {limits.GRAPH_DEPTH} deep, which protobuf cannot load"
+        )
         parent.unit.fail(Problem("limit", graph.name, message))
         return b"", [("", POISONED)]
     scope = Scope(parent.unit, graph, parent, parent.depth + _SUBGRAPH_DEPTH)
@@ -80,7 +86,9 @@ def _miscounted(graph: ast.Graph, passed: Passed, count: int) -> Problem:
         "Loop": "a Loop's body takes the iteration number, the condition, then each carried value",
         "Scan": "a Scan's body takes each state, then one slice of each scanned input",
     }
-    return Problem("body_signature", graph.inputs or graph.name, message, help=helps.get(passed.operator))
+    return Problem(
+        "body_signature", graph.inputs or graph.name, message, help=helps.get(passed.operator)
+    )
 
 
 def _lower(
@@ -95,12 +103,18 @@ def _lower(
     _initializers(scope, graph, inputs, bound)
     statements.lower_all(scope, graph.body.items)
     results = finish(scope, graph)
-    for declaration, (encoded, declared), (_, type) in zip(outputs, output_infos, results, strict=False):
-        scope.other_fields.append(GRAPH.block("output", encoded + _inferred(scope, declaration, type)))
+    for declaration, (encoded, declared), (_, type) in zip(
+        outputs, output_infos, results, strict=False
+    ):
+        scope.other_fields.append(
+            GRAPH.block("output", encoded + _inferred(scope, declaration, type))
+        )
         _check_interface(scope, declaration, "output", declared if declaration.type else type)
     name = GRAPH.text("name", graph.name.value)
     annotation = fields.annotation(scope, "Graph", graph.annotation)
-    return LoweredGraph([*scope.nodes, name, *scope.other_fields, annotation], [*inputs.items()], results)
+    return LoweredGraph(
+        [*scope.nodes, name, *scope.other_fields, annotation], [*inputs.items()], results
+    )
 
 
 def _inferred(scope: Scope, declaration: ast.Declaration, type: Type) -> bytes:
@@ -144,7 +158,9 @@ def _inputs(scope: Scope, graph: ast.Graph, passed: Passed | None) -> dict[str, 
     return inputs
 
 
-def _passed_type(scope: Scope, input: ast.Declaration, type: Type, passed: Passed, index: int) -> Type:
+def _passed_type(
+    scope: Scope, input: ast.Declaration, type: Type, passed: Passed, index: int
+) -> Type:
     given = passed.types[index]
     agreed = merged(type, UNKNOWN if given.kind == "absent" else given)
     if agreed is None:
@@ -165,7 +181,9 @@ def _initializers(
         scope.unit.ir_version = max(scope.unit.ir_version, ir_version_of(type))
         declared = scope.definitions.declaration_of(name)
         given[name] = declared.name if declared else ast.Name(*NOWHERE, name, name), type
-    defaults = [each._replace(annotation=None) for each in ast.declarations_of(graph.inputs) if each.data]
+    defaults = [
+        each._replace(annotation=None) for each in ast.declarations_of(graph.inputs) if each.data
+    ]
     for each in defaults + [each for each in ast.declarations_of(graph.locals) if each.data]:
         if each.name.value in given:
             scope.unit.report(name_errors.redefined(scope, each.name))
@@ -195,15 +213,23 @@ def _check_interface(scope: Scope, declaration: ast.Declaration, role: str, type
         return False
     if not type.is_known:
         is_error = role == "input" and not _is_initializer(scope, declaration.name.value)
-        message = f"the input {name} has no type" if role == "input" else f"the type of the output {name} cannot be inferred"
+        message = (
+            f"the input {name} has no type"
+            if role == "input"
+            else f"the type of the output {name} cannot be inferred"
+        )
         help = f"write one before it, as in `float[N] {declaration.name.text}`"
         severity = "error" if is_error else "warning"
-        scope.unit.report(Problem("missing_type", declaration, message, help=help, severity=severity))
+        scope.unit.report(
+            Problem("missing_type", declaration, message, help=help, severity=severity)
+        )
         return is_error
     if type.kind == "tensor" and type.shape is None:
         message = f"the {role} {name} has no known rank, which onnx's checker refuses"
         help = "give it a shape, with `?` for each size that is not known; a scalar has no brackets"
-        scope.unit.report(Problem("unknown_rank", declaration, message, help=help, severity="warning"))
+        scope.unit.report(
+            Problem("unknown_rank", declaration, message, help=help, severity="warning")
+        )
     return False
 
 

@@ -19,7 +19,9 @@ def _fields(header: ast.Header | ast.Message | None, name: str) -> list[ast.Fiel
 
 
 def string(header: ast.Header | ast.Message | None, name: str) -> str:
-    found = [each.value.value for each in _fields(header, name) if isinstance(each.value, ast.String)]
+    found = [
+        each.value.value for each in _fields(header, name) if isinstance(each.value, ast.String)
+    ]
     return found[-1] if found else ""
 
 
@@ -50,7 +52,13 @@ def version_problems(header: ast.Header | None, imports: Opsets) -> Iterator[Pro
         message = f"ir_version {stated} is not one of 3 to {versions.NEWEST_IR_VERSION}"
         severity = "warning" if stated in (1, 2) else "error"
         place = _fields(header, "ir_version")[-1]
-        yield Problem("bad_version", place, message, help="leave it out to get the lowest that serves", severity=severity)
+        yield Problem(
+            "bad_version",
+            place,
+            message,
+            help="leave it out to get the lowest that serves",
+            severity=severity,
+        )
     for domain, version in imports.stated.items():
         if domain in ONNX_DOMAINS and (problem := _opset_problem(domain, version, imports)):
             yield problem

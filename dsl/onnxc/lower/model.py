@@ -29,7 +29,10 @@ _Lowering = Callable[[Module], tuple[list[Piece] | None, list[TestCase]]]
 
 def lower(file: ast.File, options: Options, kind: str = "model") -> Lowered:
     """`kind` is "model", "graph", "function" or "node". Never raises on bad input."""
-    has_sugar = any(isinstance(item, (ast.Import, ast.Extern)) or getattr(item, "is_def", 0) for item in file.items)
+    has_sugar = any(
+        isinstance(item, (ast.Import, ast.Extern)) or getattr(item, "is_def", 0)
+        for item in file.items
+    )
     try:
         return _attempt(file, options, _KINDS[kind], options.checks or has_sugar)
     except NeedsTypes:
@@ -47,10 +50,21 @@ def _attempt(file: ast.File, options: Options, lowering: _Lowering, infers: bool
         # A misspelt name leaves the right one unused.
         problems = [problem for problem in problems if problem.code != "unused"]
     limits_reached: dict[str, Problem] = {}
-    problems = [each for each in problems if each.code != "limit" or limits_reached.setdefault(each.message, each) is each]
+    problems = [
+        each
+        for each in problems
+        if each.code != "limit" or limits_reached.setdefault(each.message, each) is each
+    ]
     problems.sort(key=lambda each: (each.source is not file.source, each.place.start))
     used = list(compilation.data_files.used)
-    return Lowered(pieces, warnings.not_allowed(file, problems), compilation.side_file, used, tests, compilation.lowest_ir_version)
+    return Lowered(
+        pieces,
+        warnings.not_allowed(file, problems),
+        compilation.side_file,
+        used,
+        tests,
+        compilation.lowest_ir_version,
+    )
 
 
 def _model(module: Module) -> tuple[list[Piece] | None, list[TestCase]]:
@@ -60,7 +74,9 @@ def _model(module: Module) -> tuple[list[Piece] | None, list[TestCase]]:
     compilation.stated_ir_version = headers.ir_version(module.header)
     given = module.header.items if module.header else ()
     # `graph: none` is how a model that lacks its graph is printed.
-    kept = [each for each in given if (each.name.value, ast.word_of(each.value)) != ("graph", "none")]
+    kept = [
+        each for each in given if (each.name.value, ast.word_of(each.value)) != ("graph", "none")
+    ]
     header = fields.encode(Scope(unit, None), "Model", kept)
     if len(kept) < len(given) and not (unit.checks or module.main):
         return [header], []
@@ -85,7 +101,10 @@ def no_graph() -> Problem:
 
 def _checks_of_the_file(module: Module, graph: graphs.LoweredGraph | None) -> list[TestCase]:
     unit, compilation = module.unit, module.compilation
-    for problem in (*headers.version_problems(module.header, compilation.opsets), *warnings.plain_escapes(module.source.text)):
+    for problem in (
+        *headers.version_problems(module.header, compilation.opsets),
+        *warnings.plain_escapes(module.source.text),
+    ):
         unit.report(problem)
     if compilation.checked_call_nodes > limits.CHECKED_CALL_NODES:
         message = f"after {limits.CHECKED_CALL_NODES:,} nodes, calls were not checked against their bodies"
@@ -128,9 +147,15 @@ def _implied_header(module: Module, linked: list[Function]) -> bytes:
         used = {} if opsets.field else {"": opsets.version_of("")}
         for unit in units:
             if not (opsets.field and unit.opsets is not opsets):
-                used = used | {domain: version for domain, version in unit.domains.items() if domain not in used}
+                used = used | {
+                    domain: version
+                    for domain, version in unit.domains.items()
+                    if domain not in used
+                }
     added = {domain: version for domain, version in used.items() if domain not in opsets.stated}
-    imports = (OPSET.text("domain", domain) + OPSET.integer("version", v) for domain, v in added.items())
+    imports = (
+        OPSET.text("domain", domain) + OPSET.integer("version", v) for domain, v in added.items()
+    )
     encoded = b"".join([MODEL.block("opset_import", each) for each in imports])
     needed = [ir_version_for(*each) for each in (opsets.stated | added).items()]
     needed += [unit.ir_version for unit in units] + [IR_VERSIONS["functions"]] * bool(linked)
@@ -176,7 +201,9 @@ def _warn_of_the_rest(module: Module, first: Placed, kind: str) -> None:
     """onnx.parser stops after what it was asked for."""
     if (last := module.items[-1]) is not first:
         message = f"only the first {kind} is read, and the rest of the text is left out"
-        module.unit.problems.append(Problem("unread", last, message, severity="warning", source=module.source))
+        module.unit.problems.append(
+            Problem("unread", last, message, severity="warning", source=module.source)
+        )
 
 
 def _not_one(module: Module, kind: str) -> tuple[None, list[TestCase]]:
@@ -186,4 +213,9 @@ def _not_one(module: Module, kind: str) -> tuple[None, list[TestCase]]:
     return None, []
 
 
-_KINDS: dict[str, _Lowering] = {"model": _model, "graph": _graph, "function": _function, "node": _node}
+_KINDS: dict[str, _Lowering] = {
+    "model": _model,
+    "graph": _graph,
+    "function": _function,
+    "node": _node,
+}

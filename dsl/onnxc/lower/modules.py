@@ -49,7 +49,12 @@ class Function:
 
 class Module:
     def __init__(self, compilation: Compilation, file: ast.File, domain: str) -> None:
-        self.compilation, self.file, self.source, self.domain = compilation, file, file.source, domain
+        self.compilation, self.file, self.source, self.domain = (
+            compilation,
+            file,
+            file.source,
+            domain,
+        )
         self.header: ast.Header | None = None
         self.main: ast.Graph | None = None
         self.all_functions: list[Function] = []
@@ -135,7 +140,9 @@ class Module:
         try:
             self._load(item, alias, [*chain, here])
         except Problem as problem:
-            problem.place = problem.place if problem.place.end else problem.place._make((item.start, item.end))
+            problem.place = (
+                problem.place if problem.place.end else problem.place._make((item.start, item.end))
+            )
             problem.labels += chain[-8:]
             yield problem.found_in(self.source)
         except Refusal as refusal:
@@ -148,7 +155,9 @@ class Module:
         compilation, loader = self.compilation, self.compilation.options.loader
         assert loader is not None
         if not is_bare(alias) and not item.alias:
-            raise Problem("import", item, "this file's name cannot be used as a name", help="add `as name`")
+            raise Problem(
+                "import", item, "this file's name cannot be used as a name", help="add `as name`"
+            )
         path = loader.find(self.source, item)
         if self.source is compilation.source and (notes := compilation.options.notes):
             notes.imports[alias] = path
@@ -156,8 +165,13 @@ class Module:
         if file is None:
             if path not in compilation.models:
                 stated = compilation.opsets.stated
-                compilation.models[path] = loader.model(path, {"": compilation.opsets.version_of(""), **stated})
-            self.models[alias] = compilation.models[path], signatures.of_model(alias, compilation.models[path])
+                compilation.models[path] = loader.model(
+                    path, {"": compilation.opsets.version_of(""), **stated}
+                )
+            self.models[alias] = (
+                compilation.models[path],
+                signatures.of_model(alias, compilation.models[path]),
+            )
             return
         _refuse_cycle(item, file, chain)
         if path not in compilation.libraries:
@@ -182,7 +196,9 @@ class Module:
 
 
 def alias_of(item: ast.Import) -> str:
-    return item.alias.value if item.alias else os.path.splitext(os.path.basename(item.target.value))[0]
+    return (
+        item.alias.value if item.alias else os.path.splitext(os.path.basename(item.target.value))[0]
+    )
 
 
 def _refuse_cycle(item: ast.Import, file: ast.File, chain: Sequence[Label]) -> None:

@@ -33,7 +33,9 @@ def undefined(scope: Scope, name: ast.Name) -> Problem:
         return Problem("used_before_definition", name, message, help=help, labels=labels)
     problem = Problem("undefined_name", name, f"{shown} is not defined")
     function = scope.unit.function
-    if (declaration := scope.definitions.declaration_of(name.value)) and not _is_output(scope, name):
+    if (declaration := scope.definitions.declaration_of(name.value)) and not _is_output(
+        scope, name
+    ):
         problem.labels.append(Label(declaration, "this gives its type, but no value"))
         problem.help = "give it data with `= {...}`, or make it an input"
     elif function and name.value in function.attribute_kinds:

@@ -24,7 +24,9 @@ def encode(literal: Nested, element_number: int) -> tuple[bytes, Type]:
         contents = literals.read(element, ast.Elements(0, 0, leaves), len(leaves), _raise)
     elif element.format:
         imaginary = [0] * (element.parts - 1)
-        codes = [code for leaf in leaves for code in (literals.float_code(element, leaf), *imaginary)]
+        codes = [
+            code for leaf in leaves for code in (literals.float_code(element, leaf), *imaginary)
+        ]
         contents = literals.from_codes(element, codes)
     else:
         codes = [literals.integer(element, leaf, element.bounds) for leaf in leaves]

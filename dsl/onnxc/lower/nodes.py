@@ -54,14 +54,18 @@ def add(scope: Scope, node: Node, is_sound: bool = True) -> Sequence[Type]:
         imported_models.inline(scope, callee.model, inputs, names, node.place)
     else:
         head = callee.encode(attributes.encode(scope, node.attributes))
-        names_and_label = NODE.texts("input", inputs) + NODE.texts("output", names) + node.results.label
+        names_and_label = (
+            NODE.texts("input", inputs) + NODE.texts("output", names) + node.results.label
+        )
         scope.add_node(names_and_label + head + node.results.annotation)
     if notes := unit.notes:
         _note_places(scope, notes.places, names, node.place)
     return outputs
 
 
-def _note_places(scope: Scope, places: dict[str, Span], names: Sequence[str], place: Placed) -> None:
+def _note_places(
+    scope: Scope, places: dict[str, Span], names: Sequence[str], place: Placed
+) -> None:
     """Names may repeat in subgraphs and functions; the main graph's win."""
     for name in names:
         if name not in places or not (scope.parent or scope.unit.function):
@@ -166,7 +170,9 @@ def _placed(scope: Scope, node: Node, mismatch: Mismatch) -> Problem:
             return found[0]
         operand = mentioned.setdefault(node.operands[index].name, node.operands[index])
         written = scope.unit.source.excerpt(operand.place)
-        shown = shorten(operand.name if isinstance(operand.place, ast.Name) else " ".join(written.split()))
+        shown = shorten(
+            operand.name if isinstance(operand.place, ast.Name) else " ".join(written.split())
+        )
         return f"{shown}: {shorten(str(operand.type), 120)}" if found[2] == "t" else shown
 
     message = re.sub(OPERAND_PATTERN, spelt, mismatch.message)

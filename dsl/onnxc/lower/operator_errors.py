@@ -54,7 +54,9 @@ def unknown_operator(unit: Unit, operator: ast.Operator, opset: int) -> Problem:
         problem.help = f"add `import {domain}` after the header"
     elif overloads:
         problem.message = f"the function {quoted(name)} has no such overload"
-        problem.help = f"use {listed((quoted(f'{name}:{each}'.rstrip(':')) for each in overloads), 'or')}"
+        problem.help = (
+            f"use {listed((quoted(f'{name}:{each}'.rstrip(':')) for each in overloads), 'or')}"
+        )
     elif unit.compilation.may_suggest():
         _suggest(unit, operator, problem)
     return problem
@@ -77,7 +79,9 @@ def _suggest(unit: Unit, operator: ast.Operator, problem: Problem) -> None:
         problem.help = f"did you mean {quoted(meant)}?"
         problem.fix = Fix(_name_place(operator), spell_name(meant))
     elif name in module.libraries:
-        problem.help = f"{quoted(name)} is a library; call one of its functions, as {name}.Name(...)"
+        problem.help = (
+            f"{quoted(name)} is a library; call one of its functions, as {name}.Name(...)"
+        )
     elif domain in module.function_domains:
         problem.help = "this file defines the domain; declare a custom operator in it with `extern`"
     else:
@@ -104,7 +108,9 @@ def not_in_library(operator: ast.Operator, library: Module) -> Problem:
     return misspelt("unknown_operator", _name_place(operator), message, operator.name, names)
 
 
-def discouraged(unit: Unit, operator: ast.Operator, signature: Signature, opset: int) -> Problem | None:
+def discouraged(
+    unit: Unit, operator: ast.Operator, signature: Signature, opset: int
+) -> Problem | None:
     """A warning for an operator that onnx's checker refuses, though a runtime may run it."""
 
     def warning(code: str, message: str, help: str | None) -> Problem:
@@ -121,7 +127,9 @@ def discouraged(unit: Unit, operator: ast.Operator, signature: Signature, opset:
     model_opset = unit.compilation.opsets.stated.get(domain, opset)
     in_model = registry.find(domain, name, model_opset) if model_opset != opset else signature
     if in_model is None or in_model.since != signature.since:
-        message = f"{name} differs between this function's opset {opset} and the model's {model_opset}"
+        message = (
+            f"{name} differs between this function's opset {opset} and the model's {model_opset}"
+        )
         return warning("opset_conflict", message, "import the same opset in both")
     return None
 
@@ -139,7 +147,12 @@ def wrong_count(signature: Signature, what: str, count: int, place: Placed, opse
     help = f"its {what}s are {names}" if len(parameters) > 1 else None
     if is_input and count > high and signature.origin == "onnx":
         help = _later_input(signature, count, opset) or help
-    return Problem(f"{what}_count", place, f"{signature.name} {verb} {span} {what}{plural}, but {given}", help=help)
+    return Problem(
+        f"{what}_count",
+        place,
+        f"{signature.name} {verb} {span} {what}{plural}, but {given}",
+        help=help,
+    )
 
 
 def _later_input(signature: Signature, count: int, opset: int) -> str | None:

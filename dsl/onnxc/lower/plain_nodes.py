@@ -63,7 +63,9 @@ def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
         if prepared and infers:
             given = tuple(map(type_of, inputs))
             results = prepared[1].results.get(given) or _results(scope, prepared, given)
-            type = results and (merged(declared[output], results[0]) if output in declared else results[0])
+            type = results and (
+                merged(declared[output], results[0]) if output in declared else results[0]
+            )
             if type:
                 types[output] = type
             else:
@@ -97,7 +99,9 @@ def _flush(scope: Scope, encoded: list[str]) -> None:
 
 def _has_doubtful_labels(scope: Scope, run: ast.PlainNodes, labels: list[str]) -> bool:
     distinct = set(labels) - {""}
-    repeats = len(distinct) + labels.count("") < len(labels) or not scope.labels.isdisjoint(distinct)
+    repeats = len(distinct) + labels.count("") < len(labels) or not scope.labels.isdisjoint(
+        distinct
+    )
     return '""' in run.labels or (repeats and scope.unit.checks and not scope.unit.function)
 
 
@@ -118,7 +122,9 @@ def _prepare(scope: Scope, run: ast.PlainNodes, head: str, count: int) -> Prepar
 
 def _from_call(scope: Scope, call: ast.Call, head: str, count: int) -> Prepared | None:
     has_tensor = "{" in head or "[" in head
-    if has_tensor and (_IS_STORED_OR_FILLED(head) or (scope.unit.compilation.side_file and len(head) > _SHORT_HEAD)):
+    if has_tensor and (
+        _IS_STORED_OR_FILLED(head) or (scope.unit.compilation.side_file and len(head) > _SHORT_HEAD)
+    ):
         return None
     callee = callees.resolve(scope.unit, call.operator)
     signature = callee.signature
@@ -136,7 +142,10 @@ def _from_call(scope: Scope, call: ast.Call, head: str, count: int) -> Prepared 
     encoded = callee.encode(attributes.encode(scope, entries)).decode("latin-1")
     prepared = callee, nodes.operation_of(callee, entries, ["_"] * count), encoded
     # What a head asks of the IR version would be lost to the next compilation.
-    is_shared, scope.unit.ir_version = is_shared and scope.unit.ir_version == 3, max(ir_version, scope.unit.ir_version)
+    is_shared, scope.unit.ir_version = (
+        is_shared and scope.unit.ir_version == 3,
+        max(ir_version, scope.unit.ir_version),
+    )
     if is_shared and callee.domain in ONNX_DOMAINS and len(scope.unit.problems) == problems:
         if len(_shared) >= _MOST_SHARED:
             _shared.clear()

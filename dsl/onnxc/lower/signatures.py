@@ -39,26 +39,38 @@ def declared_kind(scope: Scope, attribute: ast.Attribute) -> str:
     first = next(iter(values.items(value)), None) if values.is_list(value) else value
     plural = "s" if values.is_list(value) else ""
     if isinstance(first, ast.Number):
-        numbers = [each for each in (values.items(value) if plural else [value]) if isinstance(each, ast.Number)]
+        numbers = [
+            each
+            for each in (values.items(value) if plural else [value])
+            if isinstance(each, ast.Number)
+        ]
         return ("int" if all(is_integer(each.text) for each in numbers) else "float") + plural
     if ast.word_of(first) in (*BY_NAME, *values.TRUTH_WORDS):
         return "int" + plural
     return {ast.String: "string" + plural, ast.Tensor: "tensor" + plural}.get(type(first), "")  # type: ignore[arg-type]
 
 
-def _specs(given: Sequence[ast.Attribute], kinds: dict[str, str], may_require: bool) -> dict[str, AttributeSpec]:
+def _specs(
+    given: Sequence[ast.Attribute], kinds: dict[str, str], may_require: bool
+) -> dict[str, AttributeSpec]:
     return {
-        each.name.value: AttributeSpec(kinds[each.name.value], may_require and not (each.value or each.marker))
+        each.name.value: AttributeSpec(
+            kinds[each.name.value], may_require and not (each.value or each.marker)
+        )
         for each in given
     }
 
 
 def of_function(unit: Unit, function: Function) -> Signature | None:
     graph = function.graph
-    if any(isinstance(each, ast.Broken) for each in (*ast.items_of(graph.inputs), *graph.outputs.items)):
+    if any(
+        isinstance(each, ast.Broken) for each in (*ast.items_of(graph.inputs), *graph.outputs.items)
+    ):
         return None
     specs = _specs(ast.items_of(graph.attributes), function.attribute_kinds, graph.is_def)
-    outputs = [Parameter(each.name.value, option="optional") for each in ast.declarations_of(graph.outputs)]
+    outputs = [
+        Parameter(each.name.value, option="optional") for each in ast.declarations_of(graph.outputs)
+    ]
     declared = ast.declarations_of(graph.inputs)
     inputs = [Parameter(each.name.value, option="optional") for each in declared]
     if graph.is_def and not unit.error_count:
@@ -66,7 +78,10 @@ def of_function(unit: Unit, function: Function) -> Signature | None:
     for each in declared:
         if each.marker == "...":
             unit.fail(Problem("syntax", each, "only an extern can take any number of inputs"))
-    counts = counts_of(inputs), (len(outputs) if graph.is_def else min(1, len(outputs)), len(outputs))
+    counts = (
+        counts_of(inputs),
+        (len(outputs) if graph.is_def else min(1, len(outputs)), len(outputs)),
+    )
     origin = "def" if graph.is_def else "function"
     return Signature(function.domain, graph.name.value, inputs, outputs, specs, *counts, origin)
 
@@ -77,14 +92,25 @@ def of_extern(scope: Scope, extern: ast.Extern) -> Signature | None:
     if any(isinstance(each, ast.Broken) for each in (*extern.inputs.items, *extern.outputs.items)):
         return None
     try:
-        allowed = {field.name.value: _allowed(field) for field in (extern.annotation.items if extern.annotation else ())}
+        allowed = {
+            field.name.value: _allowed(field)
+            for field in (extern.annotation.items if extern.annotation else ())
+        }
         inputs, outputs = (_parameters(group, allowed) for group in (extern.inputs, extern.outputs))
         kinds = {each.name.value: attribute_values.lower(scope, each, "").kind for each in given}
     except Problem as problem:
         unit.fail(problem)
         return None
     operator, counts = extern.operator, (counts_of(inputs), counts_of(outputs))
-    return Signature(operator.domain, operator.name, inputs, outputs, _specs(given, kinds, True), *counts, "extern")
+    return Signature(
+        operator.domain,
+        operator.name,
+        inputs,
+        outputs,
+        _specs(given, kinds, True),
+        *counts,
+        "extern",
+    )
 
 
 def _allowed(field: ast.Field) -> frozenset[str]:
@@ -100,18 +126,28 @@ def _allowed(field: ast.Field) -> frozenset[str]:
     return frozenset(allowed)
 
 
-def _parameters(group: ast.Items[ast.Declaration | ast.Broken], allowed: dict[str, frozenset[str]]) -> list[Parameter]:
+def _parameters(
+    group: ast.Items[ast.Declaration | ast.Broken], allowed: dict[str, frozenset[str]]
+) -> list[Parameter]:
     declared = ast.declarations_of(group)
     for each in declared:
         if each.data or (each.marker == "..." and each is not declared[-1]):
-            raise Problem("syntax", each, "a parameter takes no data, and only the last may have `...`")
+            raise Problem(
+                "syntax", each, "a parameter takes no data, and only the last may have `...`"
+            )
     return [_parameter(each, allowed) for each in declared]
 
 
 def _parameter(declaration: ast.Declaration, allowed: dict[str, frozenset[str]]) -> Parameter:
     variable = written_types.type_variable(declaration.type)
     pattern = meaning_of(written_types.pattern(declaration.type))
-    return Parameter(declaration.name.value, variable, allowed.get(variable), _OPTIONS[declaration.marker], pattern)
+    return Parameter(
+        declaration.name.value,
+        variable,
+        allowed.get(variable),
+        _OPTIONS[declaration.marker],
+        pattern,
+    )
 
 
 def of_model(name: str, model: ImportedModel) -> Signature:

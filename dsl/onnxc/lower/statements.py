@@ -76,7 +76,12 @@ def _held_to(scope: Scope, target: ast.Target, wanted: Type, type: Type, node: a
         scope.unit.report(name_errors.contradiction(name, type, wanted, node.value, target))
         return POISONED
     # The model keeps the type only if it says more than a runtime can work out.
-    if agreed != type and agreed.is_known and not scope.unit.function and name not in scope.declared:
+    if (
+        agreed != type
+        and agreed.is_known
+        and not scope.unit.function
+        and name not in scope.declared
+    ):
         encoded = VALUE_INFO.text("name", name) + VALUE_INFO.block("type", encode_type(agreed))
         scope.other_fields.append(GRAPH.block("value_info", encoded))
     return agreed

@@ -61,15 +61,21 @@ def from_weight_file(
     stored = compilation.weight_files.find(path, key, data)
     element = BY_NAME.get(stored.element)
     if element is None or not element.bits or min(stored.shape, default=0) < 0:
-        message = f"{quoted(settings['file'])} holds {quoted(stored.element)}, which is no ONNX type"
+        message = (
+            f"{quoted(settings['file'])} holds {quoted(stored.element)}, which is no ONNX type"
+        )
         raise Problem("weight_file", data, message)
     type, declared = tensor(element.number, stored.shape), meaning_of(written_type(literal.type))
     if merged(declared, type) is None:
         message = f"{quoted(settings['file'])} holds {type}, but {declared} is declared"
-        raise Problem("weight_file", data, message, labels=[Label(literal.type or data, "declared here")])
+        raise Problem(
+            "weight_file", data, message, labels=[Label(literal.type or data, "declared here")]
+        )
     raw = stored.data()
     if len(raw) != element.byte_count(element_count(stored.shape)):
-        raise Problem("weight_file", data, f"{quoted(settings['file'])} has the wrong size for {type}")
+        raise Problem(
+            "weight_file", data, f"{quoted(settings['file'])} has the wrong size for {type}"
+        )
     return type, raw
 
 

@@ -73,7 +73,9 @@ def _sized_type(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Type:
         raise Problem("bad_type", place, "data needs a tensor's type before it", help=help)
     if type.shape is None or not all(isinstance(dim, int) for dim in type.shape):
         help = "write each size as a number; a scalar has no brackets"
-        raise Problem("bad_type", place, f"a tensor with data cannot have the type {type}", help=help)
+        raise Problem(
+            "bad_type", place, f"a tensor with data cannot have the type {type}", help=help
+        )
     if not type.element or min(type.shape, default=0) < 0:  # type: ignore[type-var,operator]
         scope.unit.report(Problem("bad_type", place, f"no data has the type {type}"))
     return type
@@ -91,7 +93,9 @@ def _content(
     if isinstance(data, ast.ListValue):
         entries = stored_tensors.external_entries(data)
         raw = stored_tensors.external_slice(scope, entries, type, data)
-        return (_raw_fields(scope, [raw]), [raw]) if raw is not None else ([reference(entries)], None)
+        return (
+            (_raw_fields(scope, [raw]), [raw]) if raw is not None else ([reference(entries)], None)
+        )
     if isinstance(data, ast.Message):
         return _from_fields(scope, literal, data, type), None
     assert data is not None
@@ -110,7 +114,9 @@ def _content(
     return contents.fields, contents.raw
 
 
-def _wrong_count(literal: ast.Tensor | ast.Declaration, type: Type, given: int, needed: int) -> Problem:
+def _wrong_count(
+    literal: ast.Tensor | ast.Declaration, type: Type, given: int, needed: int
+) -> Problem:
     subject = quoted(literal.name.value) if literal.name else "this tensor"
     noun = "number" if BY_NUMBER[type.element].parts > 1 else "element"
     return Problem(
@@ -125,7 +131,9 @@ def _wrong_count(literal: ast.Tensor | ast.Declaration, type: Type, given: int, 
 def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> literals.Contents:
     if len(data.items) != element.parts:
         message = "`...` repeats a single value, so the rest of this tensor is not known"
-        raise Problem("bad_literal", data, message, help="write all the elements, or `{value, ...}`")
+        raise Problem(
+            "bad_literal", data, message, help="write all the elements, or `{value, ...}`"
+        )
     one = literals.read(element, data, element.parts, scope.unit.fail)
     compilation, count = scope.unit.compilation, max(count, 0)
     is_string = element.kind == "string"
@@ -140,7 +148,9 @@ def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> l
         return literals.Contents(count, [joined(one.fields) * (count if is_string else 0)], None)
     # Eight elements of any width end on a whole byte.
     codes = list(storage.unpack(element, joined(one.raw), 1))
-    raw = storage.pack(element, codes * 8) * (count // 8) + storage.pack(element, codes * (count % 8))
+    raw = storage.pack(element, codes * 8) * (count // 8) + storage.pack(
+        element, codes * (count % 8)
+    )
     return literals.Contents(count, TENSOR.pieces("raw_data", [raw]), [raw])
 
 
@@ -158,14 +168,18 @@ def _from_fields(
     if any(field.name.value == "summary" for field in data.items):
         if scope.unit.compilation.options.is_printed:
             return []
-        help = "print the model to a file, which keeps its weights: onnxc model.onnx -o model.onnxtxt"
+        help = (
+            "print the model to a file, which keeps its weights: onnxc model.onnx -o model.onnxtxt"
+        )
         raise Problem("summary", data, "this is a summary of a tensor, without its data", help=help)
     encoded = fields.encode(scope, "Tensor", data.items)
     decoded = decode("Tensor", heading(type) + encoded)
     is_whole = storage.raw_bytes(decoded) is not None
     if not is_whole and not decoded.keys() & {"segment", "string_data"}:
         subject = quoted(literal.name.value) if literal.name else "this tensor"
-        scope.unit.report(Problem("element_count", data, f"the data of {subject} does not fit {type}"))
+        scope.unit.report(
+            Problem("element_count", data, f"the data of {subject} does not fit {type}")
+        )
     return [encoded]
 
 
@@ -174,7 +188,9 @@ def _sparse(scope: Scope, literal: ast.Tensor | ast.Declaration, type: Type) -> 
     parts = {field.name.value: field.value for field in given}
     values = parts.get("values")
     if not isinstance(values, ast.Tensor) or written_type(values.type).element != type.element:
-        help = "for example: sparse_tensor(float[9]) {values: float[1] {0.5}, indices: int64[1] {7}}"
+        help = (
+            "for example: sparse_tensor(float[9]) {values: float[1] {0.5}, indices: int64[1] {7}}"
+        )
         message = f"{type} needs `values` of its element type, and `indices`"
         raise Problem("bad_literal", literal.data or literal, message, help=help)
     # ONNX keeps a sparse tensor's name on its values.

@@ -31,10 +31,19 @@ def lower(scope: Scope, test: ast.Test, graph: LoweredGraph | None) -> TestCase:
         unit.report(Problem("bad_test", test.title, "a test needs a graph in its file to run"))
         return case
     if not test.outputs.items:
-        unit.report(Problem("bad_test", test.outputs, "this test expects nothing", help="name an output and its value"))
+        unit.report(
+            Problem(
+                "bad_test",
+                test.outputs,
+                "this test expects nothing",
+                help="name an output and its value",
+            )
+        )
     _bind(scope, test.inputs.items, graph.inputs, "input", case.inputs)
     _bind(scope, test.outputs.items, graph.outputs, "output", case.expected)
-    case.places.update({each.name.value: each for each in (*test.inputs.items, *test.outputs.items)})
+    case.places.update(
+        {each.name.value: each for each in (*test.inputs.items, *test.outputs.items)}
+    )
     for option in ast.items_of(test.options):
         try:
             bits = values.float_bits(_value(option, _TOLERANCES, "tolerance"), "double")
@@ -47,7 +56,9 @@ def lower(scope: Scope, test: ast.Test, graph: LoweredGraph | None) -> TestCase:
 def _value(binding: ast.Attribute, known: Sequence[str], role: str) -> ast.Value:
     name = binding.name
     if name.value not in known:
-        raise misspelt("bad_test", name, f"there is no {role} {quoted(name.value)}", name.value, known)
+        raise misspelt(
+            "bad_test", name, f"there is no {role} {quoted(name.value)}", name.value, known
+        )
     if binding.value is None:
         raise Problem("bad_test", binding, f"{quoted(name.value)} needs a value")
     return binding.value
@@ -68,12 +79,16 @@ def _bind(
             if name in into:
                 raise Problem("duplicate", binding, f"{quoted(name)} is given twice")
             if types[name] is not POISONED:
-                into[name] = encode_value(scope, value, types[name], name if role == "input" else None)
+                into[name] = encode_value(
+                    scope, value, types[name], name if role == "input" else None
+                )
         except Problem as problem:
             scope.unit.report(problem)
 
 
-def encode_value(scope: Scope, value: values.Item, type: Type, input: str | None) -> bytes | list[bytes]:
+def encode_value(
+    scope: Scope, value: values.Item, type: Type, input: str | None
+) -> bytes | list[bytes]:
     """An input must fit its type. An expected output that does not is the test's failure."""
     type = type.inner or UNKNOWN if type.kind == "optional" else type
     if type.kind == "seq":

@@ -27,12 +27,17 @@ Offer = tuple[str, Kind, str]
 def complete(document: Document, params: types.CompletionParams) -> list[types.CompletionItem]:
     offset = document.offset(params.position)
     cursor = cursor_at(document.source.text, offset)
-    typed = Span(offset - len(cursor.word.rpartition(".")[2] if cursor.word[:1] != '"' else cursor.word), offset)
+    typed = Span(
+        offset - len(cursor.word.rpartition(".")[2] if cursor.word[:1] != '"' else cursor.word),
+        offset,
+    )
     if cursor.word[:1] == '"' and document.source.text.startswith('"', offset):
         typed = typed._replace(end=offset + 1)
     offers = () if cursor.in_comment else _offers(document.index, cursor, offset)
     return [
-        types.CompletionItem(text, kind=kind, detail=note or None, text_edit=document.edit(typed, text))
+        types.CompletionItem(
+            text, kind=kind, detail=note or None, text_edit=document.edit(typed, text)
+        )
         for text, kind, note in dict.fromkeys(offers)
     ]
 
@@ -53,27 +58,48 @@ def _offers(index: Index, cursor: Cursor, offset: int) -> Iterator[Offer]:
         yield from _attributes(index, inner)
     elif in_body:
         values = index.values_at(offset)
-        yield from ((spell_name(each.name), Kind.Variable, str(index.type_of(each))) for each in values)
+        yield from (
+            (spell_name(each.name), Kind.Variable, str(index.type_of(each))) for each in values
+        )
         yield from _callables(index, "")
     else:
-        yield from ((word, Kind.Keyword, "") for word in (words.TYPES if inner.bracket else words.ITEM_KEYWORDS))
+        yield from (
+            (word, Kind.Keyword, "")
+            for word in (words.TYPES if inner.bracket else words.ITEM_KEYWORDS)
+        )
 
 
 def _callables(index: Index, domain: str) -> Iterator[Offer]:
     module = index.module
     if domain in module.libraries:
         file = module.libraries[domain].file
-        yield from ((name, Kind.Function, reference.doc_comment(file, item).partition("\n")[0]) for name, item in reference.definitions(file).items())
+        yield from (
+            (name, Kind.Function, reference.doc_comment(file, item).partition("\n")[0])
+            for name, item in reference.definitions(file).items()
+        )
         return
     opset = module.compilation.opsets.version_of(domain)
-    yield from ((name, Kind.Function, "") for name in registry.names_in(domain) if registry.find(domain, name, opset))
-    keys = [*(key for key, each in module.functions.items() if not each.graph.is_def), *module.externs]
+    yield from (
+        (name, Kind.Function, "")
+        for name in registry.names_in(domain)
+        if registry.find(domain, name, opset)
+    )
+    keys = [
+        *(key for key, each in module.functions.items() if not each.graph.is_def),
+        *module.externs,
+    ]
     yield from ((spell_name(key[1]), Kind.Function, "") for key in keys if key[0] == domain)
     prefix = f"{domain}." if domain else ""
     domains = {*(key[0] for key in keys), *module.libraries, "ai.onnx.ml", "com.microsoft"}
-    yield from ((each.removeprefix(prefix), Kind.Module, "") for each in sorted(domains) if each and each.startswith(prefix))
+    yield from (
+        (each.removeprefix(prefix), Kind.Module, "")
+        for each in sorted(domains)
+        if each and each.startswith(prefix)
+    )
     if not domain:
-        yield from ((spell_name(name), Kind.Function, "") for name in (*module.defs, *module.models))
+        yield from (
+            (spell_name(name), Kind.Function, "") for name in (*module.defs, *module.models)
+        )
 
 
 def _attributes(index: Index, opened: Opened) -> Iterator[Offer]:
@@ -82,17 +108,30 @@ def _attributes(index: Index, opened: Opened) -> Iterator[Offer]:
         return
     if "=" not in item:
         given = {tokens[0] for tokens in opened.items if tokens}
-        yield from ((name, Kind.Property, spec.kind) for name, spec in callee.signature.attributes.items() if name not in given)
+        yield from (
+            (name, Kind.Property, spec.kind)
+            for name, spec in callee.signature.attributes.items()
+            if name not in given
+        )
     elif item[0] in ELEMENT_ATTRIBUTES:
         yield from ((name, Kind.Keyword, "") for name in words.ELEMENTS)
     else:
-        yield from ((f'"{word}"', Kind.EnumMember, "") for word in choices.choices_for(callee.signature, item[0], callee.opset))
+        yield from (
+            (f'"{word}"', Kind.EnumMember, "")
+            for word in choices.choices_for(callee.signature, item[0], callee.opset)
+        )
 
 
-def signature_help(document: Document, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+def signature_help(
+    document: Document, params: types.SignatureHelpParams
+) -> types.SignatureHelp | None:
     opened = cursor_at(document.source.text, document.offset(params.position)).opened
     bodies = [position for position, each in enumerate(opened) if each.bracket == "{"]
-    calls = [each for each in opened[bodies[-1] :] if each.bracket in "(<" and each.owner] if bodies else []
+    calls = (
+        [each for each in opened[bodies[-1] :] if each.bracket in "(<" and each.owner]
+        if bodies
+        else []
+    )
     callee = document.index.resolve(calls[-1].operator) if calls else None
     if callee is None or callee.signature is None:
         return None
@@ -101,6 +140,10 @@ def signature_help(document: Document, params: types.SignatureHelpParams) -> typ
     for name in reference.parameter_names(callee.signature.inputs):
         position = label.index(name, position)
         parameters.append(types.ParameterInformation((position, position := position + len(name))))
-    active = min(len(calls[-1].items), len(parameters)) - 1 if calls[-1].bracket == "(" and parameters else None
+    active = (
+        min(len(calls[-1].items), len(parameters)) - 1
+        if calls[-1].bracket == "(" and parameters
+        else None
+    )
     manual = fenced(manual_of(document.index, callee) or "", "text")
     return types.SignatureHelp([types.SignatureInformation(label, manual, parameters)], 0, active)

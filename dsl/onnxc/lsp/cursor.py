@@ -37,7 +37,11 @@ def cursor_at(text: str, offset: int) -> Cursor:
     last = tokens[-1][0] if tokens and tokens[-1].end() == offset else ""
     word = last if re.match(r'[A-Za-z_]|"[^"]*$', last) else ""
     opened, owner = [Opened("{" if start else "", "", [[]])], ""
-    for token in (each[0] for each in tokens[: len(tokens) - bool(word)] if not each[0].startswith(("#", "//"))):
+    for token in (
+        each[0]
+        for each in tokens[: len(tokens) - bool(word)]
+        if not each[0].startswith(("#", "//"))
+    ):
         if token in _CLOSERS.values():
             opened.append(Opened(token, owner, [[]]))
             owner = ""
@@ -45,7 +49,11 @@ def cursor_at(text: str, offset: int) -> Cursor:
             # The operator also owns what follows its first list: `Op <...> (...)`.
             while len(opened) > 1 and token == "}" and opened[-1].bracket != "{":
                 opened.pop()
-            owner = opened.pop().owner if len(opened) > 1 and opened[-1].bracket == _CLOSERS[token] else ""
+            owner = (
+                opened.pop().owner
+                if len(opened) > 1 and opened[-1].bracket == _CLOSERS[token]
+                else ""
+            )
         else:
             owner = token if token[0].isalpha() or token[0] == "_" else ""
             if token == ",":

@@ -24,7 +24,9 @@ def with_plain_newlines(text: str) -> str:
 
 
 class Document:
-    def __init__(self, uri: str, text: str, settings: Settings, buffers: Mapping[str, str], encoding: str) -> None:
+    def __init__(
+        self, uri: str, text: str, settings: Settings, buffers: Mapping[str, str], encoding: str
+    ) -> None:
         path = uris.to_fs_path(uri) or "<unsaved>"
         self.uri = uri
         self.newline = "\r\n" if "\r\n" in text else "\n"
@@ -46,7 +48,9 @@ class Document:
         if position.line >= len(source.line_starts):
             return len(source.text)
         line = source.line_span(position.line + 1)
-        before = source.excerpt(line).encode(self._codec, "replace")[: position.character * self._unit]
+        before = source.excerpt(line).encode(self._codec, "replace")[
+            : position.character * self._unit
+        ]
         return line.start + len(before.decode(self._codec, "ignore"))
 
     def position(self, offset: int, source: Source | None = None) -> types.Position:
@@ -65,7 +69,11 @@ class Document:
 
     def location(self, place: Placed, source: Source | None = None) -> types.Location:
         is_here = source is None or source is self.source
-        uri = self.uri if is_here or source is None else uris.from_fs_path(os.path.abspath(source.name))
+        uri = (
+            self.uri
+            if is_here or source is None
+            else uris.from_fs_path(os.path.abspath(source.name))
+        )
         return types.Location(uri or self.uri, self.range(place, source))
 
     def edit(self, place: Placed, text: str) -> types.TextEdit:

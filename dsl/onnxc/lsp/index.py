@@ -55,7 +55,9 @@ class Index:
                 self._item(item)
 
     def at(self, offset: int) -> Occurrence | None:
-        touching = (each for each in self.occurrences if each.place.start <= offset <= each.place.end)
+        touching = (
+            each for each in self.occurrences if each.place.start <= offset <= each.place.end
+        )
         return max(touching, key=lambda each: each.place.start, default=None)
 
     def places_of(self, symbol: Symbol) -> list[Span]:
@@ -71,7 +73,9 @@ class Index:
     def resolve(self, operator: ast.Operator) -> Callee:
         known = self.notes.callees.get(operator.start) if operator.end else None
         with limits.room_to_work:
-            return known or callees.resolve(Unit(self.module.compilation, self.module, arguments={}), operator)
+            return known or callees.resolve(
+                Unit(self.module.compilation, self.module, arguments={}), operator
+            )
 
     def definition_of(self, callee: Callee) -> tuple[ast.File, ast.Graph | ast.Extern] | None:
         if callee.function:
@@ -79,7 +83,9 @@ class Index:
         signature = callee.signature
         if signature and signature.origin == "extern":
             for module in (self.module, *self.module.libraries.values()):
-                if found := module.extern_places.get((canonical_domain(signature.domain), signature.name)):
+                if found := module.extern_places.get(
+                    (canonical_domain(signature.domain), signature.name)
+                ):
                     return found[0].file, found[1]
         return None
 
@@ -102,12 +108,17 @@ class Index:
         elif isinstance(item, ast.Import):
             self._note(item, self._file_symbol(alias_of(item)))
         elif isinstance(item, ast.Test) and self.module.main:
-            names = {each.value: _value(self.source, each) for each in reversed(list(_defined(self.module.main)))}
+            names = {
+                each.value: _value(self.source, each)
+                for each in reversed(list(_defined(self.module.main)))
+            }
             for binding in (*item.inputs.items, *item.outputs.items):
                 self._note(binding.name, names.get(binding.name.value))
 
     def _graph(self, graph: ast.Graph, outer: Names, attributes: dict[str, Symbol]) -> None:
-        names = outer.new_child({each.value: _value(self.source, each) for each in reversed(list(_defined(graph)))})
+        names = outer.new_child(
+            {each.value: _value(self.source, each) for each in reversed(list(_defined(graph)))}
+        )
         self.scopes.append((graph, names))
         for group in (graph.inputs, graph.outputs, graph.locals):
             for declaration in ast.declarations_of(group):
@@ -150,7 +161,9 @@ def _defined(graph: ast.Graph) -> Iterator[ast.Name]:
         if isinstance(statement, ast.Assign):
             names += [target.name for target in statement.targets]
         elif isinstance(statement, ast.Broken):
-            names += [ast.Name(statement.end, statement.end, each, each) for each in statement.names]
+            names += [
+                ast.Name(statement.end, statement.end, each, each) for each in statement.names
+            ]
     return (name for name in names if name.value)
 
 

@@ -37,9 +37,20 @@ def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
         text = f"{spell_name(found.symbol.name)}: {index.type_of(found.symbol)}"
         return types.Hover(fenced(text, "onnxtxt"), document.range(found.place))
     path = ast.path_to(index.file.items, offset)
-    if found and found.symbol.kind == "function" and len(path) == 2 and isinstance(path[0], (ast.Graph, ast.Extern)):
-        return types.Hover(fenced(reference.definition_manual(index.file, path[0])), document.range(found.place))
-    if path and isinstance(path[-1], ast.Operator) and (manual := manual_of(index, index.resolve(path[-1]))):
+    if (
+        found
+        and found.symbol.kind == "function"
+        and len(path) == 2
+        and isinstance(path[0], (ast.Graph, ast.Extern))
+    ):
+        return types.Hover(
+            fenced(reference.definition_manual(index.file, path[0])), document.range(found.place)
+        )
+    if (
+        path
+        and isinstance(path[-1], ast.Operator)
+        and (manual := manual_of(index, index.resolve(path[-1])))
+    ):
         return types.Hover(fenced(manual, "text"), document.range(path[-1]))
     return None
 
@@ -48,9 +59,17 @@ def inlay_hints(document: Document, params: types.InlayHintParams) -> list[types
     index, asked = document.index, document.span(params.range)
     hints = []
     for node in ast.walk(index.file.items):
-        if isinstance(node, (ast.Target, ast.Declaration)) and not node.type and asked.start <= node.start <= asked.end:
+        if (
+            isinstance(node, (ast.Target, ast.Declaration))
+            and not node.type
+            and asked.start <= node.start <= asked.end
+        ):
             type = index.notes.types.get(node.name.start)
             if type and type.is_known:
                 position = document.position(node.name.start)
-                hints.append(types.InlayHint(position, printable(str(type)), types.InlayHintKind.Type, padding_right=True))
+                hints.append(
+                    types.InlayHint(
+                        position, printable(str(type)), types.InlayHintKind.Type, padding_right=True
+                    )
+                )
     return hints

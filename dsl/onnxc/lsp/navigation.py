@@ -23,7 +23,11 @@ def references(document: Document, params: types.ReferenceParams) -> list[types.
     if found is None:
         return []
     places = document.index.places_of(found.symbol)
-    return [document.location(each) for each in places if params.context.include_declaration or each != found.symbol.place]
+    return [
+        document.location(each)
+        for each in places
+        if params.context.include_declaration or each != found.symbol.place
+    ]
 
 
 def _renameable(document: Document, position: types.Position) -> Occurrence | None:
@@ -48,7 +52,9 @@ def rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdi
         raise JsonRpcInvalidParams("mend the syntax errors first: they may hide uses of the name")
     if not name or _is_taken(document, found.symbol, name):
         raise JsonRpcInvalidParams(f"{quoted(name)} is already in use")
-    edits = [document.edit(place, spell_name(name)) for place in document.index.places_of(found.symbol)]
+    edits = [
+        document.edit(place, spell_name(name)) for place in document.index.places_of(found.symbol)
+    ]
     return types.WorkspaceEdit({document.uri: edits})
 
 
@@ -59,24 +65,42 @@ def _is_taken(document: Document, symbol: Symbol, name: str) -> bool:
         return any(names.get(name, symbol) != symbol for names in sharing)
     owner = ast.path_to(index.file.items, symbol.place.start)[0]
     if symbol.kind == "attribute":
-        return name != symbol.name and any(each.name.value == name for each in ast.items_of(owner.attributes))
+        return name != symbol.name and any(
+            each.name.value == name for each in ast.items_of(owner.attributes)
+        )
     called = (each.name for each in index.notes.callees.values())
-    return name != symbol.name and name in (*called, *(each.graph.name.value for each in index.module.all_functions))
+    return name != symbol.name and name in (
+        *called,
+        *(each.graph.name.value for each in index.module.all_functions),
+    )
 
 
 def outline(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
     index, kinds = document.index, types.SymbolKind
     own_values = {graph.start: names.maps[0] for graph, names in index.scopes}
 
-    def entry(name: str, kind: types.SymbolKind, whole: Placed, place: Placed) -> types.DocumentSymbol:
-        return types.DocumentSymbol(name.strip() or '""', kind, document.range(whole), document.range(place))
+    def entry(
+        name: str, kind: types.SymbolKind, whole: Placed, place: Placed
+    ) -> types.DocumentSymbol:
+        return types.DocumentSymbol(
+            name.strip() or '""', kind, document.range(whole), document.range(place)
+        )
 
     entries = []
     for item in index.file.items:
         if isinstance(item, ast.Graph):
-            entries.append(entry(item.name.value, kinds.Module if item is index.module.main else kinds.Function, item, item.name))
+            entries.append(
+                entry(
+                    item.name.value,
+                    kinds.Module if item is index.module.main else kinds.Function,
+                    item,
+                    item.name,
+                )
+            )
             values = sorted(own_values[item.start].values(), key=lambda each: each.place)
-            entries[-1].children = [entry(each.name, kinds.Variable, each.place, each.place) for each in values]
+            entries[-1].children = [
+                entry(each.name, kinds.Variable, each.place, each.place) for each in values
+            ]
         elif isinstance(item, ast.Extern):
             entries.append(entry(item.operator.text, kinds.Interface, item, item.operator))
         elif isinstance(item, ast.Test):

@@ -17,7 +17,9 @@ def diagnostics(document: Document) -> list[types.Diagnostic]:
 
 
 def _diagnostic(document: Document, problem: Problem) -> types.Diagnostic:
-    marks = [(label.place, label.source or problem.source, label.message) for label in problem.labels]
+    marks = [
+        (label.place, label.source or problem.source, label.message) for label in problem.labels
+    ]
     place, message = problem.place, printable(problem.message)
     if problem.source and problem.source is not document.source:
         # A mistake in an imported file is shown on the import.
@@ -26,7 +28,10 @@ def _diagnostic(document: Document, problem: Problem) -> types.Diagnostic:
         place = [*here, *imports, NOWHERE][0]  # type: ignore[assignment]
         message = f"in {printable(problem.source.name)}: {message}"
         marks.insert(0, (problem.place, problem.source, "here"))
-    related = [types.DiagnosticRelatedInformation(document.location(*mark[:2]), printable(mark[2])) for mark in marks]
+    related = [
+        types.DiagnosticRelatedInformation(document.location(*mark[:2]), printable(mark[2]))
+        for mark in marks
+    ]
     return types.Diagnostic(
         document.range(place),
         message + (f"\nhelp: {printable(problem.help)}" if problem.help else ""),
@@ -42,7 +47,9 @@ def quick_fixes(document: Document, params: types.CodeActionParams) -> list[type
     asked = document.span(params.range)
     return [
         types.CodeAction(
-            f"Write `{printable(problem.fix.replacement)}`" if problem.fix.replacement else "Remove it",
+            f"Write `{printable(problem.fix.replacement)}`"
+            if problem.fix.replacement
+            else "Remove it",
             types.CodeActionKind.QuickFix,
             [_diagnostic(document, problem)],
             is_preferred=True,

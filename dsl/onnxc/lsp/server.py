@@ -23,20 +23,34 @@ from onnxc.source import Span
 _PAUSE_SECONDS = 0.025
 
 
-def formatting(document: Document, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
+def formatting(
+    document: Document, params: types.DocumentFormattingParams
+) -> list[types.TextEdit] | None:
     try:
         text = format_source(document.source)
     except Refusal:  # the diagnostics say why
         return None
-    return [] if text == document.source.text else [document.edit(Span(0, len(document.source.text)), text)]
+    return (
+        []
+        if text == document.source.text
+        else [document.edit(Span(0, len(document.source.text)), text)]
+    )
 
 
 _REQUESTS: list[tuple[str, Callable[[Document, Any], Any], Any]] = [
-    (types.TEXT_DOCUMENT_CODE_ACTION, problems.quick_fixes, types.CodeActionOptions([types.CodeActionKind.QuickFix])),
+    (
+        types.TEXT_DOCUMENT_CODE_ACTION,
+        problems.quick_fixes,
+        types.CodeActionOptions([types.CodeActionKind.QuickFix]),
+    ),
     (types.TEXT_DOCUMENT_HOVER, information.hover, None),
     (types.TEXT_DOCUMENT_INLAY_HINT, information.inlay_hints, None),
     (types.TEXT_DOCUMENT_COMPLETION, completion.complete, types.CompletionOptions([".", "<", "@"])),
-    (types.TEXT_DOCUMENT_SIGNATURE_HELP, completion.signature_help, types.SignatureHelpOptions(["(", ","])),
+    (
+        types.TEXT_DOCUMENT_SIGNATURE_HELP,
+        completion.signature_help,
+        types.SignatureHelpOptions(["(", ","]),
+    ),
     (types.TEXT_DOCUMENT_DEFINITION, navigation.definition, None),
     (types.TEXT_DOCUMENT_REFERENCES, navigation.references, None),
     (types.TEXT_DOCUMENT_PREPARE_RENAME, navigation.prepare_rename, None),
@@ -59,7 +73,9 @@ class _Session:
         if uri not in self._documents:
             encoding = self._server.workspace.position_encoding or "utf-16"
             text = self._texts.get(uri, ("", 0))[0]
-            self._documents[uri] = Document(uri, text, self._settings, self._buffers, getattr(encoding, "value", encoding))
+            self._documents[uri] = Document(
+                uri, text, self._settings, self._buffers, getattr(encoding, "value", encoding)
+            )
         return self._documents[uri]
 
     def changed(self, uri: str) -> None:
@@ -76,7 +92,9 @@ class _Session:
         self._invalidate(uri)
 
     def _invalidate(self, uri: str) -> None:
-        importers = [each for each, (text, _) in self._texts.items() if each != uri and "import " in text]
+        importers = [
+            each for each, (text, _) in self._texts.items() if each != uri and "import " in text
+        ]
         for each in (uri, *importers):
             self._documents.pop(each, None)
             self._stale[each] = None
@@ -88,7 +106,9 @@ class _Session:
         stale, self._stale = self._stale, {}
         for uri in filter(self._texts.__contains__, stale):
             found = problems.diagnostics(self.document(uri))
-            self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found, self._texts[uri][1]))
+            self._server.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(uri, found, self._texts[uri][1])
+            )
 
 
 def create(settings: Settings) -> LanguageServer:
@@ -101,7 +121,13 @@ def create(settings: Settings) -> LanguageServer:
 
     for method, answer, options in _REQUESTS:
         server.feature(method, options)(answering(answer))
-    for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_SAVE):
+    for method in (
+        types.TEXT_DOCUMENT_DID_OPEN,
+        types.TEXT_DOCUMENT_DID_CHANGE,
+        types.TEXT_DOCUMENT_DID_SAVE,
+    ):
         server.feature(method)(lambda params: session.changed(params.text_document.uri))
-    server.feature(types.TEXT_DOCUMENT_DID_CLOSE)(lambda params: session.closed(params.text_document.uri))
+    server.feature(types.TEXT_DOCUMENT_DID_CLOSE)(
+        lambda params: session.closed(params.text_document.uri)
+    )
     return server

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from onnxc.operators.signature import Signature
 
-_ACTIVATIONS = (
-    "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus"
-)
+_ACTIVATIONS = "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus"
 
 # By `Operator.attribute` or by attribute alone. `word@19` came at opset 19.
 _CHOICES = {

@@ -52,13 +52,17 @@ def _check_type(
         return
     first = bound.get(parameter.variable, index)
     if parameter.allowed and given not in parameter.allowed:
-        message = f"{signature.name} cannot take {operand(index)} as its input {quoted(parameter.name)}"
+        message = (
+            f"{signature.name} cannot take {operand(index)} as its input {quoted(parameter.name)}"
+        )
         help = f"{quoted(parameter.name)} may be {allowed_types(parameter)}"
         raise Mismatch("type_mismatch", message, help)
     if first != index and given != constraint(inputs[first]):
         message = f"{signature.name} needs {operand(first)} and {operand(index)} to have one type"
         cast = f"Cast <to = {element_name(inputs[first].element)}> ({operand_name(index)})"
-        raise Mismatch("type_mismatch", message, None if inputs[first].inner else f"convert one: {cast}")
+        raise Mismatch(
+            "type_mismatch", message, None if inputs[first].inner else f"convert one: {cast}"
+        )
     if parameter.variable:
         bound[parameter.variable] = first
 
@@ -79,8 +83,12 @@ def _check_pattern(
     pattern = parameter.pattern
     if merged(pattern, given) is None:
         is_shape = merged(pattern.without_shape(), given) is not None
-        expected = str(pattern).replace("tensor", parameter.variable or "tensor", not pattern.element)
-        message = f"{signature.name} takes {parameter.name}: {expected}, but is given {operand(index)}"
+        expected = str(pattern).replace(
+            "tensor", parameter.variable or "tensor", not pattern.element
+        )
+        message = (
+            f"{signature.name} takes {parameter.name}: {expected}, but is given {operand(index)}"
+        )
         raise Mismatch("shape_mismatch" if is_shape else "type_mismatch", message)
     for symbol, dim in zip(pattern.shape or (), given.shape or (), strict=False):
         if isinstance(symbol, str) and dim is not None:

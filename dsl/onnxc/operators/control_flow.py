@@ -60,7 +60,9 @@ def results(use: Use, bodies: dict[str, BodyOutputs]) -> list[Type]:
         return _loop_results(use, bodies["body"])
     scanned = _scan_results(_without_batch(use), bodies["body"])
     batch = (use.shape(1) or (None,))[:1] if use.signature.since == 8 else ()
-    return [each if each.shape is None else each._replace(shape=batch + each.shape) for each in scanned]
+    return [
+        each if each.shape is None else each._replace(shape=batch + each.shape) for each in scanned
+    ]
 
 
 def _without_batch(use: Use) -> Use:
@@ -99,7 +101,9 @@ def _loop_results(use: Use, body: BodyOutputs) -> list[Type]:
 
 def _carried(use: Use, outputs: BodyOutputs, indices: range, keeps_shape: bool) -> list[Type]:
     if len(outputs) < len(indices):
-        message = f"{use.name} carries {counted(len(indices), 'value')}, but gives only {len(outputs)}"
+        message = (
+            f"{use.name} carries {counted(len(indices), 'value')}, but gives only {len(outputs)}"
+        )
         raise Mismatch("body_signature", message, "each carried value needs an output")
     carried = []
     for index, (name, output) in zip(indices, outputs, strict=False):
@@ -108,7 +112,9 @@ def _carried(use: Use, outputs: BodyOutputs, indices: range, keeps_shape: bool) 
             start = start.inner or UNKNOWN
         common = merged(start.without_data() if keeps_shape else start.without_shape(), output)
         if common is None:
-            message = f"{use.name} carries {operand(index)}, but its body gives back {name}: {output}"
+            message = (
+                f"{use.name} carries {operand(index)}, but its body gives back {name}: {output}"
+            )
             raise Mismatch("body_signature", message)
         carried.append(common.without_data() if keeps_shape else common.without_shape())
     return carried
@@ -117,7 +123,9 @@ def _carried(use: Use, outputs: BodyOutputs, indices: range, keeps_shape: bool) 
 def _stacked(use: Use, output: tuple[str, Type], axis: int, length: Dim) -> Type:
     name, type = output
     if type.inner is not None:
-        raise Mismatch("body_signature", f"{use.name} cannot stack {name}: {type}, which is no tensor")
+        raise Mismatch(
+            "body_signature", f"{use.name} cannot stack {name}: {type}, which is no tensor"
+        )
     if type.shape is None:
         return type.without_data()
     rank = len(type.shape) + 1
@@ -158,7 +166,9 @@ def _scan_results(use: Use, body: BodyOutputs) -> list[Type]:
     for index in range(states, len(use.inputs)):
         steps = _scan_slice(use, index, states)[1]
         if differ(length, steps):
-            message = f"Scan takes {length} steps over earlier inputs, but {steps} over {operand(index)}"
+            message = (
+                f"Scan takes {length} steps over earlier inputs, but {steps} over {operand(index)}"
+            )
             raise Mismatch("shape_mismatch", message)
         length = better_dim(length, steps)
     carried = _carried(use, body, range(states), keeps_shape=True)

@@ -66,7 +66,11 @@ class Use:
     __slots__ = ("inputs", "name", "operation", "outputs", "signature")
 
     def __init__(
-        self, operation: Operation, signature: Signature, inputs: Sequence[Type], outputs: list[Type]
+        self,
+        operation: Operation,
+        signature: Signature,
+        inputs: Sequence[Type],
+        outputs: list[Type],
     ) -> None:
         self.operation = operation
         self.signature = signature

@@ -47,7 +47,9 @@ def names_in(domain: str) -> list[str]:
 
 
 def domains_with(name: str) -> list[str]:
-    return sorted({domain for domain, each in [*_standard_versions(), *_runtime_operators()] if each == name})
+    return sorted(
+        {domain for domain, each in [*_standard_versions(), *_runtime_operators()] if each == name}
+    )
 
 
 @cache

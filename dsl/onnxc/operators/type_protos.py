@@ -80,7 +80,9 @@ def decode_type(data: bytes) -> Type:
         return Type(kind, parts.get("elem_type", 0), shape)
     parts = decode("Type.Map" if kind == "map" else "Type.Sequence", content)
     inner = parts.get("value_type" if kind == "map" else "elem_type")
-    return Type(kind, parts.get("key_type", 0), None, None if inner is None else decode_type(bytes(inner)))
+    return Type(
+        kind, parts.get("key_type", 0), None, None if inner is None else decode_type(bytes(inner))
+    )
 
 
 @lru_cache(maxsize=8192)

@@ -110,7 +110,9 @@ def merged(declared: Type, inferred: Type) -> Type | None:
         return None
     shape = inferred.shape if declared.shape is None else declared.shape
     if declared.shape is not None and inferred.shape is not None and shape != inferred.shape:
-        if len(declared.shape) != len(inferred.shape) or any(map(differ, shape or (), inferred.shape)):
+        if len(declared.shape) != len(inferred.shape) or any(
+            map(differ, shape or (), inferred.shape)
+        ):
             return None
         shape = tuple(map(better_dim, declared.shape, inferred.shape))
     return Type(declared.kind, max(elements), shape, inner, inferred.data)

@@ -33,7 +33,9 @@ def infer(use: Use) -> list[Type]:
     outputs = []
     for index, known in enumerate(use.outputs):
         written = decode_type(inferred.get(f"out{index}", b""))
-        if "pads" in use.signature.attributes and any(isinstance(d, int) and d < 0 for d in written.shape or ()):
+        if "pads" in use.signature.attributes and any(
+            isinstance(d, int) and d < 0 for d in written.shape or ()
+        ):
             raise Mismatch("shape_mismatch", f"{use.name}'s window is larger than {operand(0)}")
         found = meaning_of(written)
         outputs.append(merged(known, found) or found)
@@ -68,16 +70,22 @@ def _constant(type: Type) -> bytes | None:
 
 def _mismatch(use: Use, reason: str) -> Mismatch:
     code = "type_mismatch" if "TypeInferenceError" in reason else "shape_mismatch"
-    reason = re.sub(r"\[\w+Error\]\s*|\(op_type:[^)]*\):?\s*|Node ?\(\) ?|^\S+:\d+: \w+: ", "", reason)
+    reason = re.sub(
+        r"\[\w+Error\]\s*|\(op_type:[^)]*\):?\s*|Node ?\(\) ?|^\S+:\d+: \w+: ", "", reason
+    )
     reason = re.sub(
         r"(?i)\b((?:elem(?:ent)?|data)[ _]?type:? ?(?:is |of )?|type: ?)(\d\d?)\b",
         lambda found: found[1] + element_name(int(found[2])),
         reason,
     )
     reason = re.sub(r"\btensor\((\w+)\)", r"\1", " ".join(reason.split())).rstrip(". ")
-    if re.search(r"(?i)\bax[ie]s\b.*\b(range|bounds?|rank|invalid)|(invalid|unexpected).*\baxis", reason):
+    if re.search(
+        r"(?i)\bax[ie]s\b.*\b(range|bounds?|rank|invalid)|(invalid|unexpected).*\baxis", reason
+    ):
         code = "bad_axis"
     given = [operand(index) for index, each in enumerate(use.inputs) if each.kind != "absent"]
-    subject = f"cannot take {listed(given, most=6)}" if given else "cannot work with these attributes"
+    subject = (
+        f"cannot take {listed(given, most=6)}" if given else "cannot work with these attributes"
+    )
     reason = reason[:1].lower() + reason[1:] if reason[1:2].islower() else reason
     return Mismatch(code, f"{use.name} {subject}: {shorten(reason, 240)}")

@@ -140,7 +140,9 @@ def call_with_attributes_last(
     return ast.Call(start, end, operator, attributes, arguments)
 
 
-def operator(start: int, end: int, parts: list[ast.Name], overload: ast.Name | None) -> ast.Operator:
+def operator(
+    start: int, end: int, parts: list[ast.Name], overload: ast.Name | None
+) -> ast.Operator:
     text = ".".join([part.text for part in parts]) + (f":{overload.text}" if overload else "")
     domain = ""
     for part in parts[:-1]:

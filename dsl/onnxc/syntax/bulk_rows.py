@@ -16,7 +16,9 @@ def pieces(numbers: ast.Numbers, count: int, row_break: str) -> Iterator[str]:
     done, separator = 0, row_break.encode()
     is_printed = numbers.end - numbers.start == len(numbers.buffer)  # so not from a source
     for offset, chunk in number_lists.chunks(numbers):
-        text = bytearray(b"," * bool(done) + (chunk.encode() if is_printed else _checked(offset, chunk)))
+        text = bytearray(
+            b"," * bool(done) + (chunk.encode() if is_printed else _checked(offset, chunk))
+        )
         codes = numpy.frombuffer(text, numpy.uint8)
         commas = numpy.flatnonzero(codes == ord(","))
         codes[commas[-max(done, 1) % count :: count]] = ord("\n")

@@ -22,7 +22,9 @@ class Comments:
         """Whether a list has neither comments nor blank lines in it."""
         if self._pending and self._pending[-1].start < place.end:
             return False
-        return bisect_left(self._blank_lines, place.start) == bisect_left(self._blank_lines, place.end)
+        return bisect_left(self._blank_lines, place.start) == bisect_left(
+            self._blank_lines, place.end
+        )
 
     def leading(self, previous_end: int | None, start: int, is_last: bool = False) -> list[str]:
         """The comments before `start`, with "" for each blank line worth keeping."""

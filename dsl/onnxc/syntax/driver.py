@@ -52,7 +52,9 @@ class Driver:
                 token = next_token(text, self.position, states, comments)
             terminal, start, end = token
             shortcut = takes_shortcuts and terminal in _SHORTCUT_STARTS and self._shortcut(token)
-            if not (shortcut and feed(*shortcut)) and not feed(terminal, start, end, text[start:end]):
+            if not (shortcut and feed(*shortcut)) and not feed(
+                terminal, start, end, text[start:end]
+            ):
                 return token
             if terminal == END:
                 return None

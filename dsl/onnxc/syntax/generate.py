@@ -30,8 +30,12 @@ def tables_source() -> str:
     analyzer = LALR_Analyzer(lark.parser.parser_conf, strict=True)
     analyzer.compute_lalr()
     table: Any = analyzer.parse_table
-    spelling = {each.name: each.pattern.value for each in lark.terminals if each.pattern.type == "str"}
-    patterns = {each.name: each.pattern.value for each in lark.terminals if each.name not in spelling}
+    spelling = {
+        each.name: each.pattern.value for each in lark.terminals if each.pattern.type == "str"
+    }
+    patterns = {
+        each.name: each.pattern.value for each in lark.terminals if each.name not in spelling
+    }
     numbers = _state_numbers(table)
     rules: dict[Rule, int] = {}
     states = [_row(table.states[state], numbers, rules, spelling) for state in numbers]
@@ -66,7 +70,10 @@ def _state_numbers(table: Any) -> dict[int, int]:
 
 
 def _row(
-    actions: dict[str, Any], numbers: dict[int, int], rules: dict[Rule, int], spelling: dict[str, str]
+    actions: dict[str, Any],
+    numbers: dict[int, int],
+    rules: dict[Rule, int],
+    spelling: dict[str, str],
 ) -> str:
     symbols: dict[int, list[str]] = {}
     for symbol, (action, target) in sorted(actions.items()):

@@ -19,7 +19,11 @@ class Table(Block):
     __slots__ = ("_closer", "_numbers", "_row_length", "_sample", "_spellings")
 
     def __init__(
-        self, brackets: str, spellings: Callable[[], Iterable[str]], row_length: int = 0, numbers: ast.Numbers | None = None
+        self,
+        brackets: str,
+        spellings: Callable[[], Iterable[str]],
+        row_length: int = 0,
+        numbers: ast.Numbers | None = None,
     ) -> None:
         """A matrix with `row_length` columns gets a line for each row, if its rows fit."""
         self.opener, self._closer = brackets

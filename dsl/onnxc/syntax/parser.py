@@ -20,7 +20,9 @@ _STATEMENTS = tables.START_STATES["statements"]
 def parse(source: Source, *, shortcuts: bool = True, start: str = "file") -> ast.File:
     """Never raises: syntax errors are in the file's `problems`, and `Broken` nodes in its tree."""
     first = 1 if source.text.startswith("\ufeff") else 0
-    driver = Driver(source.text, tables.START_STATES[start], first, parse_head if shortcuts else None)
+    driver = Driver(
+        source.text, tables.START_STATES[start], first, parse_head if shortcuts else None
+    )
     try:
         _refuse_unreadable(source.text)
         misfit = driver.run()

@@ -56,7 +56,12 @@ class PlainDeclarations(Block):
 
     __slots__ = ("_closer", "_items")
 
-    def __init__(self, brackets: str, items: Sequence[ast.Declaration], parts_of: Callable[[ast.Declaration], Parts]) -> None:
+    def __init__(
+        self,
+        brackets: str,
+        items: Sequence[ast.Declaration],
+        parts_of: Callable[[ast.Declaration], Parts],
+    ) -> None:
         self.flat, self.opener, self._closer = None, brackets[0], brackets[1]
         self._items = [
             (f"{type.element}[{', '.join(type.dims)}] {name.text}")
@@ -67,7 +72,10 @@ class PlainDeclarations(Block):
 
     def broken(self, indent: str) -> str:
         inner, last = indent + INDENT, self._items[-1]
-        lines = [each if isinstance(each, str) else fit(each, inner, each is not last) for each in self._items]
+        lines = [
+            each if isinstance(each, str) else fit(each, inner, each is not last)
+            for each in self._items
+        ]
         joined = f",\n{inner}".join(lines)
         return f"{self.opener}\n{inner}{joined}\n{indent}{self._closer}"
 

@@ -87,7 +87,9 @@ def _repair(driver: Driver, misfit: Token) -> bool:
         return _reach(driver.text, states, resume)
 
     added, resume = best = max(candidates, key=outcome)
-    if outcome(best) < _TRIED and _close_earlier(driver, misfit, max(outcome(best), _CONVINCING - 1)):
+    if outcome(best) < _TRIED and _close_earlier(
+        driver, misfit, max(outcome(best), _CONVINCING - 1)
+    ):
         return True
     if outcome(best) < _CONVINCING:
         return False

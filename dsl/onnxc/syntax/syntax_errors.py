@@ -100,7 +100,9 @@ def unexpected(driver: Driver, token: Token) -> Problem:
         classes.remove("a string")
     marks = [mark for mark in tables.PUNCTUATION if mark not in _UNLIKELY]
     expected = [*classes, *(f"`{mark}`" for mark in marks if after(driver.states, mark))]
-    message = f"expected {listed(expected, 'or') or 'something else'}, found {_found(driver, token)}"
+    message = (
+        f"expected {listed(expected, 'or') or 'something else'}, found {_found(driver, token)}"
+    )
     unclosed = driver.open_brackets()[-1:] if token[0] == END else []
     labels = [Label(opener, "this is never closed") for opener in unclosed]
     help = _name_help(driver, token)
@@ -123,7 +125,9 @@ def open_string(driver: Driver, token: Token) -> Problem | None:
     spelling = last.text if isinstance(last, (ast.Name, ast.String)) else last
     if isinstance(spelling, str) and spelling.startswith('"') and "\n" in spelling:
         start = driver.starts[-1]
-    elif not (text.startswith('"', start) and (token[2] == start + 1 or "\n" in text[start : token[2]])):
+    elif not (
+        text.startswith('"', start) and (token[2] == start + 1 or "\n" in text[start : token[2]])
+    ):
         return None
     line_end = text.find("\n", start)
     place = Span(start, line_end if line_end >= 0 else len(text))
@@ -131,7 +135,9 @@ def open_string(driver: Driver, token: Token) -> Problem | None:
 
 
 def is_protobuf_text(text: str) -> bool:
-    opening = r"\s*+(?:#.*+\s*+)*+(?:(?:ir_version|producer_name)\s*:|(?:graph|opset_import):?\s*\{)"
+    opening = (
+        r"\s*+(?:#.*+\s*+)*+(?:(?:ir_version|producer_name)\s*:|(?:graph|opset_import):?\s*\{)"
+    )
     return bool(re.match(opening, text) and re.search(r"(?m)^\s{0,8}graph:?\s*\{", text))
 
 

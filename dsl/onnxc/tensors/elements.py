@@ -84,7 +84,15 @@ FLOAT, INT32, INT64, STRING, BOOL, DOUBLE = (
 
 # Attributes of standard operators whose integer is an element type's number.
 ELEMENT_ATTRIBUTES = frozenset(
-    ("to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision", "softmax_precision")
+    (
+        "to",
+        "dtype",
+        "output_dtype",
+        "output_datatype",
+        "stash_type",
+        "precision",
+        "softmax_precision",
+    )
 )
 
 

@@ -14,7 +14,16 @@ from onnxc.tensors.external import reference
 Destination = dict[str, str] | Sequence[Piece] | None
 Mover = Callable[[Fields], Destination]
 
-_HOLDERS = ("Model", "Graph", "Function", "Node", "Attribute", "SparseTensor", "TrainingInfo", "Tensor")
+_HOLDERS = (
+    "Model",
+    "Graph",
+    "Function",
+    "Node",
+    "Attribute",
+    "SparseTensor",
+    "TrainingInfo",
+    "Tensor",
+)
 _STORAGE = (*storage.DATA_FIELDS, "external_data", "data_location")
 _STORAGE_NUMBERS = frozenset(fields_of("Tensor")[name].number for name in _STORAGE)
 
@@ -25,19 +34,27 @@ def relocated(message: str, data: Buffer, move: Mover, smallest: int) -> list[Pi
         return [data]
     if message == "Tensor":
         return _tensor(data, move(decode(message, data)))
-    inner = {spec.number: spec.kind for spec in fields_of(message).values() if spec.kind in _HOLDERS}
+    inner = {
+        spec.number: spec.kind for spec in fields_of(message).values() if spec.kind in _HOLDERS
+    }
     pieces: list[Piece] = []
     for tag, values in split(data).items():
         kind = inner.get(tag >> 3) if tag & 7 == DELIMITED else None
         for value in values:
-            pieces += _field(tag, relocated(kind, value, move, smallest)) if kind else _raw_field(tag, value)
+            pieces += (
+                _field(tag, relocated(kind, value, move, smallest))
+                if kind
+                else _raw_field(tag, value)
+            )
     return pieces
 
 
 def _tensor(data: Buffer, destination: Destination) -> list[Piece]:
     if destination is None:
         return [data]
-    kept = [(tag, values) for tag, values in split(data).items() if tag >> 3 not in _STORAGE_NUMBERS]
+    kept = [
+        (tag, values) for tag, values in split(data).items() if tag >> 3 not in _STORAGE_NUMBERS
+    ]
     pieces = [piece for tag, values in kept for value in values for piece in _raw_field(tag, value)]
     if isinstance(destination, dict):
         return [*pieces, reference(destination.items())]

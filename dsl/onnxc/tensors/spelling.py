@@ -37,4 +37,6 @@ def _spelled_at_once(element: Element, raw: Buffer) -> str | None:
         return text
     # JSON has `null` for both NaN and the infinities.
     special = values.view(f"<u{element.bits // 8}")[~numpy.isfinite(values)].tolist()
-    return text.replace("null", "{}").format(*map(partial(floats.spelling_of, element.format), special))
+    return text.replace("null", "{}").format(
+        *map(partial(floats.spelling_of, element.format), special)
+    )

@@ -74,7 +74,9 @@ def pack(element: Element, codes: Sequence[int]) -> bytes:
         return packed[: element.byte_count(len(codes))]
     # One long integer for each position within a byte shifts all its elements at once.
     lanes = range(element.per_byte)
-    total = sum(int.from_bytes(masked[lane :: len(lanes)], "little") << bits * lane for lane in lanes)
+    total = sum(
+        int.from_bytes(masked[lane :: len(lanes)], "little") << bits * lane for lane in lanes
+    )
     return total.to_bytes(element.byte_count(len(codes)), "little")
 
 

@@ -92,7 +92,7 @@ def _require_key(path: str, key: str, keys: Any, place: Placed) -> None:
 
 
 def _npy(path: str, key: str, place: Placed) -> Stored:
-    return _array_in(lambda: open(path, "rb"))  # noqa: SIM115
+    return _array_in(lambda: open(path, "rb"))
 
 
 def _npz(path: str, key: str, place: Placed) -> Stored:

@@ -31,7 +31,11 @@ def _widened(array: Array) -> Array:
 
 
 def has_nan(value: Any) -> bool:
-    return isinstance(value, numpy.ndarray) and _is_float(value) and bool(numpy.isnan(_widened(value)).any())
+    return (
+        isinstance(value, numpy.ndarray)
+        and _is_float(value)
+        and bool(numpy.isnan(_widened(value)).any())
+    )
 
 
 def shown(value: Any, most: int = 1000) -> str:
@@ -50,12 +54,17 @@ def _element(value: Any) -> str:
     return str(value).lower() if isinstance(value, (bool, numpy.bool_)) else printable(str(value))
 
 
-def mismatch(actual: Any, expected: Any, tolerances: Mapping[str, float] | None = None) -> str | None:
+def mismatch(
+    actual: Any, expected: Any, tolerances: Mapping[str, float] | None = None
+) -> str | None:
     """How a value differs from the expected one. Only floats have a tolerance."""
     if isinstance(actual, list) and isinstance(expected, list):
         if len(actual) != len(expected):
             return f"has {counted(len(actual), 'item')}, not {len(expected)}"
-        found = ((index, mismatch(*pair, tolerances)) for index, pair in enumerate(zip(actual, expected, strict=True)))
+        found = (
+            (index, mismatch(*pair, tolerances))
+            for index, pair in enumerate(zip(actual, expected, strict=True))
+        )
         return next((f"at item {index} {text}" for index, text in found if text), None)
     if not isinstance(actual, numpy.ndarray) or not isinstance(expected, numpy.ndarray):
         is_same = type(actual) is type(expected) and actual == expected
@@ -66,7 +75,10 @@ def mismatch(actual: Any, expected: Any, tolerances: Mapping[str, float] | None 
     if not len(wrong):
         return None
     first, second = numpy.atleast_1d(actual, expected)
-    examples = [f"{list(map(int, at))} is {_element(first[tuple(at)])}, not {_element(second[tuple(at)])}" for at in wrong[:_SHOWN_DIFFERENCES]]
+    examples = [
+        f"{list(map(int, at))} is {_element(first[tuple(at)])}, not {_element(second[tuple(at)])}"
+        for at in wrong[:_SHOWN_DIFFERENCES]
+    ]
     return f"differs in {len(wrong):,} of {counted(actual.size, 'element')}: {'; '.join(examples)}"
 
 
@@ -74,8 +86,13 @@ def _is_close(actual: Array, expected: Array, tolerances: Mapping[str, float]) -
     if not _is_float(actual):
         return numpy.asarray(actual == expected)
     is_coarse = BY_NUMBER[type_of(actual).element].bits <= 16
-    rtol, atol = tolerances.get("rtol", 1e-2 if is_coarse else 1e-4), tolerances.get("atol", 1e-3 if is_coarse else 1e-5)
-    return numpy.asarray(numpy.isclose(_widened(actual), _widened(expected), rtol, atol, equal_nan=True))
+    rtol, atol = (
+        tolerances.get("rtol", 1e-2 if is_coarse else 1e-4),
+        tolerances.get("atol", 1e-3 if is_coarse else 1e-5),
+    )
+    return numpy.asarray(
+        numpy.isclose(_widened(actual), _widened(expected), rtol, atol, equal_nan=True)
+    )
 
 
 def exact_difference(first: Array, second: Array) -> str | None:
@@ -83,7 +100,10 @@ def exact_difference(first: Array, second: Array) -> str | None:
     if first.dtype == object:
         changed = (first != second).ravel()
     else:
-        bits = [numpy.ascontiguousarray(each).reshape(-1, 1).view(numpy.uint8) for each in (first, second)]
+        bits = [
+            numpy.ascontiguousarray(each).reshape(-1, 1).view(numpy.uint8)
+            for each in (first, second)
+        ]
         changed = (bits[0] != bits[1]).any(axis=1)
     if not (count := int(changed.sum())):
         return None
@@ -91,5 +111,7 @@ def exact_difference(first: Array, second: Array) -> str | None:
     if first.dtype == object:
         return text
     with numpy.errstate(all="ignore"):
-        largest = numpy.abs(_widened(first.ravel()[changed]) - _widened(second.ravel()[changed])).max()
+        largest = numpy.abs(
+            _widened(first.ravel()[changed]) - _widened(second.ravel()[changed])
+        ).max()
     return f"{text}, by at most {largest:.6g}"

@@ -30,10 +30,18 @@ def _copy(model: ModelProto) -> ModelProto:
     return ModelProto.FromString(model.SerializeToString())
 
 
-def run_onnxruntime(loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str], custom_ops: Sequence[str]) -> dict[str, Any]:
+def run_onnxruntime(
+    loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str], custom_ops: Sequence[str]
+) -> dict[str, Any]:
     model, feeds = _copy(loaded.model), dict(feeds)
-    originals = [node for body in (loaded.model.graph, *loaded.model.functions) for node in graphs.all_nodes(body)]  # type: ignore[arg-type]
-    for index, node in enumerate(node for body in (model.graph, *model.functions) for node in graphs.all_nodes(body)):  # type: ignore[arg-type]
+    originals = [
+        node
+        for body in (loaded.model.graph, *loaded.model.functions)
+        for node in graphs.all_nodes(body)
+    ]  # type: ignore[arg-type]
+    for index, node in enumerate(
+        node for body in (model.graph, *model.functions) for node in graphs.all_nodes(body)
+    ):  # type: ignore[arg-type]
         node.name = f"#{index}#"  # so that a failure says which it was
     _embed_narrow_inputs(model, feeds)
     fetched, dtypes = _fetchable(model, wanted)
@@ -50,32 +58,47 @@ def run_onnxruntime(loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[s
     return {name: value.astype(dtypes[name]) if name in dtypes else value for name, value in pairs}
 
 
-def _run_session(loaded: Loaded, model: ModelProto, options: Any, feeds: dict[str, Any], fetched: list[str]) -> Any:
+def _run_session(
+    loaded: Loaded, model: ModelProto, options: Any, feeds: dict[str, Any], fetched: list[str]
+) -> Any:
     import tempfile
 
     import onnxruntime
 
     def run(model: str | bytes) -> Any:
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(fetched, feeds)
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(
+            fetched, feeds
+        )
 
     if loaded.weights.size + model.ByteSize() < limits.MODEL_BYTES:
         return run(joined(loaded.weights.attach(model)))
     with tempfile.TemporaryDirectory() as folder:
         side_file, path = SideFile("weights"), os.path.join(folder, "model.onnx")
-        write_files({path: loaded.weights.attach(model, side_file), os.path.join(folder, side_file.name): side_file.pieces})
+        write_files(
+            {
+                path: loaded.weights.attach(model, side_file),
+                os.path.join(folder, side_file.name): side_file.pieces,
+            }
+        )
         return run(path)
 
 
 def _is_narrow(element: int) -> bool:
     """onnxruntime neither takes nor gives these as NumPy arrays."""
-    return element in BY_NUMBER and 0 < BY_NUMBER[element].bits <= 16 and BY_NUMBER[element].name not in NATIVE_ELEMENTS
+    return (
+        element in BY_NUMBER
+        and 0 < BY_NUMBER[element].bits <= 16
+        and BY_NUMBER[element].name not in NATIVE_ELEMENTS
+    )
 
 
 def _embed_narrow_inputs(model: ModelProto, feeds: dict[str, Any]) -> None:
     graph = model.graph
     for name, value in list(feeds.items()):
         if isinstance(value, numpy.ndarray) and _is_narrow(type_of(value).element):
-            graphs.replace(graph.initializer, (each for each in graph.initializer if each.name != name))
+            graphs.replace(
+                graph.initializer, (each for each in graph.initializer if each.name != name)
+            )
             graph.initializer.append(numpy_helper.from_array(feeds.pop(name), name))
 
 
@@ -87,7 +110,9 @@ def _fetchable(model: ModelProto, wanted: Sequence[str]) -> tuple[list[str], dic
     for name in wanted:
         if (type := facts.type(name)).kind == "tensor" and _is_narrow(type.element):
             dtypes[name] = helper.tensor_dtype_to_np_dtype(type.element)
-            graph.node.append(helper.make_node("Cast", [name], [name := names.fresh(name)], to=TensorProto.FLOAT))
+            graph.node.append(
+                helper.make_node("Cast", [name], [name := names.fresh(name)], to=TensorProto.FLOAT)
+            )
         if name not in outputs:
             graph.output.add(name=name)
         fetched.append(name)
@@ -100,7 +125,9 @@ def _register(options: Any, library: str) -> None:
             import onnxruntime_extensions
         except ImportError:
             help = 'install the extra "custom-ops", or onnxruntime-extensions itself'
-            raise refusal("missing_tool", library, "onnxruntime-extensions is not installed", help) from None
+            raise refusal(
+                "missing_tool", library, "onnxruntime-extensions is not installed", help
+            ) from None
     try:
         if library.lower().endswith(".py"):
             _run_once(os.path.realpath(library))
@@ -108,7 +135,9 @@ def _register(options: Any, library: str) -> None:
         path = os.path.abspath(library) if is_shared else onnxruntime_extensions.get_library_path()
         options.register_custom_ops_library(path)
     except Exception as error:  # the user's own program may raise anything
-        raise refusal("run", library, f"cannot load these custom operators: {_reason(str(error))}") from None
+        raise refusal(
+            "run", library, f"cannot load these custom operators: {_reason(str(error))}"
+        ) from None
 
 
 _registered: dict[str, Any] = {}
@@ -125,7 +154,11 @@ def _reason(message: str) -> str:
     """onnxruntime's message, without its codes and its C++ places."""
     message = message.rpartition("Status Message:")[2]
     message = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\[\w+Error\] ", "", message)
-    message = re.sub(r"\S*\.(?:cc|h|cpp):\d+ (?:.*?\)(?: const)?(?: \[with .*?\])? |\w+ )?(?:.* was false\. )?", "", message)
+    message = re.sub(
+        r"\S*\.(?:cc|h|cpp):\d+ (?:.*?\)(?: const)?(?: \[with .*?\])? |\w+ )?(?:.* was false\. )?",
+        "",
+        message,
+    )
     return " ".join(message.split()).rstrip(".")
 
 
@@ -133,16 +166,25 @@ def _runtime_failure(loaded: Loaded, nodes: Sequence[NodeProto], message: str) -
     def name(label: re.Match[str]) -> str:
         return first_output(nodes[int(label[1])]) if int(label[1]) < len(nodes) else label[0]
 
-    indices = [int(each) for each in re.findall("#([0-9]{1,9})#", message) if int(each) < len(nodes)]
+    indices = [
+        int(each) for each in re.findall("#([0-9]{1,9})#", message) if int(each) < len(nodes)
+    ]
     node, help = nodes[indices[-1]] if indices else None, None
     if unknown := re.search(r"([\w.]*):(\w+)\(-?\d+\) is not a registered", message):
         node = next((each for each in nodes if each.op_type == unknown[2]), None)
         help = "load its library with --custom-ops"
     reason = re.sub("#([0-9]{1,9})#", name, _reason(message))
-    return loaded.refusal("run", f"onnxruntime cannot run {describe(node) if node else 'the model'}: {reason}", node, help)
+    return loaded.refusal(
+        "run",
+        f"onnxruntime cannot run {describe(node) if node else 'the model'}: {reason}",
+        node,
+        help,
+    )
 
 
-def run_reference(loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str]) -> dict[str, Any]:
+def run_reference(
+    loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str]
+) -> dict[str, Any]:
     from onnx.reference import ReferenceEvaluator
 
     model = _copy(loaded.model)
@@ -158,4 +200,7 @@ def run_reference(loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str
         reason = " ".join(str(error.__cause__ or error).split()).partition(", available")[0]
         message = f"the reference evaluator cannot run {describe(node) if node else 'the model'}: {reason}"
         raise loaded.refusal("run", message, node) from None
-    return {name: numpy.asarray(each) if isinstance(each, numpy.generic) else each for name, each in zip(wanted, values, strict=True)}
+    return {
+        name: numpy.asarray(each) if isinstance(each, numpy.generic) else each
+        for name, each in zip(wanted, values, strict=True)
+    }

@@ -40,7 +40,9 @@ def differences(first: Loaded, second: Loaded, ignores_names: bool = False) -> l
         for each in (first, second):
             _anonymise(each.model)
     texts = [_outline(each) for each in (first, second)]
-    lines = list(difflib.unified_diff(*texts, first.name, second.name, n=_CONTEXT_LINES, lineterm=""))
+    lines = list(
+        difflib.unified_diff(*texts, first.name, second.name, n=_CONTEXT_LINES, lineterm="")
+    )
     return lines + list(_tensor_differences(first, second))
 
 
@@ -55,7 +57,11 @@ def _anonymise(model: ModelProto) -> None:
                 node.ClearField("name")
                 for name in filter(None, node.output):
                     turns[node.op_type] += 1
-                    names[name] = name if graph is body and name in fixed else f"%{node.op_type}{turns[node.op_type]}"
+                    names[name] = (
+                        name
+                        if graph is body and name in fixed
+                        else f"%{node.op_type}{turns[node.op_type]}"
+                    )
             graphs.rename(graph, names, lambda name: name)
 
 
@@ -66,14 +72,24 @@ def _outline(loaded: Loaded) -> list[str]:
         data = declaration.data
         is_summary = isinstance(data, ast.Message) and data.items[0].name.value == "summary"
         has_elements = is_summary or isinstance(data, (ast.Numbers, ast.Elements))
-        return declaration._replace(data=ast.Elements(0, 0, (), fills=True)) if has_elements else declaration
+        return (
+            declaration._replace(data=ast.Elements(0, 0, (), fills=True))
+            if has_elements
+            else declaration
+        )
 
     binary = Binary(loaded.model.SerializeToString(), loaded.name)
     with printing.decoding(binary):
-        file = file_of(Lifting(summarises=True, find_data=loaded.weights.find), "Model", binary.data)
+        file = file_of(
+            Lifting(summarises=True, find_data=loaded.weights.find), "Model", binary.data
+        )
         items = list(file.items)
         if len(items) > 1 and isinstance(main := items[1], ast.Graph) and main.locals:
-            items[1] = main._replace(locals=main.locals._replace(items=list(map(elided, ast.declarations_of(main.locals)))))
+            items[1] = main._replace(
+                locals=main.locals._replace(
+                    items=list(map(elided, ast.declarations_of(main.locals)))
+                )
+            )
         return print_file(file._replace(items=items)).split("\n")[:-1]
 
 
@@ -81,7 +97,11 @@ def _tensors(model: ModelProto) -> dict[tuple[str, int], TensorProto]:
     """By name, and by turn among those of that name."""
     found, turns = {}, Counter[str]()
     for graph in graphs.all_graphs(model.graph):
-        constants = [(node.output[0], value) for node in graph.node if node.output and (value := constant_of(node)) is not None]
+        constants = [
+            (node.output[0], value)
+            for node in graph.node
+            if node.output and (value := constant_of(node)) is not None
+        ]
         for name, value in [(each.name, each) for each in graph.initializer] + constants:
             turns[name] += 1
             found[name, turns[name]] = value
@@ -98,6 +118,10 @@ def _tensor_differences(first: Loaded, second: Loaded) -> Iterator[str]:
         if before is not None and after is not None:
             text = arrays.exact_difference(before, after)
         else:
-            text = "the stored data differs" if first.weights.loaded(ours) != second.weights.loaded(theirs) else None
+            text = (
+                "the stored data differs"
+                if first.weights.loaded(ours) != second.weights.loaded(theirs)
+                else None
+            )
         if text:
             yield f"tensor {spell_name(str(key[0]))}: {tensor(ours.data_type, tuple(ours.dims))}: {text}"

@@ -15,7 +15,9 @@ _FILLS = {"input": "#dbeafe", "output": "#dcfce7", "operator": "#f8fafc"}
 
 def draw(model: ModelProto, extension: str, name: str) -> bytes:
     picture = Picture(model)
-    text = "".join(f"{line}\n" for line in (_mermaid if extension == ".mmd" else _dot)(picture)).encode()
+    text = "".join(
+        f"{line}\n" for line in (_mermaid if extension == ".mmd" else _dot)(picture)
+    ).encode()
     return _svg(text, name) if extension == ".svg" else text
 
 
@@ -24,14 +26,20 @@ def _svg(dot: bytes, name: str) -> bytes:
         done = subprocess.run(["dot", "-Tsvg"], input=dot, capture_output=True)
     except OSError:
         help = "install Graphviz, or write a .dot or .mmd file, which needs nothing"
-        raise refusal("missing_tool", name, "SVG needs Graphviz's `dot`, which is not on the PATH", help) from None
+        raise refusal(
+            "missing_tool", name, "SVG needs Graphviz's `dot`, which is not on the PATH", help
+        ) from None
     if done.returncode:
-        raise refusal("missing_tool", name, f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
+        raise refusal(
+            "missing_tool", name, f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}"
+        )
     return done.stdout
 
 
 def _dot_text(lines: Sequence[str]) -> str:
-    escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    escaped = (
+        line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines
+    )
     return '"' + "\\n".join(escaped) + '"'
 
 
@@ -53,14 +61,21 @@ def _dot(picture: Picture) -> Iterator[str]:
     yield '  edge [fontname="Helvetica", fontsize=9, color="#475569"]'
     yield from parts(picture.parts, "  ")
     for arrow in picture.arrows:
-        style = "style=dashed" if arrow.is_dashed else f"label={_dot_text([f' {each}' for each in arrow.lines])}"
+        style = (
+            "style=dashed"
+            if arrow.is_dashed
+            else f"label={_dot_text([f' {each}' for each in arrow.lines])}"
+        )
         yield f"  {arrow.start} -> {arrow.end} [{style}]"
     yield "}"
 
 
 def _mermaid_text(lines: Sequence[str]) -> str:
     """Mermaid reads HTML, Markdown and directives in labels, so little is left unescaped."""
-    escaped = ("".join(c if c.isalnum() or c in " .,=?/[]-" else f"#{ord(c)};" for c in line) for line in lines)
+    escaped = (
+        "".join(c if c.isalnum() or c in " .,=?/[]-" else f"#{ord(c)};" for c in line)
+        for line in lines
+    )
     return '"' + ("<br/>".join(escaped) or " ") + '"'
 
 
@@ -73,7 +88,11 @@ def _mermaid(picture: Picture) -> Iterator[str]:
                 yield f"{indent}end"
             else:
                 text = _mermaid_text(item.lines)
-                yield f"{indent}{item.id}[{text}]" if item.role == "operator" else f"{indent}{item.id}([{text}])"
+                yield (
+                    f"{indent}{item.id}[{text}]"
+                    if item.role == "operator"
+                    else f"{indent}{item.id}([{text}])"
+                )
 
     yield "flowchart TD"
     yield from parts(picture.parts, "  ")

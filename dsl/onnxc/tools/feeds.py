@@ -23,35 +23,56 @@ _INDEXING = ("Gather", "GatherElements", "GatherND", "ScatterElements", "Scatter
 
 
 def input_types(graph: GraphProto) -> dict[str, Type]:
-    return {each.name: meaning_of(decode_type(each.type.SerializeToString())) for each in graph.input}
+    return {
+        each.name: meaning_of(decode_type(each.type.SerializeToString())) for each in graph.input
+    }
 
 
 def required_inputs(graph: GraphProto) -> list[str]:
-    defaults = {each.name for each in graph.initializer} | {each.values.name for each in graph.sparse_initializer}
+    defaults = {each.name for each in graph.initializer} | {
+        each.values.name for each in graph.sparse_initializer
+    }
     return [each.name for each in graph.input if each.name not in defaults]
 
 
 def unknown_input(name: str, types: Mapping[str, Type]) -> Problem:
     problem = misspelt("bad_input", NOWHERE, f"the model has no input {quoted(name)}", name, types)
-    problem.message += f"; it takes {listed(f'{each}: {type}' for each, type in types.items()) or 'none'}"
+    problem.message += (
+        f"; it takes {listed(f'{each}: {type}' for each, type in types.items()) or 'none'}"
+    )
     problem.fix = None
     return problem
 
 
 def type_of(array: numpy.ndarray[Any, Any]) -> Type:
     try:
-        element = helper.np_dtype_to_tensor_dtype(array.dtype.newbyteorder("=") if array.dtype.kind not in "OUS" else numpy.dtype(object))
+        element = helper.np_dtype_to_tensor_dtype(
+            array.dtype.newbyteorder("=") if array.dtype.kind not in "OUS" else numpy.dtype(object)
+        )
     except (KeyError, ValueError):
         element = 0
     return tensor(element, array.shape)
 
 
-def complete(graph: GraphProto, given: Mapping[str, Any], dims: Mapping[str, int], seed: int) -> dict[str, Any]:
+def complete(
+    graph: GraphProto, given: Mapping[str, Any], dims: Mapping[str, int], seed: int
+) -> dict[str, Any]:
     """Raises `Problem`."""
     types, feeder = input_types(graph), _Feeder(graph, dims, seed)
-    symbols = {dim for type in types.values() for dim in (type.inner or type).shape or () if isinstance(dim, str)}
+    symbols = {
+        dim
+        for type in types.values()
+        for dim in (type.inner or type).shape or ()
+        if isinstance(dim, str)
+    }
     for name in dims.keys() - symbols:
-        problem = misspelt("bad_input", NOWHERE, f"no input has the dimension {quoted(name)}", name, sorted(symbols))
+        problem = misspelt(
+            "bad_input",
+            NOWHERE,
+            f"no input has the dimension {quoted(name)}",
+            name,
+            sorted(symbols),
+        )
         problem.fix = None
         raise problem
     for name, value in given.items():
@@ -60,7 +81,9 @@ def complete(graph: GraphProto, given: Mapping[str, Any], dims: Mapping[str, int
         feeder.feeds[name] = feeder.fitted(name, value, types[name])
     missing = [name for name in required_inputs(graph) if name not in given]
     # Indices come last, since they depend on the sizes of the rest.
-    for name in sorted(missing, key=lambda name: BY_NUMBER[types[name].element].kind.endswith("int")):
+    for name in sorted(
+        missing, key=lambda name: BY_NUMBER[types[name].element].kind.endswith("int")
+    ):
         feeder.feeds[name] = feeder.random(name, types[name])
     return feeder.feeds
 
@@ -80,43 +103,83 @@ class _Feeder:
             return value
         array = _as_array(name, value, type)
         found = type_of(array)
-        wanted = type.shape and tuple(self._dims.get(dim, dim) if isinstance(dim, str) else dim for dim in type.shape)
-        fits = wanted is None or (len(wanted) == array.ndim and not any(map(differ, wanted, array.shape)))
+        wanted = type.shape and tuple(
+            self._dims.get(dim, dim) if isinstance(dim, str) else dim for dim in type.shape
+        )
+        fits = wanted is None or (
+            len(wanted) == array.ndim and not any(map(differ, wanted, array.shape))
+        )
         if type.kind == "seq" or found.element != type.element or not fits:
-            bound = listed(f"{dim} = {self._dims[dim]}" for dim in dict.fromkeys(type.shape or ()) if dim in self._dims)
+            bound = listed(
+                f"{dim} = {self._dims[dim]}"
+                for dim in dict.fromkeys(type.shape or ())
+                if dim in self._dims
+            )
             message = f"the input {quoted(name)} is {type}{bound and f' with {bound}'}, but is given {found}"
             raise Problem("bad_input", NOWHERE, message)
         if binds:
-            self._dims |= {dim: size for dim, size in zip(type.shape or (), array.shape, strict=False) if isinstance(dim, str)}
-        return array.astype(str).astype(object) if array.dtype.kind in "US" else array.astype(array.dtype.newbyteorder("="), copy=False)
+            self._dims |= {
+                dim: size
+                for dim, size in zip(type.shape or (), array.shape, strict=False)
+                if isinstance(dim, str)
+            }
+        return (
+            array.astype(str).astype(object)
+            if array.dtype.kind in "US"
+            else array.astype(array.dtype.newbyteorder("="), copy=False)
+        )
 
     def random(self, name: str, type: Type) -> Any:
         if type.kind in ("optional", "seq") and type.inner:
             values = [self.random(name, type.inner) for _ in range(_SEQUENCE_LENGTH)]
             return values if type.kind == "seq" else values[0]
         dims = (None,) if type.shape is None else type.shape
-        shape = [dim if isinstance(dim, int) else self._dims.get(dim or "", DEFAULT_SIZE) for dim in dims]
-        if type.kind != "tensor" or not type.element or numpy.prod(shape, dtype=float) > _MOST_RANDOM_ELEMENTS:
-            raise Problem("bad_input", NOWHERE, f"no data can be made up for {name}: {type}", help="give this input")
+        shape = [
+            dim if isinstance(dim, int) else self._dims.get(dim or "", DEFAULT_SIZE) for dim in dims
+        ]
+        if (
+            type.kind != "tensor"
+            or not type.element
+            or numpy.prod(shape, dtype=float) > _MOST_RANDOM_ELEMENTS
+        ):
+            raise Problem(
+                "bad_input",
+                NOWHERE,
+                f"no data can be made up for {name}: {type}",
+                help="give this input",
+            )
         element, dtype = BY_NUMBER[type.element], helper.tensor_dtype_to_np_dtype(type.element)
         if element.kind == "string":
             return numpy.asarray(self._generator.choice(_WORDS, shape)).astype(object)
         if element.kind == "float":
             return numpy.asarray(self._generator.standard_normal(shape)).astype(dtype)
         low, high = self._safe_range(name)
-        return numpy.asarray(self._generator.integers(low, min(high, element.bounds[1] + 1), shape)).astype(dtype)
+        return numpy.asarray(
+            self._generator.integers(low, min(high, element.bounds[1] + 1), shape)
+        ).astype(dtype)
 
     def _safe_range(self, name: str) -> tuple[int, int]:
         """0 or 1, unless the input is seen to be a divisor, or an index into a known size."""
         shapes = {each.name: tuple(each.dims) for each in self._graph.initializer}
-        shapes |= {each: value.shape for each, value in self.feeds.items() if isinstance(value, numpy.ndarray)}
+        shapes |= {
+            each: value.shape
+            for each, value in self.feeds.items()
+            if isinstance(value, numpy.ndarray)
+        }
         sizes = []
         for node in graphs.all_nodes(self._graph):
             if node.input[1:2] == [name] and node.op_type in ("Div", "Mod"):
                 return 1, 2
             if node.input[1:2] == [name] and node.op_type in _INDEXING:
-                shape, axis = shapes.get(node.input[0], ()), next((each.i for each in node.attribute if each.name == "axis"), 0)
-                sizes.append(min(shape, default=1) if node.op_type.endswith("ND") or not -len(shape) <= axis < len(shape) else shape[axis])
+                shape, axis = (
+                    shapes.get(node.input[0], ()),
+                    next((each.i for each in node.attribute if each.name == "axis"), 0),
+                )
+                sizes.append(
+                    min(shape, default=1)
+                    if node.op_type.endswith("ND") or not -len(shape) <= axis < len(shape)
+                    else shape[axis]
+                )
         return 0, max(min(sizes, default=2), 1)
 
 
@@ -126,10 +189,20 @@ def _as_array(name: str, value: Any, type: Type) -> numpy.ndarray[Any, Any]:
         return numpy.asarray(value)
     try:
         natural = numpy.asarray(value)
-        if type.element not in BY_NUMBER or type.kind != "tensor" or natural.dtype.kind not in "biuf":
+        if (
+            type.element not in BY_NUMBER
+            or type.kind != "tensor"
+            or natural.dtype.kind not in "biuf"
+        ):
             return natural
         kind = BY_NUMBER[type.element].kind
         converted = natural.astype(helper.tensor_dtype_to_np_dtype(type.element))
-        return converted if kind == "float" or (kind != "string" and (converted == natural).all()) else natural
+        return (
+            converted
+            if kind == "float" or (kind != "string" and (converted == natural).all())
+            else natural
+        )
     except (ValueError, OverflowError, KeyError):
-        raise Problem("bad_input", NOWHERE, f"the input {quoted(name)} is {type}, but is given no array") from None
+        raise Problem(
+            "bad_input", NOWHERE, f"the input {quoted(name)} is {type}, but is given no array"
+        ) from None

@@ -26,7 +26,10 @@ class _Prepared:
         self._graph = graph = model.graph
         self._weights = list(graph.initializer)
         graph.ClearField("initializer")
-        sparse = [helper.make_node("Constant", [], [each.values.name], sparse_value=each) for each in graph.sparse_initializer]
+        sparse = [
+            helper.make_node("Constant", [], [each.values.name], sparse_value=each)
+            for each in graph.sparse_initializer
+        ]
         graphs.replace(graph.node, [*sparse, *graph.node])
         constant = {each.name for each in self._weights} | {node.output[0] for node in sparse}
         graph.ClearField("sparse_initializer")
@@ -36,11 +39,15 @@ class _Prepared:
             for group in (graph.input, graph.output)
         )
         used = {registry.canonical_domain(node.domain) for node in graphs.all_nodes(graph)} | {""}
-        self.opsets = {domain: version for domain, version in graphs.opsets_of(model).items() if domain in used}
+        self.opsets = {
+            domain: version for domain, version in graphs.opsets_of(model).items() if domain in used
+        }
         self.ir_version = model.ir_version
         self.node_count = sum(1 for _ in graphs.all_nodes(graph))
 
-    def nodes(self, inputs: Sequence[str], outputs: Sequence[str], prefix: str, weights_prefix: str) -> list[bytes]:
+    def nodes(
+        self, inputs: Sequence[str], outputs: Sequence[str], prefix: str, weights_prefix: str
+    ) -> list[bytes]:
         graph = GraphProto()
         graph.CopyFrom(self._graph)
         given = {each.name: f"{weights_prefix}/{each.name}" for each in self._weights}
@@ -52,16 +59,24 @@ class _Prepared:
         # A field that is given again replaces the first, so no weight is copied to be renamed.
         names = [f"{prefix}/{each.name}" for each in self._weights]
         pairs = zip(names, self._weights, strict=True)
-        return [(name, each.SerializeToString() + TensorProto(name=name).SerializeToString()) for name, each in pairs]
+        return [
+            (name, each.SerializeToString() + TensorProto(name=name).SerializeToString())
+            for name, each in pairs
+        ]
 
 
 def load(loader: FileLoader, path: str, opsets: Mapping[str, int]) -> _Prepared:
     if path in loader.open_models:
-        chain = " -> ".join(map(os.path.basename, [*loader.open_models[loader.open_models.index(path) :], path]))
+        chain = " -> ".join(
+            map(os.path.basename, [*loader.open_models[loader.open_models.index(path) :], path])
+        )
         raise Problem("import_cycle", NOWHERE, f"these files import each other: {chain}")
     if len(loader.open_models) >= limits.IMPORT_DEPTH:
         raise Problem("limit", NOWHERE, f"imports are nested more than {limits.IMPORT_DEPTH} deep")
-    settings, content = Settings(True, loader.include_folders, loader.allowed_folders), loader.content(path)
+    settings, content = (
+        Settings(True, loader.include_folders, loader.allowed_folders),
+        loader.content(path),
+    )
     loader.open_models.append(path)
     try:
         origin = content if isinstance(content, Binary) else content.source
@@ -85,4 +100,6 @@ def _refuse_other_versions(loaded: loading.Loaded, opsets: Mapping[str, int]) ->
         first, second = (registry.find(node.domain, node.op_type, each) for each in (theirs, ours))
         if theirs != ours and not (first and second and first.since == second.since):
             message = f"the model imports {quoted(node.domain)} at version {theirs}, and this file at {ours}"
-            raise Problem("import", NOWHERE, message, help="only the default domain can be converted")
+            raise Problem(
+                "import", NOWHERE, message, help="only the default domain can be converted"
+            )

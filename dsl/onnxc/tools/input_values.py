@@ -33,9 +33,17 @@ def read_all(loaded: Loaded, arguments: Sequence[str]) -> dict[str, Any]:
     types, values = feeds.input_types(loaded.model.graph), dict[str, Any]()
     for argument in arguments:
         # A name may itself hold `=`.
-        name = max((each for each in types if argument.startswith(f"{each}=")), key=len, default=None)
+        name = max(
+            (each for each in types if argument.startswith(f"{each}=")), key=len, default=None
+        )
         if name is None and "=" in argument:
-            raise Refusal([feeds.unknown_input(argument.partition("=")[0], types).found_in(Source("", loaded.name))])
+            raise Refusal(
+                [
+                    feeds.unknown_input(argument.partition("=")[0], types).found_in(
+                        Source("", loaded.name)
+                    )
+                ]
+            )
         if name is None:
             values |= _named_by_file(argument, types)
         elif extension_of(text := argument[len(name) + 1 :]) in _FILES:
@@ -48,7 +56,9 @@ def read_all(loaded: Loaded, arguments: Sequence[str]) -> dict[str, Any]:
 def _named_by_file(path: str, types: Mapping[str, Type]) -> dict[str, Any]:
     arrays = _read_file(path, None) if extension_of(path) in _FILES else {"": None}
     if "" in arrays and (len(types) != 1 or arrays[""] is None):
-        raise refusal("bad_input", path, "this does not say which input it is", "write --input NAME=VALUE")
+        raise refusal(
+            "bad_input", path, "this does not say which input it is", "write --input NAME=VALUE"
+        )
     return {name or next(iter(types)): value for name, value in arrays.items()}
 
 
@@ -73,7 +83,11 @@ def _read_file(path: str, type: Type | None) -> dict[str, Any]:
             raise ValueError("its data is in another file")
         return {tensor.name: numpy_helper.to_array(tensor)}
     except Exception as error:  # numpy, zipfile and protobuf each have errors of their own
-        reason = "it is damaged, or holds pickled objects, which are never loaded" if "pickle" in str(error) else error
+        reason = (
+            "it is damaged, or holds pickled objects, which are never loaded"
+            if "pickle" in str(error)
+            else error
+        )
         raise refusal("bad_input", path, f"cannot read the file: {reason}") from None
 
 
@@ -83,5 +97,3 @@ def _literal(name: str, text: str, type: Type) -> Any:
         value, problems = test_blocks.lower_input(source, type, name)
     refuse_errors(problems)
     return decoded(value)
-
-

@@ -21,7 +21,9 @@ from onnxc.transforms.weights import HELD, Weights
 
 
 class Loaded:
-    def __init__(self, origin: Source | Binary, settings: Settings, encoded: bytes, weights: Weights) -> None:
+    def __init__(
+        self, origin: Source | Binary, settings: Settings, encoded: bytes, weights: Weights
+    ) -> None:
         self.origin, self.name, self.weights = origin, origin.name, weights
         self._settings = settings
         self.warnings: list[Problem] = []
@@ -40,10 +42,16 @@ class Loaded:
         """Only a failure or a trace needs these, so the text is lowered again for them."""
         notes, origin = Notes(), self.origin
         if isinstance(origin, Source):
-            source, options = origin, self._settings.options()._replace(keeps_references=True, checks=True)
+            source, options = (
+                origin,
+                self._settings.options()._replace(keeps_references=True, checks=True),
+            )
         else:
             data = printing.ExternalData(origin, self._settings.allowed_folders, is_needed=False)
-            source, options = checking.printed_source(origin, Lifting(summarises=True, find_data=data.find))[0], checking.PRINTED
+            source, options = (
+                checking.printed_source(origin, Lifting(summarises=True, find_data=data.find))[0],
+                checking.PRINTED,
+            )
         compiling.lower(source, options._replace(notes=notes))
         return source, notes.places
 
@@ -54,9 +62,21 @@ class Loaded:
             value = value.rpartition("/" if "/" in value.rpartition("__")[2] else "__")[0]
         return source, places.get(value)
 
-    def refusal(self, code: str, message: str, node: NodeProto | None = None, help: str | None = None) -> Refusal:
+    def refusal(
+        self, code: str, message: str, node: NodeProto | None = None, help: str | None = None
+    ) -> Refusal:
         source, place = self.place_of(first_output(node)) if node else (None, None)
-        return Refusal([Problem(code, place or NOWHERE, message, help=help, source=source if place else Source("", self.name))])
+        return Refusal(
+            [
+                Problem(
+                    code,
+                    place or NOWHERE,
+                    message,
+                    help=help,
+                    source=source if place else Source("", self.name),
+                )
+            ]
+        )
 
 
 def first_output(node: NodeProto) -> str:
@@ -64,11 +84,20 @@ def first_output(node: NodeProto) -> str:
 
 
 def describe(node: NodeProto) -> str:
-    which = f"node {quoted(str(node.name))}" if node.name else f"that gives {quoted(first_output(node))}"
+    which = (
+        f"node {quoted(str(node.name))}"
+        if node.name
+        else f"that gives {quoted(first_output(node))}"
+    )
     return f"the {node.op_type} {which}"
 
 
-def load(origin: Source | Binary, settings: Settings, options: Options | None = None, needs_data: bool = True) -> Loaded:
+def load(
+    origin: Source | Binary,
+    settings: Settings,
+    options: Options | None = None,
+    needs_data: bool = True,
+) -> Loaded:
     if isinstance(origin, Binary):
         return _load_binary(origin, settings, needs_data)
     options = (options or settings.options())._replace(side_file_name=HELD)

@@ -66,9 +66,15 @@ class Picture:
         for node, inner in facts.nodes():
             parts.append(box := Box(self._id(), "operator", _node_lines(node, facts, makers)))
             self._connect(facts, makers, list(node.input), box.id)
-            titles = [each.name for each in node.attribute for _ in ([each.g] if each.HasField("g") else each.graphs)]
+            titles = [
+                each.name
+                for each in node.attribute
+                for _ in ([each.g] if each.HasField("g") else each.graphs)
+            ]
             for title, subgraph in zip(titles, inner, strict=True):
-                parts.append(Cluster(self._id(), _line(title), self._graph(subgraph, makers, box.id)))
+                parts.append(
+                    Cluster(self._id(), _line(title), self._graph(subgraph, makers, box.id))
+                )
             makers |= dict.fromkeys(filter(None, node.output), box.id)
         for name in graphs.output_names(graph):
             parts.append(box := Box(self._id(), "output", [_line(name)]))
@@ -80,14 +86,26 @@ class Picture:
         for name in names:
             if name in makers:
                 type = facts.type(name)
-                self.arrows.append(Arrow(makers[name], end, [_line(str(type))] if type.is_known else []))
+                self.arrows.append(
+                    Arrow(makers[name], end, [_line(str(type))] if type.is_known else [])
+                )
 
 
 def _node_lines(node: NodeProto, facts: Facts, makers: dict[str, str]) -> list[str]:
-    details = [f"{each.name} = {_value(each)}" for each in node.attribute if not (each.HasField("g") or each.graphs)]
-    details += [f"{shorten(str(name), 24)}: {facts.type(name)}" for name in node.input if name and name not in makers]
+    details = [
+        f"{each.name} = {_value(each)}"
+        for each in node.attribute
+        if not (each.HasField("g") or each.graphs)
+    ]
+    details += [
+        f"{shorten(str(name), 24)}: {facts.type(name)}"
+        for name in node.input
+        if name and name not in makers
+    ]
     title = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
-    return list(map(_line, [title, *details[:_MOST_LINES], *["..."] * (len(details) > _MOST_LINES)]))
+    return list(
+        map(_line, [title, *details[:_MOST_LINES], *["..."] * (len(details) > _MOST_LINES)])
+    )
 
 
 def _value(attribute: AttributeProto) -> str:
@@ -105,4 +123,10 @@ def _value(attribute: AttributeProto) -> str:
 def _item(value: object) -> str:
     if isinstance(value, bytes):
         return f'"{value.decode("utf-8", "replace")}"'
-    return f"{value:.6g}" if isinstance(value, float) else str(value) if isinstance(value, int) else "..."
+    return (
+        f"{value:.6g}"
+        if isinstance(value, float)
+        else str(value)
+        if isinstance(value, int)
+        else "..."
+    )

@@ -30,7 +30,9 @@ def intermediates(loaded: Loaded) -> list[str]:
     return [name for node in loaded.model.graph.node for name in node.output if name]
 
 
-def values_of(loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings, with_intermediates: bool) -> dict[str, Any]:
+def values_of(
+    loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings, with_intermediates: bool
+) -> dict[str, Any]:
     """The inputs that were fed, and then the computed values in order."""
     if how.backend not in BACKENDS:
         raise ValueError(f"the backend is one of {BACKENDS}, not {how.backend!r}")
@@ -53,5 +55,7 @@ def _compare(loaded: Loaded, ours: dict[str, Any], reference: dict[str, Any]) ->
     for name, value in ours.items():
         if difference := arrays.mismatch(value, reference[name]):
             node = next((each for each in loaded.model.graph.node if name in each.output), None)
-            message = f"the backends first disagree on {quoted(name)}, which in onnxruntime {difference}"
+            message = (
+                f"the backends first disagree on {quoted(name)}, which in onnxruntime {difference}"
+            )
             raise loaded.refusal("backends_differ", message, node)

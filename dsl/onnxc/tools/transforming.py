@@ -17,7 +17,9 @@ from onnxc.transforms import graphs, opset
 from onnxc.transforms.graphs import Untransformable
 
 
-def transform(loaded: Loaded, target: int | None, inlines: bool = False, optimises: bool = False) -> None:
+def transform(
+    loaded: Loaded, target: int | None, inlines: bool = False, optimises: bool = False
+) -> None:
     if target is None and not (inlines or optimises):
         return
     refuse_invalid(loaded)
@@ -38,14 +40,18 @@ def refuse_invalid(loaded: Loaded) -> None:
     if not loaded.is_checked:
         errors = _errors(_checked(loaded))
         if errors and isinstance(loaded.origin, Binary):
-            errors = [each for each in checking.check_binary(loaded.origin) if each.is_error] or errors
+            errors = [
+                each for each in checking.check_binary(loaded.origin) if each.is_error
+            ] or errors
         if errors:
             raise Refusal(errors)
 
 
 def _checked(loaded: Loaded) -> Lowered:
     binary = Binary(loaded.model.SerializeToString(), loaded.name)
-    return compiling.lower(checking.printed_source(binary, Lifting(summarises=True))[0], checking.PRINTED)
+    return compiling.lower(
+        checking.printed_source(binary, Lifting(summarises=True))[0], checking.PRINTED
+    )
 
 
 def _errors(lowered: Lowered) -> list[Problem]:
@@ -70,7 +76,9 @@ def _node_at(loaded: Loaded, error: Problem) -> NodeProto | None:
     assert error.source is not None
     name = checking.first_output_at(error.source, error.place.start)
     bodies: list[graphs.Body] = [loaded.model.graph, *loaded.model.functions]
-    return next((node for body in bodies for node in graphs.all_nodes(body) if name in node.output), None)
+    return next(
+        (node for body in bodies for node in graphs.all_nodes(body) if name in node.output), None
+    )
 
 
 @contextmanager

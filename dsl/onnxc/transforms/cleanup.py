@@ -19,7 +19,11 @@ _GLANCE = 256
 def _annotated(graph: GraphProto) -> set[str]:
     """Quantisation annotations refer to values by name, so those stay as they are."""
     notes = graph.quantization_annotation
-    return {name for each in notes for name in (each.tensor_name, *(pair.value for pair in each.quant_parameter_tensor_names))}
+    return {
+        name
+        for each in notes
+        for name in (each.tensor_name, *(pair.value for pair in each.quant_parameter_tensor_names))
+    }
 
 
 def drop_dead(body: Body) -> None:
@@ -36,7 +40,10 @@ def drop_dead(body: Body) -> None:
     graphs.replace(body.node, reversed(kept))
     if isinstance(body, GraphProto):
         graphs.replace(body.initializer, (each for each in body.initializer if each.name in live))
-        graphs.replace(body.sparse_initializer, (each for each in body.sparse_initializer if each.values.name in live))
+        graphs.replace(
+            body.sparse_initializer,
+            (each for each in body.sparse_initializer if each.values.name in live),
+        )
     defined = set(graphs.defined_names(body))
     graphs.replace(body.value_info, (each for each in body.value_info if each.name in defined))
 
@@ -46,15 +53,25 @@ def merge_constants(model: ModelProto, weights: Weights) -> None:
     for graph in graphs.all_graphs(model.graph):
         fixed = {each.name for each in (*graph.input, *graph.output)} | _annotated(graph)
         # A name that is defined twice may be hidden where the other constant is used.
-        free = [each for each in graph.initializer if each.name not in fixed and definitions[each.name] == 1]
-        twins = [group for alike in _groups(free, weights, True) for group in _groups(alike, weights, False)]
+        free = [
+            each
+            for each in graph.initializer
+            if each.name not in fixed and definitions[each.name] == 1
+        ]
+        twins = [
+            group
+            for alike in _groups(free, weights, True)
+            for group in _groups(alike, weights, False)
+        ]
         names = {each.name: group[0].name for group in twins for each in group[1:]}
         for node in graphs.all_nodes(graph) if names else ():
             node.input[:] = [names.get(name, name) for name in node.input]
     drop_dead(model.graph)
 
 
-def _groups(tensors: Iterable[TensorProto], weights: Weights, at_a_glance: bool) -> list[list[TensorProto]]:
+def _groups(
+    tensors: Iterable[TensorProto], weights: Weights, at_a_glance: bool
+) -> list[list[TensorProto]]:
     groups: dict[Hashable, list[TensorProto]] = {}
     for tensor in tensors:
         key = tensor.data_type, tuple(tensor.dims), _content(tensor, weights, at_a_glance)

@@ -22,7 +22,12 @@ from onnxc.transforms.upgrades import (
 )
 
 # Each is a sum, with a step before it and a step after.
-_AS_SUMS = {"ReduceL1": ("Abs", ""), "ReduceL2": ("Mul", "Sqrt"), "ReduceLogSum": ("", "Log"), "ReduceSumSquare": ("Mul", "")}
+_AS_SUMS = {
+    "ReduceL1": ("Abs", ""),
+    "ReduceL2": ("Mul", "Sqrt"),
+    "ReduceLogSum": ("", "Log"),
+    "ReduceSumSquare": ("Mul", ""),
+}
 
 
 def _as_attributes(*names: str, is_single: bool = False) -> Adapter:
@@ -63,7 +68,9 @@ def _reduce(rewrite: Rewrite) -> None:
         rewrite.require(not last or rewrite.dtype().kind not in "iu", "its axes are not constant")
         terms = rewrite.before(first, *[source] * (1 + (first == "Mul"))) if first else source
         keepdims = rewrite.attribute("keepdims", 1)
-        rewrite.become("ReduceSum", [terms, axes], keepdims=keepdims, noop_with_empty_axes=is_noop_if_empty)
+        rewrite.become(
+            "ReduceSum", [terms, axes], keepdims=keepdims, noop_with_empty_axes=is_noop_if_empty
+        )
         if last:
             rewrite.after(last)
     elif is_empty:
@@ -74,24 +81,40 @@ def _reduce(rewrite: Rewrite) -> None:
 
 def _reduce_axis_by_axis(rewrite: Rewrite, is_noop_if_empty: int) -> None:
     """For axes that are known only when the model runs: an If for each that it might be."""
-    name, rank, value, axes = rewrite.node.op_type, len(rewrite.shape()), rewrite.input(0), rewrite.input(1)
+    name, rank, value, axes = (
+        rewrite.node.op_type,
+        len(rewrite.shape()),
+        rewrite.input(0),
+        rewrite.input(1),
+    )
     is_exact = name != "ReduceMean" or rewrite.dtype().kind not in "iu"
     may_be_empty = not all(isinstance(dim, int) for dim in rewrite.type(1).shape or (None,))
     keepdims = rewrite.attribute("keepdims", 1)
-    rewrite.require(name != "ReduceSum" and is_exact and rank and (keepdims or not may_be_empty), "its axes are not constant")
+    rewrite.require(
+        name != "ReduceSum" and is_exact and rank and (keepdims or not may_be_empty),
+        "its axes are not constant",
+    )
     element, positive = rewrite.type().element, rewrite.before("Mod", axes, rewrite.literal(rank))
 
     def branch(operator: str, **attributes: Any) -> Any:
         node = helper.make_node(operator, [value], [output := rewrite.fresh()], **attributes)
-        return helper.make_graph([node], output, [], [helper.make_tensor_value_info(output, element, [None] * rank)])
+        return helper.make_graph(
+            [node], output, [], [helper.make_tensor_value_info(output, element, [None] * rank)]
+        )
 
     for axis in range(rank):
-        matches = rewrite.before("Cast", rewrite.before("Equal", positive, rewrite.literal(axis)), to=TensorProto.INT64)
-        is_reduced = rewrite.before("Cast", rewrite.before("ReduceSum", matches, keepdims=0), to=TensorProto.BOOL)
+        matches = rewrite.before(
+            "Cast", rewrite.before("Equal", positive, rewrite.literal(axis)), to=TensorProto.INT64
+        )
+        is_reduced = rewrite.before(
+            "Cast", rewrite.before("ReduceSum", matches, keepdims=0), to=TensorProto.BOOL
+        )
         if may_be_empty and not is_noop_if_empty:
             is_empty = rewrite.before("Equal", rewrite.before("Size", axes), rewrite.literal(0))
             is_reduced = rewrite.before("Or", is_reduced, is_empty)
-        value = rewrite.before("If", is_reduced, then_branch=branch(name, axes=[axis]), else_branch=branch("Identity"))
+        value = rewrite.before(
+            "If", is_reduced, then_branch=branch(name, axes=[axis]), else_branch=branch("Identity")
+        )
     if keepdims:
         rewrite.become("Identity", [value])
     else:
@@ -100,7 +123,11 @@ def _reduce_axis_by_axis(rewrite: Rewrite, is_noop_if_empty: int) -> None:
 
 def _split(rewrite: Rewrite) -> None:
     """The parts may be uneven now, with a smaller one last."""
-    count, axis, shape = rewrite.pop("num_outputs"), rewrite.attribute("axis", 0), rewrite.type().shape
+    count, axis, shape = (
+        rewrite.pop("num_outputs"),
+        rewrite.attribute("axis", 0),
+        rewrite.type().shape,
+    )
     size = shape[axis] if shape else None
     if count is None or (isinstance(size, int) and size % count == 0):
         return
@@ -108,8 +135,12 @@ def _split(rewrite: Rewrite) -> None:
         part = -(-size // count)
         rewrite.set_input(1, rewrite.literal([part] * (count - 1) + [size - part * (count - 1)]))
         return
-    whole = rewrite.before("Gather", rewrite.before("Shape", rewrite.input(0)), rewrite.literal([axis]))
-    each = rewrite.before("Div", rewrite.before("Add", whole, rewrite.literal(count - 1)), rewrite.literal(count))
+    whole = rewrite.before(
+        "Gather", rewrite.before("Shape", rewrite.input(0)), rewrite.literal([axis])
+    )
+    each = rewrite.before(
+        "Div", rewrite.before("Add", whole, rewrite.literal(count - 1)), rewrite.literal(count)
+    )
     last = rewrite.before("Sub", whole, rewrite.before("Mul", each, rewrite.literal(count - 1)))
     rewrite.set_input(1, rewrite.before("Concat", *[each] * (count - 1), last, axis=0))
 
@@ -117,9 +148,20 @@ def _split(rewrite: Rewrite) -> None:
 def _pad_axes(rewrite: Rewrite) -> None:
     if rewrite.input(3):
         rank = len(rewrite.shape())
-        axes = rewrite.before("Mod", rewrite.before("Cast", rewrite.input(3), to=TensorProto.INT64), rewrite.literal(rank))
-        places = rewrite.before("Concat", axes, rewrite.before("Add", axes, rewrite.literal(rank)), axis=0)
-        rewrite.set_input(1, rewrite.before("ScatterElements", rewrite.literal([0] * 2 * rank), places, rewrite.input(1)))
+        axes = rewrite.before(
+            "Mod",
+            rewrite.before("Cast", rewrite.input(3), to=TensorProto.INT64),
+            rewrite.literal(rank),
+        )
+        places = rewrite.before(
+            "Concat", axes, rewrite.before("Add", axes, rewrite.literal(rank)), axis=0
+        )
+        rewrite.set_input(
+            1,
+            rewrite.before(
+                "ScatterElements", rewrite.literal([0] * 2 * rank), places, rewrite.input(1)
+            ),
+        )
     del rewrite.node.input[3:]
 
 
@@ -132,7 +174,9 @@ def _pad_attributes(rewrite: Rewrite) -> None:
 
 def _exact_float(rewrite: Rewrite, index: int) -> float:
     value = float(rewrite.constant(index).item())
-    rewrite.require(float(numpy.float32(value)) == value, f"{value} does not fit in a float attribute")
+    rewrite.require(
+        float(numpy.float32(value)) == value, f"{value} does not fit in a float attribute"
+    )
     return value
 
 
@@ -146,13 +190,21 @@ def _clip(rewrite: Rewrite) -> None:
 def _shape(rewrite: Rewrite) -> None:
     start, end = rewrite.pop("start", 0), rewrite.pop("end")
     if start or end is not None:
-        rewrite.after("Slice", rewrite.literal([start]), rewrite.literal([(1 << 63) - 1 if end is None else end]))
+        rewrite.after(
+            "Slice",
+            rewrite.literal([start]),
+            rewrite.literal([(1 << 63) - 1 if end is None else end]),
+        )
 
 
 def _reshape(rewrite: Rewrite) -> None:
     if rewrite.pop("allowzero"):
         shape = rewrite.known(1)
-        has_no_zero = shape.all() if shape is not None else all(isinstance(d, int) and d for d in rewrite.shape())
+        has_no_zero = (
+            shape.all()
+            if shape is not None
+            else all(isinstance(d, int) and d for d in rewrite.shape())
+        )
         rewrite.require(has_no_zero, "a 0 in its shape would copy a size")
 
 
@@ -184,7 +236,9 @@ def _resize_13(rewrite: Rewrite) -> None:
 def _resize_11(rewrite: Rewrite) -> None:
     mode, rounding = rewrite.attribute("mode", "nearest"), rewrite.pop("nearest_mode")
     is_old = rewrite.pop("coordinate_transformation_mode") == "asymmetric" and not rewrite.input(3)
-    is_old &= mode == "linear" or (mode == "nearest" and rounding == "floor" and (rewrite.constant(2) >= 1).all())
+    is_old &= mode == "linear" or (
+        mode == "nearest" and rounding == "floor" and (rewrite.constant(2) >= 1).all()
+    )
     rewrite.require(is_old, "it then had only asymmetric coordinates, by scales, rounded down")
     rewrite.pop("cubic_coeff_a")
     rewrite.node.input[1:] = [rewrite.input(2)]
@@ -221,7 +275,10 @@ def _positive_indices(rewrite: Rewrite) -> None:
     _positive_axes(rewrite)
     indices = rewrite.known(1)
     if indices is None or indices.min(initial=0) < 0:
-        shape, axis = rewrite.before("Shape", rewrite.input(0)), rewrite.literal(rewrite.attribute("axis", 0))
+        shape, axis = (
+            rewrite.before("Shape", rewrite.input(0)),
+            rewrite.literal(rewrite.attribute("axis", 0)),
+        )
         given = rewrite.before("Cast", rewrite.input(1), to=TensorProto.INT64)
         rewrite.set_input(1, rewrite.before("Mod", given, rewrite.before("Gather", shape, axis)))
     if rewrite.node.op_type == "ScatterElements":
@@ -251,16 +308,24 @@ def _dft(rewrite: Rewrite) -> None:
 
 
 def _roi_align(rewrite: Rewrite) -> None:
-    rewrite.require(rewrite.pop("coordinate_transformation_mode") == "output_half_pixel", "it had no half_pixel mode")
+    rewrite.require(
+        rewrite.pop("coordinate_transformation_mode") == "output_half_pixel",
+        "it had no half_pixel mode",
+    )
 
 
 def _hamming(rewrite: Rewrite) -> None:
     for name, value in HAMMING.items():
-        rewrite.require(rewrite.pop(name) == numpy.float32(value), "its coefficients were 25/46 and 21/46")
+        rewrite.require(
+            rewrite.pop(name) == numpy.float32(value), "its coefficients were 25/46 and 21/46"
+        )
 
 
 def _mod(rewrite: Rewrite) -> None:
-    rewrite.require(rewrite.attribute("fmod") or rewrite.dtype().kind in "iu", "it took floats only with fmod = 1")
+    rewrite.require(
+        rewrite.attribute("fmod") or rewrite.dtype().kind in "iu",
+        "it took floats only with fmod = 1",
+    )
 
 
 def _same_shapes(rewrite: Rewrite) -> None:
@@ -283,7 +348,9 @@ DOWNGRADES = by_operator(
         ("Clip", 11): _clip,
         ("Gather ScatterElements", 11): _positive_indices,
         ("Gemm", 11): _gemm,
-        ("OneHot", 11): lambda r: r.require(r.constant(0).min(initial=0) >= 0, "it had no negative indices"),
+        ("OneHot", 11): lambda r: r.require(
+            r.constant(0).min(initial=0) >= 0, "it had no negative indices"
+        ),
         ("Pad", 11): _pad_attributes,
         ("Resize", 11): _resize_11,
         ("Slice", 11): _slice_axes,
@@ -309,7 +376,9 @@ DOWNGRADES = by_operator(
         ("DFT", 20): _dft,
         ("GridSample", 20): _grid_sample,
         ("GroupNormalization", 21): refusing("its scale and bias were by group, not by channel"),
-        ("Attention", 24): lambda r: r.require(not r.input(3), "its mask could not be shorter than the keys"),
+        ("Attention", 24): lambda r: r.require(
+            not r.input(3), "its mask could not be shorter than the keys"
+        ),
         ("Mod", 28): _mod,
         ("HammingWindow", 29): _hamming,
         ("ScatterElements ScatterND", 29): _without("reduction", "mean"),

@@ -15,7 +15,9 @@ from onnxc.tensors.elements import BY_NAME, BY_NUMBER
 from onnxc.transforms.weights import Weights
 
 # What onnxruntime hands to NumPy as it is.
-NATIVE_ELEMENTS = "float double float16 bool string int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()  # noqa: SIM905
+NATIVE_ELEMENTS = (
+    ["float", "double", "float16", "bool", "string", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+)
 # The size of their results is not known ahead, but is bounded by that of their inputs.
 _BOUNDED = ("NonZero", "Compress", "Unique")
 
@@ -33,10 +35,16 @@ def byte_count(element: int, shape: Any) -> int:
 
 
 def evaluate(
-    node: NodeProto, inputs: Mapping[str, TensorProto], model: ModelProto, weights: Weights, most_bytes: int
+    node: NodeProto,
+    inputs: Mapping[str, TensorProto],
+    model: ModelProto,
+    weights: Weights,
+    most_bytes: int,
 ) -> list[numpy.ndarray[Any, Any]] | None:
     """None if the results would be too large, or onnxruntime cannot give them."""
-    large = {name: each for name, each in inputs.items() if each.data_location == TensorProto.EXTERNAL}
+    large = {
+        name: each for name, each in inputs.items() if each.data_location == TensorProto.EXTERNAL
+    }
     try:
         session = _session(node, inputs, large, model)
         if not _fits(node, session.get_outputs(), most_bytes):
@@ -47,18 +55,34 @@ def evaluate(
     return list(results) if sum(each.nbytes for each in results) <= most_bytes else None
 
 
-def _session(node: NodeProto, inputs: Mapping[str, TensorProto], large: Mapping[str, TensorProto], model: ModelProto) -> Any:
+def _session(
+    node: NodeProto,
+    inputs: Mapping[str, TensorProto],
+    large: Mapping[str, TensorProto],
+    model: ModelProto,
+) -> Any:
     """Large inputs are fed, so that they are not read before the results' size is known."""
-    fed = [helper.make_tensor_value_info(name, each.data_type, each.dims) for name, each in large.items()]
-    graph = helper.make_graph([node], "fold", fed, [ValueInfoProto(name=name) for name in node.output if name])
+    fed = [
+        helper.make_tensor_value_info(name, each.data_type, each.dims)
+        for name, each in large.items()
+    ]
+    graph = helper.make_graph(
+        [node], "fold", fed, [ValueInfoProto(name=name) for name in node.output if name]
+    )
     for name in inputs.keys() - large.keys():
         graph.initializer.append(inputs[name])
         graph.initializer[-1].name = name
-    opsets = [helper.make_opsetid(each.domain, min(each.version, NEWEST_RUNTIME_OPSET)) for each in model.opset_import if each.domain in ("", "ai.onnx")]
+    opsets = [
+        helper.make_opsetid(each.domain, min(each.version, NEWEST_RUNTIME_OPSET))
+        for each in model.opset_import
+        if each.domain in ("", "ai.onnx")
+    ]
     options = quiet_options()
     options.intra_op_num_threads = 1
     single = helper.make_model(graph, opset_imports=opsets, ir_version=max(model.ir_version, 4))
-    return onnxruntime.InferenceSession(single.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        single.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
 
 
 def _fits(node: NodeProto, outputs: list[Any], most_bytes: int) -> bool:
@@ -67,5 +91,8 @@ def _fits(node: NodeProto, outputs: list[Any], most_bytes: int) -> bool:
         return False
     if not all(isinstance(dim, int) for each in outputs for dim in each.shape):
         return node.op_type in _BOUNDED
-    sizes = (byte_count(BY_NAME[element].number, each.shape) for element, each in zip(elements, outputs, strict=True))
+    sizes = (
+        byte_count(BY_NAME[element].number, each.shape)
+        for element, each in zip(elements, outputs, strict=True)
+    )
     return sum(sizes) <= most_bytes

@@ -22,7 +22,10 @@ def with_types(model: ModelProto) -> ModelProto:
     copy = ModelProto()
     copy.CopyFrom(model)
     overridable = {each.name for each in copy.graph.input}
-    graphs.replace(copy.graph.initializer, (each for each in copy.graph.initializer if each.name not in overridable))
+    graphs.replace(
+        copy.graph.initializer,
+        (each for each in copy.graph.initializer if each.name not in overridable),
+    )
     for node in graphs.all_nodes(copy.graph):
         if node.op_type == "Loop" and graphs.is_standard(node):
             for body in graphs.subgraphs(node):
@@ -34,7 +37,11 @@ def with_types(model: ModelProto) -> ModelProto:
 
 def _forget_shapes(loop_body: GraphProto) -> None:
     """What a loop carries may grow, whatever is declared of it, so only ranks are kept."""
-    inner = (info for graph in graphs.all_graphs(loop_body) for info in (*graph.value_info, *graph.output))
+    inner = (
+        info
+        for graph in graphs.all_graphs(loop_body)
+        for info in (*graph.value_info, *graph.output)
+    )
     for info in (*loop_body.input[2:], *inner):
         for dim in info.type.tensor_type.shape.dim:
             dim.Clear()
@@ -61,15 +68,24 @@ class Facts:
         types = dict.fromkeys(own, UNKNOWN)
         constants: dict[str, TensorProto | None] = dict.fromkeys(own)
         if isinstance(typed, GraphProto) and isinstance(body, GraphProto):
-            types |= {each.name: tensor(each.data_type, tuple(each.dims)) for each in body.initializer}
+            types |= {
+                each.name: tensor(each.data_type, tuple(each.dims)) for each in body.initializer
+            }
             for info in (*typed.value_info, *typed.output, *typed.input):
-                if info.name in types and (type := meaning_of(decode_type(info.type.SerializeToString()))).is_known:
+                if (
+                    info.name in types
+                    and (type := meaning_of(decode_type(info.type.SerializeToString()))).is_known
+                ):
                     types[info.name] = type
             inputs = {each.name for each in body.input}
             constants |= {each.name: each for each in body.initializer if each.name not in inputs}
-        constants |= {node.output[0]: value for node in body.node if (value := constant_of(node)) is not None}
+        constants |= {
+            node.output[0]: value for node in body.node if (value := constant_of(node)) is not None
+        }
         self.types: ChainMap[str, Type] = outer.types.new_child(types) if outer else ChainMap(types)
-        self.constants: ChainMap[str, TensorProto | None] = outer.constants.new_child(constants) if outer else ChainMap(constants)
+        self.constants: ChainMap[str, TensorProto | None] = (
+            outer.constants.new_child(constants) if outer else ChainMap(constants)
+        )
 
     @cached_property
     def uses(self) -> Counter[str]:
@@ -77,7 +93,11 @@ class Facts:
 
     def type(self, name: str) -> Type:
         known = self.constants.get(name)
-        return self.types.get(name, UNKNOWN) if known is None else tensor(known.data_type, tuple(known.dims))
+        return (
+            self.types.get(name, UNKNOWN)
+            if known is None
+            else tensor(known.data_type, tuple(known.dims))
+        )
 
     def nodes(self) -> Iterator[tuple[NodeProto, Iterator[Facts]]]:
         """Each node, with the facts of its subgraphs."""

@@ -16,7 +16,9 @@ from onnxc.transforms.facts import Facts, constant_of, with_types
 from onnxc.transforms.graphs import Names, Untransformable
 from onnxc.transforms.weights import Weights
 
-_RANDOM = "RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli Dropout"
+_RANDOM = (
+    "RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli Dropout"
+)
 # Runtimes look for quantisation pairs, to run what is between them on integers.
 _NEVER_FOLDED = frozenset((*_RANDOM.split(), "QuantizeLinear", "DequantizeLinear"))
 # Each round may learn shapes from the constants of the last.
@@ -37,7 +39,11 @@ def optimise(model: ModelProto, weights: Weights) -> None:
     cleanup.drop_dead(model.graph)
     cleanup.merge_constants(model, weights)
     inputs = {each.name for each in model.graph.input}
-    if any(each.name not in inputs for graph in graphs.all_graphs(model.graph) for each in graph.initializer):
+    if any(
+        each.name not in inputs
+        for graph in graphs.all_graphs(model.graph)
+        for each in graph.initializer
+    ):
         model.ir_version = max(model.ir_version, versions.IR_VERSIONS["initializer"])
 
 
@@ -73,23 +79,35 @@ class _Folder:
                     graph.initializer[-1].name = name
         graphs.replace(graph.node, nodes)
 
-    def _values(self, node: NodeProto, facts: Facts, shapes: dict[str, Shape]) -> list[TensorProto] | None:
+    def _values(
+        self, node: NodeProto, facts: Facts, shapes: dict[str, Shape]
+    ) -> list[TensorProto] | None:
         if (value := constant_of(node)) is not None:
             return [value]
-        is_pure = graphs.is_standard(node) and node.op_type not in _NEVER_FOLDED and not any(graphs.subgraphs(node))
+        is_pure = (
+            graphs.is_standard(node)
+            and node.op_type not in _NEVER_FOLDED
+            and not any(graphs.subgraphs(node))
+        )
         if not is_pure or not node.input or not self._runs_alike(node):
             return None
         arrays = self._from_shapes(node, facts, shapes) or self._computed(node, facts)
         # onnxruntime takes a list of one for Range's scalars, but not if it is an initializer.
-        if arrays is None or (self._range_inputs.intersection(node.output) and any(each.ndim for each in arrays)):
+        if arrays is None or (
+            self._range_inputs.intersection(node.output) and any(each.ndim for each in arrays)
+        ):
             return None
         return [self._weights.tensor(array, "") for array in arrays]
 
     def _runs_alike(self, node: NodeProto) -> bool:
         known = registry.versions_of("", node.op_type)
-        return bool(known) and not any(versions.NEWEST_RUNTIME_OPSET < each <= self._opset for each in known)
+        return bool(known) and not any(
+            versions.NEWEST_RUNTIME_OPSET < each <= self._opset for each in known
+        )
 
-    def _from_shapes(self, node: NodeProto, facts: Facts, shapes: dict[str, Shape]) -> list[Any] | None:
+    def _from_shapes(
+        self, node: NodeProto, facts: Facts, shapes: dict[str, Shape]
+    ) -> list[Any] | None:
         """`shapes` collects the results of Shape that are known only in part."""
         dims: Any = facts.type(node.input[0]).shape
         if node.op_type == "Shape" and dims is not None:
@@ -98,7 +116,13 @@ class _Folder:
         elif node.op_type == "Gather" and node.input[0] in shapes:
             known = facts.constants.get(node.input[1])
             indices = None if known is None else self._weights.array(known)
-            if indices is None or ((indices < -len(shapes[node.input[0]])) | (indices >= len(shapes[node.input[0]]))).any():
+            if (
+                indices is None
+                or (
+                    (indices < -len(shapes[node.input[0]]))
+                    | (indices >= len(shapes[node.input[0]]))
+                ).any()
+            ):
                 return None
             dims = numpy.array(shapes[node.input[0]], object).take(indices)
         elif node.op_type != "Size" or dims is None:
@@ -113,12 +137,25 @@ class _Folder:
         if len(inputs) < len(names):
             return None
         # The results may be as large as the inputs that go away with the node.
-        freed = [value for name, value in inputs.items() if name in facts.constants.maps[0] and facts.uses[name] == list(node.input).count(name)]
-        most_bytes = max(sum(evaluation.byte_count(each.data_type, each.dims) for each in freed), limits.INLINE_TENSOR_BYTES)
+        freed = [
+            value
+            for name, value in inputs.items()
+            if name in facts.constants.maps[0] and facts.uses[name] == list(node.input).count(name)
+        ]
+        most_bytes = max(
+            sum(evaluation.byte_count(each.data_type, each.dims) for each in freed),
+            limits.INLINE_TENSOR_BYTES,
+        )
         return evaluation.evaluate(node, inputs, self._model, self._weights, most_bytes)
 
-    def _taken_branch(self, node: NodeProto, facts: Facts, graph: GraphProto) -> list[NodeProto] | None:
-        known = facts.constants.get(node.input[0]) if node.op_type == "If" and graphs.is_standard(node) else None
+    def _taken_branch(
+        self, node: NodeProto, facts: Facts, graph: GraphProto
+    ) -> list[NodeProto] | None:
+        known = (
+            facts.constants.get(node.input[0])
+            if node.op_type == "If" and graphs.is_standard(node)
+            else None
+        )
         condition = None if known is None else self._weights.array(known)
         if condition is None or condition.size != 1:
             return None

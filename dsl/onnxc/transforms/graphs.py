@@ -57,7 +57,11 @@ def defined_names(body: Body) -> list[str]:
 
 
 def output_names(body: Body) -> list[str]:
-    return list(body.output) if isinstance(body, FunctionProto) else [each.name for each in body.output]
+    return (
+        list(body.output)
+        if isinstance(body, FunctionProto)
+        else [each.name for each in body.output]
+    )
 
 
 def reads(node: NodeProto) -> list[str]:
@@ -91,9 +95,16 @@ def _rename(body: Body, names: Mapping[str, str], fresh: Callable[[str], str]) -
             _rename(graph, ChainMap(own, names), fresh)  # type: ignore[arg-type]
     named: list[Any] = list(body.value_info)
     if isinstance(body, GraphProto):
-        named += [*body.input, *body.output, *body.initializer, *(each.values for each in body.sparse_initializer)]
+        named += [
+            *body.input,
+            *body.output,
+            *body.initializer,
+            *(each.values for each in body.sparse_initializer),
+        ]
     else:
-        body.input[:], body.output[:] = ([names.get(n, n) for n in group] for group in (body.input, body.output))
+        body.input[:], body.output[:] = (
+            [names.get(n, n) for n in group] for group in (body.input, body.output)
+        )
     for each in named:
         each.name = names.get(each.name, each.name)
 
@@ -113,7 +124,9 @@ class Names:
         bodies = [graph for body in (model.graph, *model.functions) for graph in all_graphs(body)]  # type: ignore[arg-type]
         self.definitions = Counter(name for body in bodies for name in defined_names(body))
         labels = (node.name for body in bodies for node in body.node)
-        self._taken = set(re.findall("__([0-9]+)", " ".join(map(str, (*self.definitions, *labels)))))
+        self._taken = set(
+            re.findall("__([0-9]+)", " ".join(map(str, (*self.definitions, *labels))))
+        )
         self._count = 0
 
     def fresh(self, stem: str) -> str:

@@ -16,11 +16,16 @@ _Key = tuple[str, str, str]
 Convert = Callable[[FunctionProto, int, Names], None]
 
 
-def instantiate(function: FunctionProto, call: NodeProto, prefix: str, defaults: Sequence[AttributeProto] = ()) -> FunctionProto:
+def instantiate(
+    function: FunctionProto, call: NodeProto, prefix: str, defaults: Sequence[AttributeProto] = ()
+) -> FunctionProto:
     """A copy of a function with the call's names and attributes in it."""
     body = FunctionProto()
     body.CopyFrom(function)
-    given = {name: call.input[index] if index < len(call.input) else "" for index, name in enumerate(body.input)}
+    given = {
+        name: call.input[index] if index < len(call.input) else ""
+        for index, name in enumerate(body.input)
+    }
     splice(body, prefix, given, call.output)
     values = {each.name: each for each in (*defaults, *function.attribute_proto, *call.attribute)}
     for node in list(graphs.all_nodes(body)):
@@ -40,7 +45,9 @@ def splice(body: Body, prefix: str, given: Mapping[str, str], outputs: Sequence[
             copies.append((index, wanted))
     graphs.put_under(body, prefix, names)
     renamed = graphs.output_names(body)
-    body.node.extend(helper.make_node("Identity", [renamed[index]], [wanted]) for index, wanted in copies)
+    body.node.extend(
+        helper.make_node("Identity", [renamed[index]], [wanted]) for index, wanted in copies
+    )
 
 
 def _resolved(node: NodeProto, values: Mapping[str, AttributeProto]) -> Iterator[AttributeProto]:
@@ -72,7 +79,9 @@ def inline(model: ModelProto, convert: Convert) -> None:
 
 class _Inliner:
     def __init__(self, model: ModelProto, convert: Convert) -> None:
-        self._functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+        self._functions = {
+            (each.domain, each.name, each.overload): each for each in model.functions
+        }
         self._sizes: dict[_Key, int] = {}
         self._names = Names(model)
         self._convert = convert
@@ -84,7 +93,9 @@ class _Inliner:
         for node in graphs.all_nodes(body):
             key = node.domain, node.op_type, node.overload
             if key in open_calls or len(open_calls) > limits.CALL_DEPTH:
-                raise Untransformable(f"{quoted(node.op_type)} calls itself, or is nested too deeply", node)
+                raise Untransformable(
+                    f"{quoted(node.op_type)} calls itself, or is nested too deeply", node
+                )
             if key in self._functions and key not in self._sizes:
                 function = self._functions[key]
                 own = sum(1 for _ in graphs.all_nodes(function))
@@ -106,7 +117,9 @@ class _Inliner:
             prefix = self._names.fresh(next(filter(None, node.output), node.op_type))
             body = instantiate(function, node, prefix)
             self._match_opsets(body, node)
-            graph.value_info.extend(each for each in body.value_info if each.name.startswith(f"{prefix}/"))
+            graph.value_info.extend(
+                each for each in body.value_info if each.name.startswith(f"{prefix}/")
+            )
             yield from self._expanded(body.node, graph)
 
     def _match_opsets(self, body: FunctionProto, call: NodeProto) -> None:
@@ -114,5 +127,10 @@ class _Inliner:
             wanted = self.opsets.setdefault(domain, version)
             if wanted != version and not domain:
                 self._convert(body, wanted, self._names)
-            elif wanted != version and any(each.domain == domain for each in graphs.all_nodes(body)):
-                raise Untransformable(f"the function imports {quoted(domain)} at {version}, and the model at {wanted}", call)
+            elif wanted != version and any(
+                each.domain == domain for each in graphs.all_nodes(body)
+            ):
+                raise Untransformable(
+                    f"the function imports {quoted(domain)} at {version}, and the model at {wanted}",
+                    call,
+                )

@@ -120,18 +120,32 @@ class _Converter:
             nodes += self._adapted(node, facts)
         # A constant that became an attribute would be left over.
         before, after = facts.uses, {name for node in nodes for name in graphs.reads(node)}
-        spare = {name for name in before if name not in after and facts.constants.maps[0].get(name) is not None}
+        spare = {
+            name
+            for name in before
+            if name not in after and facts.constants.maps[0].get(name) is not None
+        }
         spare -= set(graphs.output_names(facts.body))
-        graphs.replace(facts.body.node, (node for node in nodes if not spare.intersection(node.output)))
+        graphs.replace(
+            facts.body.node, (node for node in nodes if not spare.intersection(node.output))
+        )
         if spare and not isinstance(facts.body, FunctionProto):
-            graphs.replace(facts.body.initializer, (each for each in facts.body.initializer if each.name not in spare))
+            graphs.replace(
+                facts.body.initializer,
+                (each for each in facts.body.initializer if each.name not in spare),
+            )
 
     def _adapted(self, node: NodeProto, facts: Facts) -> list[NodeProto]:
         if not self._changes(node):
             return [node]
         rewrite, is_up = Rewrite(node, facts, self._names, self._weights), self._next > self._opset
-        rewrite.require(is_up or self._next >= versions.OLDEST_RUNTIME_OPSET, f"there is no way below opset {self._opset}")
-        adapter = (UPGRADES if is_up else DOWNGRADES).get((node.op_type, max(self._opset, self._next)))
+        rewrite.require(
+            is_up or self._next >= versions.OLDEST_RUNTIME_OPSET,
+            f"there is no way below opset {self._opset}",
+        )
+        adapter = (UPGRADES if is_up else DOWNGRADES).get(
+            (node.op_type, max(self._opset, self._next))
+        )
         if adapter:
             adapter(rewrite)
         new = registry.find("", rewrite.node.op_type, self._next)
@@ -151,21 +165,36 @@ class _Converter:
         encoded = next(_bodies(schema, node, facts, self._opset), b"")
         if not encoded:
             return None
-        defaults = [each.default_value for each in defs.get_schema(node.op_type, self._opset).attributes.values()]
+        defaults = [
+            each.default_value
+            for each in defs.get_schema(node.op_type, self._opset).attributes.values()
+        ]
         prefix = self._names.fresh(next(filter(None, node.output), node.op_type))
-        body = inline.instantiate(FunctionProto.FromString(encoded), node, prefix, [each for each in defaults if each.type])
+        body = inline.instantiate(
+            FunctionProto.FromString(encoded),
+            node,
+            prefix,
+            [each for each in defaults if each.type],
+        )
         _Converter(body, self._names, self._weights).move_to(self._opset)
         return list(body.node)
 
 
 def _bodies(schema: Any, node: NodeProto, facts: Facts, opset: int) -> Iterator[bytes]:
-    for version in sorted((each for each in schema.function_opset_versions if each <= opset), reverse=True):
+    for version in sorted(
+        (each for each in schema.function_opset_versions if each <= opset), reverse=True
+    ):
         yield schema.get_function_with_opset_version(version)
     types = [facts.type(name) for name in node.input]
     if all(type.is_known or not name for name, type in zip(node.input, types, strict=True)):
-        for version in sorted((each for each in schema.context_dependent_function_opset_versions if each <= opset), reverse=True):
+        for version in sorted(
+            (each for each in schema.context_dependent_function_opset_versions if each <= opset),
+            reverse=True,
+        ):
             encoded = list(map(encode_type, types))
-            yield schema.get_context_dependent_function_with_opset_version(version, node.SerializeToString(), encoded)
+            yield schema.get_context_dependent_function_with_opset_version(
+                version, node.SerializeToString(), encoded
+            )
 
 
 def _default(signature: Signature, name: str) -> Any:
@@ -178,11 +207,16 @@ def _fit_attributes(rewrite: Rewrite, old: Signature, new: Signature, opset: int
     for name in [each.name for each in rewrite.node.attribute]:
         if name in new.attributes:
             kinds = {new.attributes[name].kind, old.attributes.get(name, new.attributes[name]).kind}
-            rewrite.require(len(kinds) == 1, f"its {quoted(name)} is of another kind at opset {opset}")
+            rewrite.require(
+                len(kinds) == 1, f"its {quoted(name)} is of another kind at opset {opset}"
+            )
         elif name in old.attributes:
             value = rewrite.pop(name)
             is_neutral = value == _default(old, name) or (name == "dilations" and set(value) == {1})
-            rewrite.require(is_neutral or name in _HARMLESS, f"it has no attribute {quoted(name)} at opset {opset}")
+            rewrite.require(
+                is_neutral or name in _HARMLESS,
+                f"it has no attribute {quoted(name)} at opset {opset}",
+            )
     given = {each.name for each in rewrite.node.attribute}
     for name in sorted(old.attributes.keys() & new.attributes.keys() - given):
         if (value := _default(old, name)) not in (None, _default(new, name)):
@@ -191,11 +225,16 @@ def _fit_attributes(rewrite: Rewrite, old: Signature, new: Signature, opset: int
 
 def _fit_operands(rewrite: Rewrite, new: Signature, opset: int) -> None:
     node = rewrite.node
-    sides = (("inputs", node.input, new.inputs, new.input_counts), ("outputs", node.output, new.outputs, new.output_counts))
+    sides = (
+        ("inputs", node.input, new.inputs, new.input_counts),
+        ("outputs", node.output, new.outputs, new.output_counts),
+    )
     for role, names, parameters, (fewest, most) in sides:
         while len(names) > fewest and not names[-1] and parameters[-1].option != "variadic":
             names.pop()
-        rewrite.require(fewest <= len(names) <= most, f"it cannot have {len(names)} {role} at opset {opset}")
+        rewrite.require(
+            fewest <= len(names) <= most, f"it cannot have {len(names)} {role} at opset {opset}"
+        )
         for index, name in enumerate(names):
             type, allowed = rewrite.facts.type(name), parameter_at(parameters, index).allowed
             is_allowed = not type.is_known or not allowed or constraint(type) in allowed

@@ -49,7 +49,9 @@ class Rewrite:
         return shape
 
     def dtype(self, index: int = 0) -> numpy.dtype[Any]:
-        self.require(self.type(index).element, f"the type of {quoted(self.input(index))} is not known")
+        self.require(
+            self.type(index).element, f"the type of {quoted(self.input(index))} is not known"
+        )
         return helper.tensor_dtype_to_np_dtype(self.type(index).element)
 
     def known(self, index: int) -> numpy.ndarray[Any, Any] | None:
@@ -74,7 +76,9 @@ class Rewrite:
 
     def pop(self, name: str, default: Any = None) -> Any:
         value = self.attribute(name, default)
-        graphs.replace(self.node.attribute, (each for each in self.node.attribute if each.name != name))
+        graphs.replace(
+            self.node.attribute, (each for each in self.node.attribute if each.name != name)
+        )
         return value
 
     def set(self, name: str, value: Any) -> None:
@@ -90,14 +94,18 @@ class Rewrite:
 
     def before(self, operator: str, *inputs: str, **attributes: Any) -> str:
         """Adds a node ahead of the main one, and gives its output."""
-        self.nodes.insert(self._before, helper.make_node(operator, inputs, [output := self.fresh()], **attributes))
+        self.nodes.insert(
+            self._before, helper.make_node(operator, inputs, [output := self.fresh()], **attributes)
+        )
         self._before += 1
         return output
 
     def after(self, operator: str, *other_inputs: str, **attributes: Any) -> None:
         """Passes the result so far through one more node."""
         last, inner = self.nodes[-1], self.fresh()
-        self.nodes.append(helper.make_node(operator, [inner, *other_inputs], [last.output[0]], **attributes))
+        self.nodes.append(
+            helper.make_node(operator, [inner, *other_inputs], [last.output[0]], **attributes)
+        )
         last.output[0] = inner
 
     def literal(self, value: Any, dtype: Any = numpy.int64) -> str:
@@ -105,4 +113,6 @@ class Rewrite:
 
     def become(self, operator: str, inputs: Sequence[str], **attributes: Any) -> None:
         self.node.op_type, self.node.input[:] = operator, inputs
-        graphs.replace(self.node.attribute, (helper.make_attribute(*each) for each in attributes.items()))
+        graphs.replace(
+            self.node.attribute, (helper.make_attribute(*each) for each in attributes.items())
+        )

@@ -18,7 +18,11 @@ HAMMING = {"alpha": 25 / 46, "beta": 21 / 46}
 
 
 def by_operator(table: dict[tuple[str, int], Adapter]) -> dict[tuple[str, int], Adapter]:
-    return {(name, opset): adapter for (names, opset), adapter in table.items() for name in names.split()}
+    return {
+        (name, opset): adapter
+        for (names, opset), adapter in table.items()
+        for name in names.split()
+    }
 
 
 def refusing(reason: str) -> Adapter:
@@ -55,7 +59,9 @@ def _resize_11(rewrite: Rewrite) -> None:
         scales = rewrite.known(1)
         is_upsample = rewrite.node.doc_string == _WAS_UPSAMPLE
         grows = is_upsample or bool((rewrite.constant(1) >= 1).all())
-        rewrite.require(grows or (scales is not None and (scales <= 1).all()), "it both grows and shrinks")
+        rewrite.require(
+            grows or (scales is not None and (scales <= 1).all()), "it both grows and shrinks"
+        )
         rewrite.set("nearest_mode", "floor" if grows else "ceil")
     rewrite.set("coordinate_transformation_mode", "asymmetric")
     rewrite.node.input.insert(1, rewrite.literal([], numpy.float32))
@@ -117,7 +123,9 @@ def _scan(rewrite: Rewrite) -> None:
 
 
 def one_output(rewrite: Rewrite) -> None:
-    rewrite.require(not any(rewrite.node.output[1:]), "its outputs after the first changed their meaning")
+    rewrite.require(
+        not any(rewrite.node.output[1:]), "its outputs after the first changed their meaning"
+    )
     del rewrite.node.output[1:]
 
 
@@ -137,8 +145,12 @@ UPGRADES = by_operator(
         ("Concat", 4): lambda r: r.set("axis", r.attribute("axis", 1)),
         ("Reshape", 5): _as_inputs("shape"),
         ("Add Sub Mul Div Pow And Or Xor Equal Greater Less Gemm", 7): _numpy_broadcast,
-        ("BatchNormalization Dropout", 7): lambda r: r.require(r.pop("is_test"), "it is set to train"),
-        ("PRelu", 7): lambda r: r.require(set(r.shape(1)) <= {1}, "its slope now broadcasts differently"),
+        ("BatchNormalization Dropout", 7): lambda r: r.require(
+            r.pop("is_test"), "it is set to train"
+        ),
+        ("PRelu", 7): lambda r: r.require(
+            set(r.shape(1)) <= {1}, "its slope now broadcasts differently"
+        ),
         ("Scan", 9): _scan,
         ("Upsample", 9): _as_inputs("scales", dtype=numpy.float32),
         ("Upsample", 10): _upsample,

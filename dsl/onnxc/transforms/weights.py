@@ -52,13 +52,22 @@ class Weights:
             data = self.held(dict(entries_of(tensor)))
             return side_file.add(data) if side_file and data else data
 
-        return relocated(type(message).__name__.removesuffix("Proto"), message.SerializeToString(), move, limits.MODEL_BYTES)
+        return relocated(
+            type(message).__name__.removesuffix("Proto"),
+            message.SerializeToString(),
+            move,
+            limits.MODEL_BYTES,
+        )
 
     def whole(self, model: ModelProto) -> ModelProto:
         return ModelProto.FromString(joined(self.attach(model)))
 
     def held(self, entries: dict[str, str]) -> Sequence[Piece] | None:
-        return self._store.tensors.get(entries.get("offset", "")) if entries.get("location") == HELD else None
+        return (
+            self._store.tensors.get(entries.get("offset", ""))
+            if entries.get("location") == HELD
+            else None
+        )
 
     def find(self, entries: dict[str, str], size: int) -> Piece | None:
         """For printing a model whose weights are held here."""

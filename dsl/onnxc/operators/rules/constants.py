@@ -22,7 +22,9 @@ _HIGHEST_RANK = 64
 def constant(use: Use) -> list[Type]:
     if len(use.operation.attributes) != 1:
         names = listed(map(quoted, use.signature.attributes), "or")
-        raise Mismatch("bad_attribute", "Constant takes exactly one attribute", f"give one of {names}")
+        raise Mismatch(
+            "bad_attribute", "Constant takes exactly one attribute", f"give one of {names}"
+        )
     ((kind, _, value),) = use.operation.attributes.values()
     if isinstance(value, Type):
         return [value._replace(kind="tensor")]
@@ -47,13 +49,17 @@ def shape_input(use: Use, index: int) -> Shape | None:
 def refuse_negative(use: Use, index: int, dims: Shape | None) -> None:
     for dim in dims or ():
         if isinstance(dim, int) and dim < 0:
-            raise Mismatch("shape_mismatch", f"{use.name} cannot take the size {dim} in {operand(index)}")
+            raise Mismatch(
+                "shape_mismatch", f"{use.name} cannot take the size {dim} in {operand(index)}"
+            )
 
 
 def constant_of_shape(use: Use) -> list[Type]:
     value = use.attribute("value", tensor(FLOAT, (1,)))
     if any(dim != 1 for dim in value.shape or ()):
-        raise Mismatch("bad_attribute", f"ConstantOfShape's value must have one element, not {value}")
+        raise Mismatch(
+            "bad_attribute", f"ConstantOfShape's value must have one element, not {value}"
+        )
     dims = shape_input(use, 0)
     refuse_negative(use, 0, dims)
     length = dims[0] if dims and len(dims) == 1 and value.element in (INT32, INT64) else None

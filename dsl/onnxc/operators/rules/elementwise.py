@@ -99,7 +99,9 @@ def _element(name: str, row: tuple[Datum, ...]) -> Datum:
     if name in ("Add", "Mul") and row[0] == _NEUTRAL[name]:
         return row[1]
     # A symbol is a size, so it is never the -1 that exporters look for before an Expand.
-    is_symbol_against_negative = isinstance(row[0], str) and isinstance(row[-1], int) and row[-1] < 0
+    is_symbol_against_negative = (
+        isinstance(row[0], str) and isinstance(row[-1], int) and row[-1] < 0
+    )
     return 0 if name == "Equal" and is_symbol_against_negative else None
 
 

@@ -16,7 +16,9 @@ def _check_index(use: Use, index: Datum, axis: int, size: Dim) -> None:
             f"{use.name} cannot take index {index} of {operand_name(1)} "
             f"on axis {axis} of {operand(0)}, whose size is {size}"
         )
-        raise Mismatch("bad_index", message, f"an index is from {-size} to {size - 1}" if size else None)
+        raise Mismatch(
+            "bad_index", message, f"an index is from {-size} to {size - 1}" if size else None
+        )
 
 
 def _checked_axis(use: Use, shape: Shape) -> int:

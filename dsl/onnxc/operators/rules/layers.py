@@ -21,7 +21,9 @@ def _check_spreads_over(use: Use, index: int, shape: Shape) -> None:
     pairs = zip(reversed(given), reversed(shape), strict=False)
     if len(given) > len(shape) or any(a != 1 and differ(a, b) for a, b in pairs):
         dims = ",".join(map(spell_dim, shape))
-        raise Mismatch("shape_mismatch", f"{use.name} cannot broadcast {operand(index)} to [{dims}]")
+        raise Mismatch(
+            "shape_mismatch", f"{use.name} cannot broadcast {operand(index)} to [{dims}]"
+        )
 
 
 def matmul(use: Use) -> list[Type]:
@@ -38,7 +40,13 @@ def matmul(use: Use) -> list[Type]:
 
 def gemm(use: Use) -> list[Type] | None:
     left, right = use.shape(0), use.shape(1)
-    if left is None or right is None or len(left) != 2 or len(right) != 2 or use.signature.since < 7:
+    if (
+        left is None
+        or right is None
+        or len(left) != 2
+        or len(right) != 2
+        or use.signature.since < 7
+    ):
         return None
     rows, inner = left[::-1] if use.attribute("transA") else left
     other_inner, columns = right[::-1] if use.attribute("transB") else right
@@ -71,10 +79,14 @@ def _check_channels(use: Use, channels: Dim, kernel: Shape, refusal: str) -> Non
     grouped = kernel[1] * groups if isinstance(kernel[1], int) else None
     taken, given = (kernel[0], grouped) if use.name == "ConvTranspose" else (grouped, kernel[0])
     if differ(channels, taken):
-        reason = f"the input has {channels} channels, but the kernel takes {taken} with group = {groups}"
+        reason = (
+            f"the input has {channels} channels, but the kernel takes {taken} with group = {groups}"
+        )
         raise Mismatch("shape_mismatch", f"{refusal}; {reason}")
     if isinstance(kernel[0], int) and kernel[0] % groups:
-        raise Mismatch("shape_mismatch", f"{refusal}; {kernel[0]} is not a multiple of group = {groups}")
+        raise Mismatch(
+            "shape_mismatch", f"{refusal}; {kernel[0]} is not a multiple of group = {groups}"
+        )
     if use.name != "ConvInteger":
         _check_one_each(use, 2, given, "output channels")
 
@@ -82,7 +94,9 @@ def _check_channels(use: Use, channels: Dim, kernel: Shape, refusal: str) -> Non
 def _check_one_each(use: Use, index: int, count: Dim, of_what: str) -> None:
     shape = use.shape(index)
     if shape is not None and (len(shape) != 1 or differ(shape[0], count)):
-        message = f"{use.name} has {spell_dim(count)} {of_what}, but {operand(index)} is not one for each"
+        message = (
+            f"{use.name} has {spell_dim(count)} {of_what}, but {operand(index)} is not one for each"
+        )
         raise Mismatch("shape_mismatch", message)
 
 

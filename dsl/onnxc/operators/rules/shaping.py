@@ -43,7 +43,9 @@ def reshape(use: Use) -> list[Type] | None:
 def _with_copied_dims(dims: list[Dim], source: Shape | None, refusal: str) -> list[Dim]:
     if source is not None and 0 in dims[len(source) :]:
         raise Mismatch("shape_mismatch", f"{refusal}; a 0 copies a size that the input lacks")
-    return [(source[axis] if source else None) if dim == 0 else dim for axis, dim in enumerate(dims)]
+    return [
+        (source[axis] if source else None) if dim == 0 else dim for axis, dim in enumerate(dims)
+    ]
 
 
 def _missing_dim(source: Shape | None, dims: list[Dim], refusal: str) -> Dim:
@@ -63,7 +65,9 @@ def _missing_dim(source: Shape | None, dims: list[Dim], refusal: str) -> Dim:
             raise Mismatch("shape_mismatch", f"{refusal}; {need} is not a multiple of {have}")
         return symbols[0] if len(symbols) == 1 and have == need else None
     if -1 not in dims and have != need:
-        raise Mismatch("shape_mismatch", f"{refusal}; {counted(have, 'element')} cannot fill {need:,}")
+        raise Mismatch(
+            "shape_mismatch", f"{refusal}; {counted(have, 'element')} cannot fill {need:,}"
+        )
     if -1 in dims and need and have % need:
         raise Mismatch("shape_mismatch", f"{refusal}; {have} is not a multiple of {need}")
     return have // need if need and have < 1 << 63 else None
@@ -90,7 +94,9 @@ def concat(use: Use) -> list[Type]:
     for index, shape in known[1:]:
         refusal = f"Concat cannot join {operand(first)} and {operand(index)} along axis {axis}"
         if len(shape) != len(dims):
-            raise Mismatch("shape_mismatch", f"{refusal}; rank {len(dims)} is not rank {len(shape)}")
+            raise Mismatch(
+                "shape_mismatch", f"{refusal}; rank {len(dims)} is not rank {len(shape)}"
+            )
         for position, dim in enumerate(shape):
             if position != axis and differ(dims[position], dim):
                 reason = f"on axis {position}, {dims[position]} is not {dim}"
@@ -98,8 +104,12 @@ def concat(use: Use) -> list[Type]:
             dims[position] = better_dim(dims[position], dim)
     lengths = [None if each.shape is None else each.shape[axis] for each in use.inputs]
     sizes = [length for length in lengths if isinstance(length, int)]
-    dims[axis] = sum(sizes) if len(sizes) == len(lengths) else lengths[0] if len(lengths) == 1 else None
-    is_short_list = len(dims) == 1 and len(sizes) == len(lengths) and sum(sizes) <= MOST_KNOWN_INTEGERS
+    dims[axis] = (
+        sum(sizes) if len(sizes) == len(lengths) else lengths[0] if len(lengths) == 1 else None
+    )
+    is_short_list = (
+        len(dims) == 1 and len(sizes) == len(lengths) and sum(sizes) <= MOST_KNOWN_INTEGERS
+    )
     if not is_short_list or not any(each.data for each in use.inputs):
         return use.result(tuple(dims))
     parts = (each.data or (None,) * size for each, size in zip(use.inputs, sizes, strict=True))

@@ -21,7 +21,15 @@ from onnxc.transforms.facts import constant_of
 from onnxc.transforms.graphs import Untransformable
 from onnxc.transforms.weights import Weights
 
-_REFUSED = ("functions", "training_info", "sparse_initializer", "quantization_annotation", "configuration", "device_configurations", "overload")
+_REFUSED = (
+    "functions",
+    "training_info",
+    "sparse_initializer",
+    "quantization_annotation",
+    "configuration",
+    "device_configurations",
+    "overload",
+)
 _KEPT = """ir_version opset_import graph node name input output initializer op_type domain attribute type
     dims data_type""".split()  # noqa: SIM905
 _TAKEN = ("self", "graph", "n_outputs", "output_names", "attributes")
@@ -49,22 +57,32 @@ class _ArrayApiStyle(HelperStyle):
         self._opsets, self._ir_version = graphs.opsets_of(model), model.ir_version
         self._survey(model, kept=_KEPT[:3])
         built = self._build(model.graph, is_main=True)
-        return [*self.statements, f"model = {built}\nmodel.graph.name = {literal(model.graph.name)}"]
+        return [
+            *self.statements,
+            f"model = {built}\nmodel.graph.name = {literal(model.graph.name)}",
+        ]
 
     def graph(self, graph: GraphProto) -> Code:
         return self._build(graph, is_main=False)
 
-    def _survey(self, message: ModelProto | GraphProto | NodeProto | ValueInfoProto, kept: list[str] = _KEPT) -> None:
+    def _survey(
+        self, message: ModelProto | GraphProto | NodeProto | ValueInfoProto, kept: list[str] = _KEPT
+    ) -> None:
         for name in sorted(set_fields(message).difference(kept)):
             if name in _REFUSED:
                 help = "; try --inline" if name in ("functions", "overload") else ""
-                raise Untransformable(f"that API has no {name}{help}", message if isinstance(message, NodeProto) else None)
+                raise Untransformable(
+                    f"that API has no {name}{help}",
+                    message if isinstance(message, NodeProto) else None,
+                )
             self.dropped[name] = None
 
     def _build(self, graph: GraphProto, is_main: bool) -> str:
         self._survey(graph)
         if both := {each.name for each in graph.input} & {each.name for each in graph.initializer}:
-            raise Untransformable(f"that API cannot make {quoted(min(both))} both an input and an initializer")
+            raise Untransformable(
+                f"that API cannot make {quoted(min(both))} both an input and an initializer"
+            )
         self._count += 1
         variable = "graph" if is_main else f"graph_{self._count}"
         lines = [layout(each) for each in self._statements(variable, graph, is_main)]
@@ -81,9 +99,15 @@ class _ArrayApiStyle(HelperStyle):
         self._survey(info)
         element, shape = tensor_type(info) or (0, None)
         if not element or shape is None:
-            raise Untransformable(f"that API takes only tensors of a known rank, which {quoted(info.name)} is not")
+            raise Untransformable(
+                f"that API takes only tensors of a known rank, which {quoted(info.name)} is not"
+            )
         dims = Brackets("(", list(map(literal, shape)), ",)" if len(shape) == 1 else ")")
-        return literal(info.name), element_code(element), dims if len(shape) != 1 else f"({literal(shape[0])},)"
+        return (
+            literal(info.name),
+            element_code(element),
+            dims if len(shape) != 1 else f"({literal(shape[0])},)",
+        )
 
     def _arrays(self, graph: GraphProto) -> Iterator[tuple[Code, Code]]:
         for each in graph.initializer:
@@ -96,13 +120,26 @@ class _ArrayApiStyle(HelperStyle):
         self._survey(node)
         for each in node.attribute:
             if not (is_keyword_name(each.name, _TAKEN) and self.is_simple(each)):
-                raise Untransformable(f"that API cannot give the attribute {quoted(str(each.name))}", node)
-        keywords = {name: literal(getattr(node, name)) for name in ("domain", "name") if getattr(node, name)}
+                raise Untransformable(
+                    f"that API cannot give the attribute {quoted(str(each.name))}", node
+                )
+        keywords = {
+            name: literal(getattr(node, name)) for name in ("domain", "name") if getattr(node, name)
+        }
         keywords |= {each.name: self.attribute_value(each) for each in node.attribute}
-        return call(function, *first, literal(node.op_type), literal(list(node.input)), literal(list(node.output)), **keywords)
+        return call(
+            function,
+            *first,
+            literal(node.op_type),
+            literal(list(node.input)),
+            literal(list(node.output)),
+            **keywords,
+        )
 
     def _opsets_code(self, opsets: dict[str, int]) -> Code:
-        return Brackets("{", [f"{literal(domain)}: {version}" for domain, version in opsets.items()], "}")
+        return Brackets(
+            "{", [f"{literal(domain)}: {version}" for domain, version in opsets.items()], "}"
+        )
 
 
 class LightStyle(_ArrayApiStyle):
@@ -115,7 +152,12 @@ class LightStyle(_ArrayApiStyle):
         others = {domain: version for domain, version in self._opsets.items() if domain}
         opsets = self._opsets_code(others) if others else None
         if is_main:
-            started = call("start", opset=literal(self._opsets.get("")), opsets=opsets, ir_version=literal(self._ir_version))
+            started = call(
+                "start",
+                opset=literal(self._opsets.get("")),
+                opsets=opsets,
+                ir_version=literal(self._ir_version),
+            )
         else:
             started = call("OnnxGraph", opsets=opsets, proto_type="ProtoType.GRAPH")
         yield prefixed(f"{variable} = ", started)
@@ -133,15 +175,32 @@ class BuilderStyle(_ArrayApiStyle):
 
     def _statements(self, variable: str, graph: GraphProto, is_main: bool) -> Iterator[Code]:
         options = call("OptimizationOptions", constant_size="2**31")
-        started = call("GraphBuilder", self._opsets_code(self._opsets), ir_version=literal(self._ir_version), optimization_options=options)
+        started = call(
+            "GraphBuilder",
+            self._opsets_code(self._opsets),
+            ir_version=literal(self._ir_version),
+            optimization_options=options,
+        )
         yield prefixed(f"{variable} = ", started)
-        yield from (call(f"{variable}.make_tensor_input", *self._typed(each)) for each in graph.input)
+        yield from (
+            call(f"{variable}.make_tensor_input", *self._typed(each)) for each in graph.input
+        )
         for each, (array, name) in zip(graph.initializer, self._arrays(graph), strict=True):
-            if each.data_type == each.STRING or helper.tensor_dtype_to_np_dtype(each.data_type).isbuiltin != 1:
-                raise Untransformable(f"that API has no initializers of the type of {quoted(each.name)}")
+            if (
+                each.data_type == each.STRING
+                or helper.tensor_dtype_to_np_dtype(each.data_type).isbuiltin != 1
+            ):
+                raise Untransformable(
+                    f"that API has no initializers of the type of {quoted(each.name)}"
+                )
             yield call(f"{variable}.make_initializer", array, name)
-        yield from (self._node_call(f"{variable}.make_node", [], _with_tensor_value(node)) for node in graph.node)
-        yield from (call(f"{variable}.make_tensor_output", *self._typed(each)) for each in graph.output)
+        yield from (
+            self._node_call(f"{variable}.make_node", [], _with_tensor_value(node))
+            for node in graph.node
+        )
+        yield from (
+            call(f"{variable}.make_tensor_output", *self._typed(each)) for each in graph.output
+        )
 
     def _finished(self, variable: str, is_main: bool) -> str:
         return f"{variable}.to_onnx(optimize=False){'' if is_main else '.graph'}"
@@ -150,4 +209,8 @@ class BuilderStyle(_ArrayApiStyle):
 def _with_tensor_value(node: NodeProto) -> NodeProto:
     """The builder knows few of Constant's attributes, but `value` says all that they do."""
     value = constant_of(node)
-    return node if value is None else helper.make_node("Constant", [], node.output, node.name, value=value)
+    return (
+        node
+        if value is None
+        else helper.make_node("Constant", [], node.output, node.name, value=value)
+    )

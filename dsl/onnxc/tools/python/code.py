@@ -25,7 +25,9 @@ Code = str | Brackets
 
 def literal(value: object) -> Code:
     if isinstance(value, (list, tuple)):
-        return listing(map(literal, value), fills=all(isinstance(each, (int, float)) for each in value))
+        return listing(
+            map(literal, value), fills=all(isinstance(each, (int, float)) for each in value)
+        )
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     text = repr(value) if isinstance(value, str) and value.isascii() else ascii(value)
@@ -66,5 +68,9 @@ def layout(code: Code, indent: str = "") -> str:
         return flat
     inner = indent + _INDENT
     items = [f"{layout(item, inner)}," for item in code.items]
-    lines = textwrap.wrap(" ".join(items), _WIDTH - len(inner), break_on_hyphens=False) if code.fills else items
+    lines = (
+        textwrap.wrap(" ".join(items), _WIDTH - len(inner), break_on_hyphens=False)
+        if code.fills
+        else items
+    )
     return "\n".join([code.opener, *(inner + line for line in lines), indent + code.closer])

@@ -29,20 +29,29 @@ def set_fields(message: Message) -> set[str]:
 
 
 def element_code(number: int) -> str:
-    return f"TensorProto.{TensorProto.DataType.Name(number)}" if number in BY_NUMBER else str(number)
+    return (
+        f"TensorProto.{TensorProto.DataType.Name(number)}" if number in BY_NUMBER else str(number)
+    )
 
 
 def tensor_type(info: ValueInfoProto) -> tuple[int, list[Any] | None] | None:
     """The element and shape, if they are all that there is to the type."""
     type = info.type.tensor_type
     dims = [getattr(dim, dim.WhichOneof("value") or "", None) for dim in type.shape.dim]
-    is_plain = set_fields(info.type) == {"tensor_type"} and not any(dim.denotation for dim in type.shape.dim)
+    is_plain = set_fields(info.type) == {"tensor_type"} and not any(
+        dim.denotation for dim in type.shape.dim
+    )
     is_plain = is_plain and not any(isinstance(dim, bytes) for dim in dims)
     return (type.elem_type, dims if type.HasField("shape") else None) if is_plain else None
 
 
 def is_keyword_name(name: object, taken: tuple[str, ...] = ()) -> bool:
-    is_word = isinstance(name, str) and name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    is_word = (
+        isinstance(name, str)
+        and name.isascii()
+        and name.isidentifier()
+        and not keyword.iskeyword(name)
+    )
     return is_word and name not in (*_MAKE_NODE_PARAMETERS, "__debug__", *taken)
 
 
@@ -59,14 +68,18 @@ class HelperStyle:
 
     def message(self, message: Message) -> Code:
         if self._has_odd_bits(message):
-            return call(f"onnx.{_class_name(message)}.FromString", literal(self._whole_bytes(message)))
+            return call(
+                f"onnx.{_class_name(message)}.FromString", literal(self._whole_bytes(message))
+            )
         tidy: dict[type, Callable[[Any], Code | None]] = {
             NodeProto: self._node,
             GraphProto: self.graph,
             TensorProto: self._tensor,
             ValueInfoProto: self._value_info,
             AttributeProto: self._attribute,
-            onnx.OperatorSetIdProto: lambda each: call("helper.make_opsetid", literal(each.domain), literal(each.version)),
+            onnx.OperatorSetIdProto: lambda each: call(
+                "helper.make_opsetid", literal(each.domain), literal(each.version)
+            ),
         }
         return tidy.get(type(message), lambda _: None)(message) or self._constructor(message)
 
@@ -89,14 +102,31 @@ class HelperStyle:
                 return literal(list(value) if field.is_repeated else value)
             return listing(map(self.message, value)) if field.is_repeated else self.message(value)
 
-        fields = [(field, value) for field, value in message.ListFields() if value != "" or field.containing_oneof]
-        return call(f"onnx.{_class_name(message)}", **{field.name: value_code(field, value) for field, value in fields})
+        fields = [
+            (field, value)
+            for field, value in message.ListFields()
+            if value != "" or field.containing_oneof
+        ]
+        return call(
+            f"onnx.{_class_name(message)}",
+            **{field.name: value_code(field, value) for field, value in fields},
+        )
 
     def graph(self, graph: GraphProto) -> Code:
-        code = self._constructor(graph) if set_fields(graph) - {"node", "name", "input", "output", "initializer", "value_info"} else None
+        code = (
+            self._constructor(graph)
+            if set_fields(graph) - {"node", "name", "input", "output", "initializer", "value_info"}
+            else None
+        )
         if code is None:
-            nodes, inputs, outputs = (listing(map(self.message, each)) for each in (graph.node, graph.input, graph.output))
-            rest = {name: listing(map(self.message, each)) for name in ("initializer", "value_info") if (each := getattr(graph, name))}
+            nodes, inputs, outputs = (
+                listing(map(self.message, each)) for each in (graph.node, graph.input, graph.output)
+            )
+            rest = {
+                name: listing(map(self.message, each))
+                for name in ("initializer", "value_info")
+                if (each := getattr(graph, name))
+            }
             code = call("helper.make_graph", nodes, literal(graph.name), inputs, outputs, **rest)
         variable = f"graph_{len(self.statements) + 1}"
         self.statements.append(layout(prefixed(f"{variable} = ", code)))
@@ -105,23 +135,45 @@ class HelperStyle:
     def _node(self, node: NodeProto) -> Code | None:
         names = [each.name for each in node.attribute]
         # make_node sorts the attributes.
-        if not all(map(is_keyword_name, names)) or names != sorted(set(names)) or not all(map(self.is_simple, node.attribute)):
+        if (
+            not all(map(is_keyword_name, names))
+            or names != sorted(set(names))
+            or not all(map(self.is_simple, node.attribute))
+        ):
             return None
         if set_fields(node) - {"input", "output", "attribute", *_MAKE_NODE_PARAMETERS}:
             return None
-        keywords = {name: literal(getattr(node, name)) for name in _MAKE_NODE_PARAMETERS[3:] if getattr(node, name)}
+        keywords = {
+            name: literal(getattr(node, name))
+            for name in _MAKE_NODE_PARAMETERS[3:]
+            if getattr(node, name)
+        }
         keywords |= {each.name: self.attribute_value(each) for each in node.attribute}
-        return call("helper.make_node", literal(node.op_type), literal(list(node.input)), literal(list(node.output)), **keywords)
+        return call(
+            "helper.make_node",
+            literal(node.op_type),
+            literal(list(node.input)),
+            literal(list(node.output)),
+            **keywords,
+        )
 
     def is_simple(self, attribute: AttributeProto) -> bool:
         """Whether `make_attribute` gives it from its name and value."""
-        if not attribute.type or set_fields(attribute) & {"ref_attr_name", "doc_string"} or self._has_odd_bits(attribute):
+        if (
+            not attribute.type
+            or set_fields(attribute) & {"ref_attr_name", "doc_string"}
+            or self._has_odd_bits(attribute)
+        ):
             return False
         value = helper.get_attribute_value(attribute)
         return value != [] and helper.make_attribute(attribute.name, value) == attribute
 
     def _attribute(self, attribute: AttributeProto) -> Code | None:
-        return call("helper.make_attribute", literal(attribute.name), self.attribute_value(attribute)) if self.is_simple(attribute) else None
+        return (
+            call("helper.make_attribute", literal(attribute.name), self.attribute_value(attribute))
+            if self.is_simple(attribute)
+            else None
+        )
 
     def attribute_value(self, attribute: AttributeProto) -> Code:
         def item(value: Any) -> Code:
@@ -135,18 +187,31 @@ class HelperStyle:
         if attribute.name in ELEMENT_ATTRIBUTES and isinstance(value, int):
             return element_code(value)
         is_numbers = attribute.type in (attribute.INTS, attribute.FLOATS)
-        return listing(map(item, value), fills=is_numbers) if isinstance(value, list) else item(value)
+        return (
+            listing(map(item, value), fills=is_numbers) if isinstance(value, list) else item(value)
+        )
 
     def _value_info(self, info: ValueInfoProto) -> Code | None:
         type = tensor_type(info)
         if type is None or set_fields(info) - {"name", "type"}:
             return None
-        return call("helper.make_tensor_value_info", literal(info.name), element_code(type[0]), literal(type[1]))
+        return call(
+            "helper.make_tensor_value_info",
+            literal(info.name),
+            element_code(type[0]),
+            literal(type[1]),
+        )
 
     def _tensor(self, tensor: TensorProto) -> Code | None:
-        array = None if set_fields(tensor) - {"name", "dims", "data_type", *_DATA.split()} else self.array(tensor)
+        array = (
+            None
+            if set_fields(tensor) - {"name", "dims", "data_type", *_DATA.split()}
+            else self.array(tensor)
+        )
         if array:
-            return call("numpy_helper.from_array", array, *[literal(tensor.name)] * bool(tensor.name))
+            return call(
+                "numpy_helper.from_array", array, *[literal(tensor.name)] * bool(tensor.name)
+            )
         return self._constructor(self._weights.loaded(tensor))
 
     def array(self, tensor: TensorProto) -> Code | None:
@@ -154,10 +219,18 @@ class HelperStyle:
         if array is None:
             return None
         is_native = array.dtype.kind in "biufcO" and array.dtype.isbuiltin == 1
-        dtype = f"np.{array.dtype.name.replace('bool', 'bool_').replace('object', 'object_')}" if is_native else f"helper.tensor_dtype_to_np_dtype({element_code(tensor.data_type)})"
+        dtype = (
+            f"np.{array.dtype.name.replace('bool', 'bool_').replace('object', 'object_')}"
+            if is_native
+            else f"helper.tensor_dtype_to_np_dtype({element_code(tensor.data_type)})"
+        )
         is_listed = is_native and array.dtype.kind != "c" and array.size <= _MOST_LISTED
         if array.dtype == object or (is_listed and not numpy.isnan(array).any()):
-            values = list(map(_shortest, array.flat)) if array.dtype.kind == "f" else array.ravel().tolist()
+            values = (
+                list(map(_shortest, array.flat))
+                if array.dtype.kind == "f"
+                else array.ravel().tolist()
+            )
             code = call("np.array", literal(values if array.ndim else values[0]), dtype)
             if array.ndim < 2:
                 return code

@@ -25,9 +25,13 @@ def program(loaded: Loaded, style: str, side_file: SideFile | None) -> str:
     except Untransformable as obstacle:
         subject = describe(obstacle.node) if obstacle.node else "the model"
         message = f"cannot write {subject} in the style {style}: {obstacle.reason}"
-        raise loaded.refusal("transform", message, obstacle.node, "--style helper writes any model") from None
+        raise loaded.refusal(
+            "transform", message, obstacle.node, "--style helper writes any model"
+        ) from None
     if dropped := getattr(writer, "dropped", None):
-        loaded.warnings.append(file_warning("transform", loaded.name, f"the style {style} drops {listed(dropped)}"))
+        loaded.warnings.append(
+            file_warning("transform", loaded.name, f"the style {style} drops {listed(dropped)}")
+        )
     return "\n".join([*_heading(body, getattr(writer, "imports", ""), side_file), "", body, ""])
 
 
@@ -38,7 +42,10 @@ def _heading(body: str, own_imports: str, side_file: SideFile | None) -> list[st
     has_weights = side_file is not None and bool(side_file.pieces)
     lines = ["from pathlib import Path", ""] * has_weights
     lines += ["import numpy as np"] * len(used("np")) + ["import onnx"] * len(used("onnx"))
-    for module, _, names in (each.partition(" import ") for each in ("from onnx import TensorProto, helper, numpy_helper", own_imports)):
+    for module, _, names in (
+        each.partition(" import ")
+        for each in ("from onnx import TensorProto, helper, numpy_helper", own_imports)
+    ):
         lines += [f"{module} import {', '.join(used(names))}"] if names and used(names) else []
     if side_file and has_weights:
         lines += ["", f"WEIGHTS = Path(__file__).with_name({literal(side_file.name)})"]
