@@ -51,7 +51,8 @@ def injection():
 
     styles = ('"""', "'''")
     call = {
-        "begin": r"\b(?:onnxc\.(?:compile|check|run|format_source)|parse_(?:model|graph|function|node))\(",
+        "begin": r"\b(?:onnxc\.(?:compile|check|run|format_source)"
+        r"|parse_(?:model|graph|function|node))\(",
         "beginCaptures": {"0": {"name": "meta.function-call.generic.python"}},
         "end": r"\)",
         "patterns": [

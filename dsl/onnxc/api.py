@@ -28,7 +28,7 @@ __tracebackhide__ = True  # pytest then shows the diagnostic, and not these fram
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
-Folders = Sequence[str | os.PathLike[str]]
+Paths = Sequence[str | os.PathLike[str]]
 _PRINTABLE = {
     onnx.ModelProto: "Model",
     onnx.GraphProto: "Graph",
@@ -41,8 +41,8 @@ def compile(
     text: str,
     *,
     tensors: Mapping[str, Any] | None = None,
-    include_dirs: Folders = (),
-    allow_dirs: Folders = (),
+    include_dirs: Paths = (),
+    allow_dirs: Paths = (),
 ) -> onnx.ModelProto:
     """Checks a text and gives its model. `tensors` binds arrays as named constants."""
     source = _source(text)
@@ -53,23 +53,24 @@ def compile_file(
     path: str | os.PathLike[str],
     *,
     tensors: Mapping[str, Any] | None = None,
-    include_dirs: Folders = (),
-    allow_dirs: Folders = (),
+    include_dirs: Paths = (),
+    allow_dirs: Paths = (),
 ) -> onnx.ModelProto:
     """As `compile`; imports and weights are found beside the file."""
-    name = os.fspath(path)
-    source = _guarded(None, lambda: reading.decode_source(reading.read_bytes(name), name)[0])
+    source = _guarded(None, lambda: reading.read_source(os.fspath(path)))
     return _guarded(None, lambda: _compile(source, tensors, _settings(include_dirs, allow_dirs)))
 
 
 def check(
-    text_or_model: str | onnx.ModelProto, *, include_dirs: Folders = (), allow_dirs: Folders = ()
+    text_or_model: str | onnx.ModelProto, *, include_dirs: Paths = (), allow_dirs: Paths = ()
 ) -> list[Diagnostic]:
     """Every error and warning. Bad input never makes it raise."""
     if isinstance(text_or_model, onnx.ModelProto):
         from onnxc.jobs.checking import check_binary
 
-        problems = check_binary(reading.Binary(text_or_model.SerializeToString()))
+        problems: Sequence[Problem] = check_binary(
+            reading.Binary(text_or_model.SerializeToString())
+        )
     else:
         source = _source(text_or_model)
         lowered = compiling.lower(source, _settings(include_dirs, allow_dirs).options())
@@ -107,18 +108,17 @@ def run(
     backend: str = "onnxruntime",
     dims: Mapping[str, int] | None = None,
     seed: int = 0,
-    custom_ops: Folders = (),
+    custom_ops: Paths = (),
 ) -> dict[str, Any]:
     """The outputs by name. Inputs that are not given get seeded random data."""
     from onnxc.tools import loading, running
 
-    is_model = isinstance(text_or_model, onnx.ModelProto)
-    given = (
-        reading.Binary(text_or_model.SerializeToString()) if is_model else _source(text_or_model)
-    )  # type: ignore[union-attr]
-    libraries = [custom_ops] if isinstance(custom_ops, (str, os.PathLike)) else custom_ops
-    how = running.RunSettings(backend, dict(dims or {}), seed, list(map(os.fspath, libraries)))
-    source = given if isinstance(given, Source) else None
+    given: Source | reading.Binary
+    if isinstance(text_or_model, onnx.ModelProto):
+        given, source = reading.Binary(text_or_model.SerializeToString()), None
+    else:
+        given = source = _source(text_or_model)
+    how = running.RunSettings(backend, dict(dims or {}), seed, _paths(custom_ops))
     return _guarded(source, lambda: running.run(loading.load(given, Settings()), inputs or {}, how))
 
 
@@ -154,7 +154,7 @@ def compile_source(source: Source) -> onnx.ModelProto:
 
 
 def load_model(text: str | bytes) -> onnx.ModelProto:
-    """For `onnx.load`, which reads external data itself. Only a text with no versions is checked."""
+    """For `onnx.load`, which reads external data itself. Checks only a text with no versions."""
     model = parse_model(text)  # type: ignore[arg-type]
     if model.HasField("ir_version") and model.opset_import:
         return model
@@ -171,8 +171,14 @@ def _source(text: object) -> Source:
     return Source(text)
 
 
-def _settings(include_dirs: Folders, allow_dirs: Folders) -> Settings:
-    return Settings(True, list(map(os.fspath, include_dirs)), list(map(os.fspath, allow_dirs)))
+def _paths(given: Paths) -> list[str]:
+    """A lone string is one path, and not a path for each letter."""
+    paths = [given] if isinstance(given, (str, os.PathLike)) else given
+    return [os.fspath(each) for each in paths]
+
+
+def _settings(include_dirs: Paths, allow_dirs: Paths) -> Settings:
+    return Settings(True, _paths(include_dirs), _paths(allow_dirs))
 
 
 def _compile(

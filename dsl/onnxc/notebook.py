@@ -11,16 +11,15 @@ from onnxc.source import Source
 
 def register(shell: Any) -> None:
     def onnxc(line: str, cell: str) -> None:
-        """%%onnxc [name]: compiles the cell into a variable, which is `model` unless it is named."""
+        """%%onnxc [name]: compiles the cell into a variable, `model` unless it is named."""
         from IPython.core.error import UsageError
 
         name = line.strip() or "model"
         if not name.isidentifier():
             raise UsageError(f"{name!r} is not a name for a variable")
+        source = Source("\n" + cell, "<cell>")  # line 1 is the magic
         try:
-            shell.user_ns[name] = api.compile_source(
-                Source("\n" + cell, "<cell>")
-            )  # line 1 is the magic
+            shell.user_ns[name] = api.compile_source(source)
         except api.CompileError as error:
             print(error, file=sys.stderr)
             raise UsageError("the cell has errors") from None

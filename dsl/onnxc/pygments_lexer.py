@@ -34,8 +34,8 @@ _TOKENS = {
 
 class OnnxTextLexer(RegexLexer):
     name = "ONNX text"
-    aliases: ClassVar = ["onnxtxt", "onnxtext", "onnxc"]  # type: ignore[misc]
-    filenames: ClassVar = ["*.onnxtxt", "*.onnxtext"]  # type: ignore[misc]
+    aliases: ClassVar = ["onnxtxt", "onnxtext", "onnxc"]
+    filenames: ClassVar = ["*.onnxtxt", "*.onnxtext"]
     tokens: ClassVar = {
         "root": [
             (r"\s+", Whitespace),

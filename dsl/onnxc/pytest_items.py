@@ -30,9 +30,7 @@ class SourceFile(pytest.File):
         from onnxc.tools.test_runner import blocks_in
 
         try:
-            self.source = reading.decode_source(reading.read_bytes(str(self.path)), str(self.path))[
-                0
-            ]
+            self.source = reading.read_source(str(self.path))
             blocks = blocks_in(self.source)
         except Refusal as refused:
             raise self.CollectError(render_all(refused.problems)) from None

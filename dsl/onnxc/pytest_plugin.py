@@ -1,4 +1,4 @@
-"""The pytest plugin. Every project that has onnxc installed loads it, so it imports nothing early."""
+"""The pytest plugin. Every project that has onnxc loads it, so it imports nothing early."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ class _Record(type):
         record = namedtuple(name, fields, defaults=defaults, module=body["__module__"])  # type: ignore[misc]
         for key, value in body.items():
             setattr(record, key, value)
-        record.__class_getitem__ = classmethod(GenericAlias)  # type: ignore[attr-defined]
+        record.__class_getitem__ = classmethod(GenericAlias)  # type: ignore[method-assign,assignment]
         return record
 
 

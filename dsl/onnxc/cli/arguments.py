@@ -8,7 +8,8 @@ from functools import partial
 
 from onnxc import __version__
 
-_OVERVIEW = """Compiles ONNX's textual syntax, and prints models as text. The extensions say from what to what:
+_OVERVIEW = """\
+Compiles ONNX's textual syntax, and prints models as text. The extensions say from what to what:
 
   onnxc model.onnxtxt -o model.onnx     compile
   onnxc model.onnx -o model.onnxtxt     print
@@ -208,10 +209,8 @@ def parser_of(command: str) -> ArgumentParser:
 
 def parse(argv: Sequence[str]) -> tuple[str, Namespace]:
     command = command_of(argv)
-    parser = parser_of(command)
-    rest = argv[command in COMMANDS :]
-    return command, parser.parse_intermixed_args(rest) if command in (
-        "check",
-        "fmt",
-        "test",
-    ) and "--" not in rest and len(rest) > 2 else parser.parse_args(rest)
+    parser, rest = parser_of(command), argv[command in COMMANDS :]
+    # Flags may stand between paths. That way of parsing is slower, and mishandles `--`.
+    if command in ("check", "fmt", "test") and len(rest) > 2 and "--" not in rest:
+        return command, parser.parse_intermixed_args(rest)
+    return command, parser.parse_args(rest)

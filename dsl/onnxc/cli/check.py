@@ -64,8 +64,7 @@ def _problems(path: str, settings: Settings) -> list[Problem]:
         return compiling.lower(origin, settings.options()).problems
     from onnxc.jobs import checking, printing
 
-    with printing.decoding(origin):
-        printing.refuse_other_bytes(origin)
+    printing.refuse_other_bytes(origin)
     return checking.check_binary(
         origin, printing.ExternalData(origin, settings.allowed_folders, is_needed=False)
     )

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from onnxc import limits
-from onnxc.cli import output
+from onnxc.cli import output, targets
 from onnxc.diagnostics import Problem, refusal, refuse_errors
 from onnxc.jobs import reading, writing
-from onnxc.jobs.reading import STANDARD_STREAM, TEXT_EXTENSIONS, Binary
+from onnxc.jobs.reading import STANDARD_STREAM, Binary
 from onnxc.proto.encode import Piece, chunks_of
 from onnxc.records import NamedTuple
 from onnxc.source import Source
@@ -21,9 +20,6 @@ from onnxc.tensors.external import SideFile
 
 if TYPE_CHECKING:
     from onnxc.lift.context import FindData
-
-_PICTURES = (".svg", ".dot", ".mmd")
-_TEXT, _BINARY, _PYTHON = TEXT_EXTENSIONS[0], ".onnx", ".py"
 
 
 class Product(NamedTuple):
@@ -34,13 +30,13 @@ class Product(NamedTuple):
 
 
 def execute(arguments: Namespace) -> int:
-    _refuse_unknown_output(arguments)
+    targets.refuse_unknown(arguments)
     origin = reading.read(arguments.input)
-    kind = _choose_output(arguments, origin)
+    kind = targets.choose(arguments, isinstance(origin, Source))
     has_transforms = arguments.opset is not None or arguments.inline or arguments.optimise
-    if kind == _BINARY and isinstance(origin, Source) and not has_transforms:
+    if kind == targets.BINARY and isinstance(origin, Source) and not has_transforms:
         product = _compiled(arguments, origin)
-    elif kind == _TEXT and isinstance(origin, Binary) and not has_transforms:
+    elif kind == targets.TEXT and isinstance(origin, Binary) and not has_transforms:
         product = _printed_binary(arguments, origin)
     else:
         product = _through_a_model(arguments, origin, kind)
@@ -53,57 +49,10 @@ def execute(arguments: Namespace) -> int:
     return 0
 
 
-def _refuse_unknown_output(arguments: Namespace) -> None:
-    known = (_BINARY, *TEXT_EXTENSIONS, _PYTHON, *_PICTURES)
-    if (
-        arguments.output not in (None, STANDARD_STREAM)
-        and reading.extension_of(arguments.output) not in known
-    ):
-        arguments.usage_error(f"the output's extension must be one of {' '.join(known)}")
-
-
-def _choose_output(arguments: Namespace, origin: Source | Binary) -> str:
-    """Fills in the output if it is left out, and gives the extension of its kind."""
-    is_text = isinstance(origin, Source)
-    wants_text = not is_text or arguments.plain or arguments.types
-    if arguments.output is None:
-        is_beside = not wants_text and arguments.input != STANDARD_STREAM
-        arguments.output = (
-            os.path.splitext(arguments.input)[0] + _BINARY if is_beside else STANDARD_STREAM
-        )
-    is_stream = arguments.output == STANDARD_STREAM
-    kind = (
-        (_TEXT if wants_text else _BINARY) if is_stream else reading.extension_of(arguments.output)
-    )
-    kind = _TEXT if kind in TEXT_EXTENSIONS else kind
-    mistakes = {
-        "--plain and --types are for text output": kind != _TEXT
-        and (arguments.plain or arguments.types),
-        "onnx.parser cannot read --types, so it does not go with --plain": arguments.plain
-        and arguments.types,
-        "--style is for .py output": arguments.style and kind != _PYTHON,
-        "--external-data and --depfile need an output file": is_stream
-        and (arguments.external_data or arguments.depfile),
-        "a binary model is not for a terminal; name a file with -o": is_stream
-        and kind == _BINARY
-        and sys.stdout.isatty(),
-        "the output is the source itself, whose comments would be lost": is_text
-        and not is_stream
-        and os.path.realpath(arguments.input) == os.path.realpath(arguments.output),
-    }
-    for message in (message for message, is_made in mistakes.items() if is_made):
-        arguments.usage_error(message)
-    return kind
-
-
-def _side_file(arguments: Namespace, still_needed: Sequence[str]) -> SideFile:
+def _side_file(arguments: Namespace, still_needed: Iterable[str]) -> SideFile:
     if arguments.output == STANDARD_STREAM:
-        raise refusal(
-            "limit",
-            arguments.input,
-            "a model over 2 GB needs a file for its weights",
-            "name an output with -o",
-        )
+        message = "a model over 2 GB needs a file for its weights"
+        raise refusal("limit", arguments.input, message, "name an output with -o")
     return SideFile(writing.side_file_name(arguments.output, [arguments.input, *still_needed]))
 
 
@@ -125,20 +74,15 @@ def _compiled(arguments: Namespace, source: Source) -> Product:
 def _printed_binary(arguments: Namespace, binary: Binary) -> Product:
     from onnxc.jobs import printing
 
-    data = printing.ExternalData(
-        binary, arguments.allow_dir, is_needed=arguments.output != STANDARD_STREAM
-    )
-    with printing.decoding(binary):
-        printing.refuse_other_bytes(binary)
+    is_file = arguments.output != STANDARD_STREAM
+    data = printing.ExternalData(binary, arguments.allow_dir, is_needed=is_file)
+    printing.refuse_other_bytes(binary)
     product = _printed(arguments, binary, data.find, ())
-    if (
-        product.side_file
-        and _side_file(arguments, list(data.files.used)).name != product.side_file.name
-    ):
-        product = _printed(arguments, binary, data.find, list(data.files.used))
-    return product._replace(
-        warnings=[*data.problems.values(), *product.warnings], files_used=list(data.files.used)
-    )
+    used = list(data.files.used)
+    # The side file's usual name turned out to be that of the input's own data.
+    if product.side_file and _side_file(arguments, used).name != product.side_file.name:
+        product = _printed(arguments, binary, data.find, used)
+    return product._replace(warnings=[*data.problems.values(), *product.warnings], files_used=used)
 
 
 def _printed(arguments: Namespace, binary: Binary, find: FindData, used: Sequence[str]) -> Product:
@@ -161,19 +105,19 @@ def _through_a_model(arguments: Namespace, origin: Source | Binary, kind: str) -
     from onnxc.cli.settings import settings_of
     from onnxc.tools import loading, transforming
 
-    loaded = loading.load(origin, settings_of(arguments), needs_data=kind not in _PICTURES)
+    loaded = loading.load(origin, settings_of(arguments), needs_data=kind not in targets.PICTURES)
     transforming.transform(loaded, arguments.opset, arguments.inline, arguments.optimise)
     model, weights, side_file = loaded.model, loaded.weights, None
-    if kind == _TEXT:
+    if kind == targets.TEXT:
         printed = _printed(
             arguments, Binary(model.SerializeToString(), origin.name), weights.find, loaded.files
         )
         return printed._replace(warnings=[*loaded.warnings, *printed.warnings])
-    if kind in _PICTURES:
+    if kind in targets.PICTURES:
         from onnxc.tools.drawing import draw
 
         return Product([draw(model, kind, arguments.output)], None, loaded.warnings, loaded.files)
-    if kind == _PYTHON:
+    if kind == targets.PYTHON:
         from onnxc.tools.python import program
 
         if arguments.external_data or weights.size > program.INLINE_WEIGHT_BYTES:
@@ -196,23 +140,15 @@ def _write(arguments: Namespace, product: Product) -> None:
     if sum(map(len, product.pieces)) > limits.MODEL_BYTES:
         raise refusal("limit", path, "the model is over 2 GB even without its large tensors")
     if os.path.realpath(path) in map(os.path.realpath, product.files_used):
-        raise refusal(
-            "io",
-            path,
-            "the input itself reads this file, so it is not overwritten",
-            "name another with -o",
-        )
-    files = (
-        {os.path.join(os.path.dirname(path), side_file.name): side_file.pieces}
-        if side_file and side_file.pieces
-        else {}
-    )
-    rules = (
-        {arguments.depfile: [_make_rule(path, [arguments.input, *product.files_used])]}
-        if arguments.depfile
-        else {}
-    )
-    writing.write_files({**files, path: product.pieces, **rules})
+        message = "the input itself reads this file, so it is not overwritten"
+        raise refusal("io", path, message, "name another with -o")
+    files: dict[str, Sequence[Piece]] = {}
+    if side_file and side_file.pieces:
+        files[os.path.join(os.path.dirname(path), side_file.name)] = side_file.pieces
+    files[path] = product.pieces
+    if arguments.depfile:
+        files[arguments.depfile] = [_make_rule(path, [arguments.input, *product.files_used])]
+    writing.write_files(files)
 
 
 def _make_rule(target: str, sources: Sequence[str]) -> bytes:

@@ -53,40 +53,40 @@ def _trace(loaded: Loaded, values: dict[str, Any]) -> Iterator[str]:
         source, place = loaded.place_of(name)
         shown = name
         if place and name in computed:
-            line = source.position(place.start)[0]
-            if line != last_line:
-                yield f"{line:>5} | {printable(shorten(source.excerpt(source.line_span(line)).strip(), 200))}"
+            if (line := source.position(place.start)[0]) != last_line:
+                yield f"{line:>5} | {_one_line(source.excerpt(source.line_span(line)))}"
             last_line = line
-            if name not in source.text:  # a generated name
-                shown = (
-                    shorten(" ".join(source.excerpt(place).split())) if "/" not in name else name
-                )
-        text = " ".join(arrays.shown(value, _TRACED_ELEMENTS).split())
+            if "__" in name and "/" not in name and name not in source.text:  # a generated name
+                shown = shorten(source.excerpt(place))
+        row = f"{_one_line(shown)}: {arrays.type_text(value)}"
         mark = "   <-- first NaN" if name == first_nan else ""
-        yield f"{'':>5} |     {printable(shown)}: {arrays.type_text(value)} = {shorten(text, 200)}{mark}"
+        yield f"{'':>5} |     {row} = {_one_line(arrays.shown(value, _TRACED_ELEMENTS))}{mark}"
+
+
+def _one_line(text: str) -> str:
+    return printable(shorten(" ".join(text.split()), 200))
 
 
 def _npz(results: dict[str, Any], path: str) -> bytes:
     """A sequence's items are saved as `name.0`, `name.1`. Nothing is pickled."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in results.items():
-        flat |= (
-            {f"{name}.{index}": each for index, each in enumerate(value)}
-            if isinstance(value, list)
-            else {name: value}
-        )
+        if isinstance(value, list):
+            flat |= {f"{name}.{index}": each for index, each in enumerate(value)}
+        else:
+            flat[name] = value
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, value in flat.items():
             if not isinstance(value, numpy.ndarray):
                 raise refusal("io", path, f"{name} is no tensor, so a .npz file cannot hold it")
-            savable = value.astype(
-                str
-                if value.dtype == object
-                else value.dtype
-                if value.dtype.isbuiltin == 1
-                else numpy.float32
-            )
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                numpy.save(member, savable, allow_pickle=False)
+                numpy.save(member, _savable(value), allow_pickle=False)
     return buffer.getvalue()
+
+
+def _savable(array: arrays.Array) -> arrays.Array:
+    """NumPy's format lacks the narrow types, all of which float32 holds exactly."""
+    if array.dtype == object:
+        return array.astype(str)
+    return array if array.dtype.isbuiltin == 1 else array.astype(numpy.float32)

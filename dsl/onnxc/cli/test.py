@@ -26,7 +26,7 @@ def execute(arguments: Namespace) -> int:
 
 
 def _test_file(arguments: Namespace, path: str, counts: Counter[str]) -> None:
-    source = reading.decode_source(reading.read_bytes(path), path)[0]
+    source = reading.read_source(path)
     if not test_runner.blocks_in(source):
         return
     loaded = loading.load(source, settings_of(arguments))

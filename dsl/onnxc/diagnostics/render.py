@@ -24,7 +24,7 @@ def printable(text: str) -> str:
 
 
 def render_all(problems: Sequence[Problem], colour: bool = False) -> str:
-    """The first problems in full, errors before warnings if some must go, and a count of the rest."""
+    """The first problems in full, errors first if some must go, and a count of the rest."""
     shown, rest = list(problems), []
     if len(shown) > limits.SHOWN_DIAGNOSTICS:
         shown.sort(key=lambda problem: not problem.is_error)

@@ -27,9 +27,8 @@ def printed_source(binary: Binary, lifting: Lifting) -> tuple[Source, list[Probl
 def check_binary(binary: Binary, data: printing.ExternalData | None = None) -> list[Problem]:
     """Lines and columns are those of the text that `onnxc model.onnx` prints."""
     try:
-        source, warnings = printed_source(
-            binary, Lifting(summarises=True, find_data=data and data.find)
-        )
+        lifting = Lifting(summarises=True, find_data=data.find if data else None)
+        source, warnings = printed_source(binary, lifting)
     except Refusal as refusal:
         return refusal.problems
     with limits.room_to_work:
@@ -61,23 +60,17 @@ def first_output_at(source: Source, offset: int) -> str:
 
 def _node_at(file: ast.File, offset: int) -> tuple[str, str]:
     """The label and the first output of the innermost node around an offset."""
-    statement = next(
-        (
-            each
-            for each in reversed(ast.path_to(file.items, offset))
-            if isinstance(each, (ast.Assign, ast.PlainNodes))
-        ),
-        None,
-    )
-    if isinstance(statement, ast.PlainNodes):
-        bounds = plain_nodes.row_bounds(statement, file.source.text)
-        row = sum(bound <= offset for bound in bounds[:-1]) - 1
-        statement = parse_row(file.source.text, *bounds[row : row + 2])
-    if statement is None:
+    path = ast.path_to(file.items, offset)
+    statements = [each for each in path if isinstance(each, (ast.Assign, ast.PlainNodes))]
+    if not statements:
         return "", ""
-    return statement.label.value if statement.label else "", statement.targets[
-        0
-    ].name.value if statement.targets else ""
+    node = statements[-1]
+    if isinstance(node, ast.PlainNodes):
+        bounds = plain_nodes.row_bounds(node, file.source.text)
+        row = sum(bound <= offset for bound in bounds[:-1]) - 1
+        node = parse_row(file.source.text, *bounds[row : row + 2])
+    label = node.label.value if node.label else ""
+    return label, node.targets[0].name.value if node.targets else ""
 
 
 def with_types(source: Source) -> str:
@@ -86,15 +79,10 @@ def with_types(source: Source) -> str:
     with limits.room_to_work:
         file = parse(source, shortcuts=False)
         compiling.lower(file, PRINTED._replace(notes=notes))
+    targets = sorted(each.start for each in ast.walk(file.items) if isinstance(each, ast.Target))
     parts, position = [], 0
-    for start in sorted(
-        each.start for each in ast.walk(file.items) if isinstance(each, ast.Target)
-    ):
-        if start in notes.types and notes.types[start].is_known:
-            parts += [
-                source.text[position:start],
-                spell_type(types.written(notes.types[start])),
-                " ",
-            ]
+    for start in targets:
+        if (type := notes.types.get(start)) and type.is_known:
+            parts.append(f"{source.text[position:start]}{spell_type(types.written(type))} ")
             position = start
     return format_source(Source("".join(parts) + source.text[position:], source.name))

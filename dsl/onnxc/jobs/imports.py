@@ -28,7 +28,7 @@ def standard_modules() -> dict[str, str]:
 
 @cache
 def standard_file(path: str) -> ast.File:
-    return parse(reading.decode_source(reading.read_bytes(path), path)[0])
+    return parse(reading.read_source(path))
 
 
 class FileLoader:

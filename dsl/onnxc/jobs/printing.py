@@ -10,7 +10,7 @@ from onnxc.diagnostics import NOWHERE, Problem, Refusal, file_warning, listed, r
 from onnxc.jobs.reading import Binary, undecodable
 from onnxc.lift import graphs
 from onnxc.lift.context import Lifting, TooDeep
-from onnxc.proto.decode import DecodeError
+from onnxc.proto.decode import DecodeError, decode
 from onnxc.proto.encode import Piece
 from onnxc.source import Source
 from onnxc.syntax.printer import print_file
@@ -57,8 +57,9 @@ def refuse_other_bytes(binary: Binary) -> None:
     """Protobuf reads nearly anything, as fields that it does not know."""
     if not binary.data:
         raise refusal("wrong_format", binary.name, "the file is empty")
-    if not Lifting().decode("Model", binary.data).keys() & {"graph", "opset_import", "ir_version"}:
-        raise DecodeError
+    with decoding(binary):
+        if not decode("Model", binary.data).keys() & {"graph", "opset_import", "ir_version"}:
+            raise DecodeError
 
 
 def to_text(binary: Binary, lifting: Lifting, message: str = "Model") -> tuple[str, list[Problem]]:

@@ -49,6 +49,10 @@ def read(path: str) -> Source | Binary:
     return decode_source(data, path)[0]
 
 
+def read_source(path: str) -> Source:
+    return decode_source(read_bytes(path), path)[0]
+
+
 def read_bytes(path: str) -> bytes:
     limit = limits.SOURCE_BYTES if extension_of(path) in TEXT_EXTENSIONS else limits.MODEL_BYTES
     try:
@@ -121,6 +125,6 @@ def undecodable(binary: Binary, is_truncated: bool) -> Refusal:
         help = "if it is in ONNX's textual syntax, give it the extension .onnxtxt"
         return refusal("wrong_format", binary.name, "this is text, not a binary model", help)
     if is_truncated and start[:1] == b"\x08":
-        message = f"the model is truncated: the file ends after {len(binary.data):,} bytes, inside a field"
+        message = f"the model is truncated: it ends inside a field, at byte {len(binary.data):,}"
         return refusal("wrong_format", binary.name, message, "copy or download it again")
     return refusal("wrong_format", binary.name, "this is not an ONNX model, or it is damaged")

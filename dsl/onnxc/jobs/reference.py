@@ -32,38 +32,35 @@ def code_manuals() -> dict[str, str]:
 
 
 def explain(what: str, opset: int | None) -> str:
+    if manual := _own_manual(what):
+        return manual
+    domain, _, name = what.rpartition(".")
+    domain = registry.canonical_domain(domain or next(iter(registry.domains_with(name)), ""))
+    history = registry.versions_of(domain, name)
+    if opset is None and domain:
+        opset = native.newest_versions().get(domain, 1)
+    opset = opset or max([versions.DEFAULT_OPSET, *history[:1]])
+    if signature := registry.find(domain, name, opset):
+        return operator_manual(signature, opset)
+    if history:
+        message = f"{name} needs opset {history[0]}, but this is opset {opset}"
+        raise refusal("needs_opset", "<explain>", message)
+    meant = nearest(what, _everything())
+    help = meant and f"did you mean {quoted(meant)}?"
+    message = f"{quoted(what)} is no operator, library function or diagnostic code"
+    raise refusal("unknown_operator", "<explain>", message, help)
+
+
+def _own_manual(what: str) -> str:
+    """Of a code, a module of the library, or one of its functions; else empty."""
     if what in code_manuals():
         return f"{what}\n\n{code_manuals()[what]}"
-    if what in standard_modules():
-        file = standard_file(standard_modules()[what])
-        return "\n\n".join(definition_manual(file, item) for item in definitions(file).values())
-    domain, _, name = what.rpartition(".")
-    if domain in standard_modules() and name in definitions(
-        file := standard_file(standard_modules()[domain])
-    ):
-        return definition_manual(file, definitions(file)[name])
-    domain = (
-        registry.canonical_domain(domain) if domain else next(iter(registry.domains_with(name)), "")
-    )
-    history = registry.versions_of(domain, name)
-    usual = (
-        native.newest_versions().get(domain, 1)
-        if domain
-        else max([versions.DEFAULT_OPSET, *history[:1]])
-    )
-    if signature := registry.find(domain, name, opset or usual):
-        return operator_manual(signature, opset or usual)
-    if history:
-        raise refusal(
-            "needs_opset",
-            "<explain>",
-            f"{name} needs opset {history[0]}, but this is opset {opset}",
-        )
-    meant = nearest(what, _everything())
-    message = f"{quoted(what)} is no operator, library function or diagnostic code"
-    raise refusal(
-        "unknown_operator", "<explain>", message, meant and f"did you mean {quoted(meant)}?"
-    )
+    module, _, name = what.partition(".")
+    if module not in standard_modules():
+        return ""
+    file = standard_file(standard_modules()[module])
+    wanted = (item for each, item in definitions(file).items() if name in ("", each))
+    return "\n\n".join(definition_manual(file, item) for item in wanted)
 
 
 def _everything() -> Iterator[str]:
@@ -126,11 +123,10 @@ def call_heading(signature: Signature) -> str:
 
 def operator_manual(signature: Signature, opset: int) -> str:
     schema, history = signature.schema, registry.versions_of(signature.domain, signature.name)
-    origin = (
-        f"At opset {opset}, as it is since opset {signature.since}. Versions: {', '.join(map(str, history))}."
-        if schema
-        else "An operator of onnxruntime."
-    )
+    origin = "An operator of onnxruntime."
+    if schema:
+        origin = f"At opset {opset}, as it is since opset {signature.since}."
+        origin += f" Versions: {', '.join(map(str, history))}."
     parts = [call_heading(signature), origin + " Deprecated." * signature.is_deprecated]
     parts += [textwrap.dedent(schema.doc or "").strip()] if schema else []
     for title, parameters in (("Inputs", signature.inputs), ("Outputs", signature.outputs)):

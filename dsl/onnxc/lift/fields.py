@@ -76,7 +76,7 @@ def message(lifting: Lifting, kind: str, data: Buffer, depth: int) -> ast.Value 
         return graphs.graph(lifting, data, depth)
     if kind == "Tensor":
         return tensors.tensor(lifting, data, depth)
-    literal = None
+    literal: ast.Value | None = None
     if kind == "Type":
         literal = types.type_of(lifting, bytes(data), depth)
     elif kind == "SparseTensor":
@@ -87,6 +87,6 @@ def message(lifting: Lifting, kind: str, data: Buffer, depth: int) -> ast.Value 
             lifting, spec, decoded.get(spec.name, "" if spec.kind == "string" else 0), depth
         )
         return ast.Pair(0, 0, lifting.string(decoded.get(key.name, "")), value)
-    return literal or ast.Message(
-        0, 0, remaining(lifting, kind, lifting.decode(kind, data, depth), (), depth)
-    )
+    if literal:
+        return literal
+    return ast.Message(0, 0, remaining(lifting, kind, lifting.decode(kind, data, depth), (), depth))

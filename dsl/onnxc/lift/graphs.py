@@ -14,7 +14,8 @@ from onnxc.tensors.elements import BY_NAME
 _GRAPH_PARTS = ("node", "name", "initializer", "input", "output", "value_info")
 _FUNCTION_PARTS = ("name", "input", "output", "attribute", "attribute_proto", "node", "value_info")
 _PLAIN_HEADERS = {
-    "Model": "ir_version opset_import producer_name producer_version domain model_version doc_string metadata_props",
+    "Model": """ir_version opset_import producer_name producer_version domain model_version
+        doc_string metadata_props""",
     "Function": "domain overload opset_import doc_string",
 }
 # Left out, these would be given defaults when the text is compiled.
@@ -48,17 +49,14 @@ def _model(lifting: Lifting, decoded: Fields) -> list[ast.Item]:
 
 def _header(lifting: Lifting, message: str, decoded: Fields, done: tuple[str, ...]) -> ast.Header:
     specs, common = fields_of(message), _PLAIN_HEADERS[message].split()
+    stated = _ALWAYS_STATED | {name: value for name, value in decoded.items() if value}
     given = [
-        field(
-            name,
-            fields.value_of(lifting, specs[name], decoded.get(name, _ALWAYS_STATED.get(name)), 0),
-        )
+        field(name, fields.value_of(lifting, specs[name], stated[name], 0))
         for name in common
-        if decoded.get(name) or name in _ALWAYS_STATED
+        if name in stated
     ]
-    return ast.Header(
-        0, 0, given + fields.remaining(lifting, message, decoded, (*done, *common), 0)
-    )
+    rest = fields.remaining(lifting, message, decoded, (*done, *common), 0)
+    return ast.Header(0, 0, given + rest)
 
 
 def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:

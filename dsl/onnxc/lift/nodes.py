@@ -60,17 +60,15 @@ def _attribute(
     lifting: Lifting, decoded: Fields, depth: int, names_elements: bool
 ) -> ast.Attribute | None:
     name, kind = decoded.get("name", ""), ATTRIBUTE_WORDS.get(decoded.get("type", 0), "")
-    done, value = ["name", "type"], None
+    done = ["name", "type"]
+    value: ast.Value | None = None
     if decoded.get("ref_attr_name"):
         done.append("ref_attr_name")
         value = ast.Reference(0, 0, lifting.name(decoded["ref_attr_name"]))
-    elif (
-        kind in _NOT_PLAIN
-        and decoded.get(ATTRIBUTE_KINDS[kind].field)
-        and lifting.drops(f"attributes of the kind {kind}")
-    ):
-        return None
     elif kind:
+        is_beyond_plain = kind in _NOT_PLAIN and decoded.get(ATTRIBUTE_KINDS[kind].field)
+        if is_beyond_plain and lifting.drops(f"attributes of the kind {kind}"):
+            return None
         done.append(ATTRIBUTE_KINDS[kind].field)
         value = _value(lifting, decoded, kind, depth)
     if names_elements and name in ELEMENT_ATTRIBUTES and kind == "int" and not lifting.is_plain:
@@ -80,9 +78,8 @@ def _attribute(
         return None
     annotation = fields.annotation(lifting, "Attribute", decoded, done, depth)
     annotation = annotation or (None if value else ast.Message(0, 0, ()))
-    return ast.Attribute(
-        0, 0, lifting.name(name), None, bare(kind) if kind else None, annotation, value
-    )
+    stated = bare(kind) if kind else None
+    return ast.Attribute(0, 0, lifting.name(name), None, stated, annotation, value)
 
 
 def _value(lifting: Lifting, decoded: Fields, kind: str, depth: int) -> ast.Value | None:

@@ -43,7 +43,7 @@ def _run(lifting: Lifting, rows: list[Row]) -> ast.PlainNodes:
 
 
 def _row(lifting: Lifting, data: Buffer, depth: int) -> Row | None:
-    """For a node whose inputs, outputs and name come first, in that order, as protobuf writes them."""
+    """For a node whose inputs, outputs and name come first, as protobuf writes them."""
     text = str(data, "latin-1")
     inputs, outputs, label, start = [], [], "", 0
     try:

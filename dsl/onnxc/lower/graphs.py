@@ -164,7 +164,8 @@ def _passed_type(
     given = passed.types[index]
     agreed = merged(type, UNKNOWN if given.kind == "absent" else given)
     if agreed is None:
-        message = f"{passed.operator} passes {given} to {quoted(input.name.value)}, which is declared as {type}"
+        name = quoted(input.name.value)
+        message = f"{passed.operator} passes {given} to {name}, which is declared as {type}"
         scope.unit.report(Problem("body_signature", input, message))
     return agreed or POISONED
 

@@ -74,7 +74,8 @@ def _opset_problem(domain: str, version: int, imports: Opsets) -> Problem | None
         return Problem("bad_version", place, f"there is no {subject}", help=help, severity=severity)
     oldest, newest = versions.OLDEST_RUNTIME_OPSET, versions.NEWEST_RUNTIME_OPSET
     if not domain and not oldest <= version <= newest:
-        message = f"onnxruntime {'cannot load' if version > newest else 'lacks most operators of'} {subject}"
+        trouble = "cannot load" if version > newest else "lacks most operators of"
+        message = f"onnxruntime {trouble} {subject}"
         help = f"it runs opsets {oldest} to {newest}"
         return Problem("runtime_opset", place, message, help=help, severity="warning")
     return None

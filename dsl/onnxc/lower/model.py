@@ -9,7 +9,7 @@ from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.lower import (
     fields,
     functions,
-    graphs,  # first, so that the modules that call each other load in order
+    graphs,
     headers,
     statements,
     warnings,
@@ -107,7 +107,7 @@ def _checks_of_the_file(module: Module, graph: graphs.LoweredGraph | None) -> li
     ):
         unit.report(problem)
     if compilation.checked_call_nodes > limits.CHECKED_CALL_NODES:
-        message = f"after {limits.CHECKED_CALL_NODES:,} nodes, calls were not checked against their bodies"
+        message = f"after {limits.CHECKED_CALL_NODES:,} nodes, the bodies of calls went unchecked"
         unit.report(Problem("limit", NOWHERE, message, severity="warning"))
     blocks = [item for item in module.items if isinstance(item, ast.Test)]
     if not blocks or module.file.problems:
@@ -147,11 +147,8 @@ def _implied_header(module: Module, linked: list[Function]) -> bytes:
         used = {} if opsets.field else {"": opsets.version_of("")}
         for unit in units:
             if not (opsets.field and unit.opsets is not opsets):
-                used = used | {
-                    domain: version
-                    for domain, version in unit.domains.items()
-                    if domain not in used
-                }
+                for domain, version in unit.domains.items():
+                    used.setdefault(domain, version)
     added = {domain: version for domain, version in used.items() if domain not in opsets.stated}
     imports = (
         OPSET.text("domain", domain) + OPSET.integer("version", v) for domain, v in added.items()

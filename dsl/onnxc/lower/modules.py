@@ -19,7 +19,7 @@ from onnxc.operators.operation import AttributeValue
 from onnxc.operators.registry import canonical_domain
 from onnxc.operators.signature import Signature
 from onnxc.operators.types import Type
-from onnxc.source import Placed
+from onnxc.source import Placed, Span
 from onnxc.syntax import ast
 from onnxc.syntax.strings import is_bare
 
@@ -49,12 +49,8 @@ class Function:
 
 class Module:
     def __init__(self, compilation: Compilation, file: ast.File, domain: str) -> None:
-        self.compilation, self.file, self.source, self.domain = (
-            compilation,
-            file,
-            file.source,
-            domain,
-        )
+        self.compilation, self.domain = compilation, domain
+        self.file, self.source = file, file.source
         self.header: ast.Header | None = None
         self.main: ast.Graph | None = None
         self.all_functions: list[Function] = []
@@ -97,7 +93,7 @@ class Module:
 
     def _refuse_stray(self, header: ast.Header | None) -> None:
         if header:
-            help = "the model's header comes first, and any other goes before a function that is no def"
+            help = "the model's header comes first, and a function's just before it; a def has none"
             self.unit.fail(Problem("syntax", header, "this header belongs to nothing", help=help))
 
     def _add_function(self, function: Function) -> None:
@@ -140,9 +136,7 @@ class Module:
         try:
             self._load(item, alias, [*chain, here])
         except Problem as problem:
-            problem.place = (
-                problem.place if problem.place.end else problem.place._make((item.start, item.end))
-            )
+            problem.place = problem.place if problem.place.end else Span(item.start, item.end)
             problem.labels += chain[-8:]
             yield problem.found_in(self.source)
         except Refusal as refusal:
@@ -164,14 +158,10 @@ class Module:
         file = loader.library(path)
         if file is None:
             if path not in compilation.models:
-                stated = compilation.opsets.stated
-                compilation.models[path] = loader.model(
-                    path, {"": compilation.opsets.version_of(""), **stated}
-                )
-            self.models[alias] = (
-                compilation.models[path],
-                signatures.of_model(alias, compilation.models[path]),
-            )
+                opsets = {"": compilation.opsets.version_of(""), **compilation.opsets.stated}
+                compilation.models[path] = loader.model(path, opsets)
+            model = compilation.models[path]
+            self.models[alias] = model, signatures.of_model(alias, model)
             return
         _refuse_cycle(item, file, chain)
         if path not in compilation.libraries:

@@ -148,13 +148,14 @@ def _through_bodies(
 
 def _lower_graphs(scope: Scope, node: Node, use: Use | None) -> dict[str, control_flow.BodyOutputs]:
     """Fills in the graphs that still wait among a node's attributes."""
-    bodies = {}
+    bodies: dict[str, control_flow.BodyOutputs] = {}
     for index, (attribute, value) in enumerate(node.attributes):
         if value is None and isinstance(attribute.value, ast.Graph):
             name = attribute.name.value
-            passed = use and graphs.Passed(
-                use.name, control_flow.body_inputs(use), control_flow.is_dead_branch(use, name)
-            )
+            passed = None
+            if use:
+                is_dead = control_flow.is_dead_branch(use, name)
+                passed = graphs.Passed(use.name, control_flow.body_inputs(use), is_dead)
             encoded, bodies[name] = graphs.lower_subgraph(scope, attribute.value, passed)
             node.attributes[index] = attribute, attribute_values.of_graph(encoded)
     return bodies

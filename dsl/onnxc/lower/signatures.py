@@ -32,22 +32,22 @@ def declared_kind(scope: Scope, attribute: ast.Attribute) -> str:
             scope.unit.fail(problem)
         return ""
     function, value = scope.unit.function, attribute.value
-    if stated or value is None or isinstance(value, ast.Reference):
+    if stated or value is None or (function and not function.graph.is_def):
         return stated
-    if function and not function.graph.is_def:
-        return ""
-    first = next(iter(values.items(value)), None) if values.is_list(value) else value
-    plural = "s" if values.is_list(value) else ""
+    if not values.is_list(value):
+        return _kind_shown_by([value])
+    kind = _kind_shown_by(values.items(value))
+    return kind and f"{kind}s"
+
+
+def _kind_shown_by(items: Sequence[values.Item]) -> str:
+    first = items[0] if items else None
     if isinstance(first, ast.Number):
-        numbers = [
-            each
-            for each in (values.items(value) if plural else [value])
-            if isinstance(each, ast.Number)
-        ]
-        return ("int" if all(is_integer(each.text) for each in numbers) else "float") + plural
+        numbers = (each for each in items if isinstance(each, ast.Number))
+        return "int" if all(is_integer(each.text) for each in numbers) else "float"
     if ast.word_of(first) in (*BY_NAME, *values.TRUTH_WORDS):
-        return "int" + plural
-    return {ast.String: "string" + plural, ast.Tensor: "tensor" + plural}.get(type(first), "")  # type: ignore[arg-type]
+        return "int"
+    return {ast.String: "string", ast.Tensor: "tensor"}.get(type(first), "")
 
 
 def _specs(

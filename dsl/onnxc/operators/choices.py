@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from onnxc.operators.signature import Signature
 
-_ACTIVATIONS = "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus"
+_ACTIVATIONS = """Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu
+    Softsign Softplus"""
 
 # By `Operator.attribute` or by attribute alone. `word@19` came at opset 19.
 _CHOICES = {
@@ -16,7 +17,8 @@ _CHOICES = {
     "post_transform": "NONE SOFTMAX LOGISTIC SOFTMAX_ZERO PROBIT",
     "kernel_type": "LINEAR POLY RBF SIGMOID",
     "aggregate_function": "AVERAGE SUM MIN MAX",
-    "nodes_modes": "BRANCH_LEQ BRANCH_LT BRANCH_GTE BRANCH_GT BRANCH_EQ BRANCH_NEQ BRANCH_MEMBER LEAF",
+    "nodes_modes": """BRANCH_LEQ BRANCH_LT BRANCH_GTE BRANCH_GT BRANCH_EQ BRANCH_NEQ BRANCH_MEMBER
+        LEAF""",
     "BitShift.direction": "LEFT RIGHT",
     "CastMap.cast_to": "TO_FLOAT TO_STRING TO_INT64",
     "CastMap.map_form": "DENSE SPARSE",

@@ -15,7 +15,7 @@ _MOST_REMEMBERED = 8192
 
 
 def infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
-    """Raises `Mismatch`. Only results are remembered, since a mismatch must be reported each time."""
+    """Raises `Mismatch`. Only results are remembered: a mismatch is reported each time."""
     results = operation.results.get(inputs)
     if results is None:
         results = _infer(operation, inputs)

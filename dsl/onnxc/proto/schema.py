@@ -26,7 +26,8 @@ _MESSAGES = {
         2:f:float 3:i:int64 4:s:bytes 5:t:Tensor 6:g:Graph 22:sparse_tensor:SparseTensor 14:tp:Type
         7:floats:float* 8:ints:int64* 9:strings:bytes* 10:tensors:Tensor* 11:graphs:Graph*
         23:sparse_tensors:SparseTensor* 15:type_protos:Type*""",
-    "ValueInfo": "1:name:string 2:type:Type 3:doc_string:string 4:metadata_props:StringStringEntry*",
+    "ValueInfo": """1:name:string 2:type:Type 3:doc_string:string
+        4:metadata_props:StringStringEntry*""",
     "Tensor": """1:dims:int64* 2:data_type:int32 3:segment:Tensor.Segment 4:float_data:float*
         5:int32_data:int32* 6:string_data:bytes* 7:int64_data:int64* 8:name:string
         12:doc_string:string 9:raw_data:bytes 13:external_data:StringStringEntry*

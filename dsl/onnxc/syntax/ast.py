@@ -45,7 +45,7 @@ class Broken(NamedTuple):
 
 
 class TensorType(NamedTuple):
-    """`dims` holds spellings; it is None with no brackets. Any lone word is read as one of these."""
+    """`dims` holds spellings; it is None with no brackets. A lone word is read as one of these."""
 
     start: int
     end: int

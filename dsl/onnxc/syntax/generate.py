@@ -28,7 +28,7 @@ def tables_source() -> str:
     lark = grammar_parser()
     # Lark settles a shift/reduce conflict in silence unless it is strict.
     analyzer = LALR_Analyzer(lark.parser.parser_conf, strict=True)
-    analyzer.compute_lalr()
+    analyzer.compute_lalr()  # type: ignore[no-untyped-call]
     table: Any = analyzer.parse_table
     spelling = {
         each.name: each.pattern.value for each in lark.terminals if each.pattern.type == "str"
@@ -47,7 +47,7 @@ def tables_source() -> str:
             f"PATTERNS = {dict(sorted(patterns.items()))!r}",
             f"START_STATES = {starts!r}",
             f"END_STATES = {sorted(numbers[state] for state in table.end_states.values())!r}",
-            "# The rule's name, its length, its builder, and which symbols that takes (-1 for None).",
+            "# A rule's name, length and builder, and which symbols that takes (-1 for None).",
             _listing("RULES: tuple[tuple[str, int, str, tuple[int, ...]], ...]", map(_rule, rules)),
             "# For each state, `action symbol...;`: a state to go to, or the complement of a rule.",
             _listing("STATES", states),

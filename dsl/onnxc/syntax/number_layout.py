@@ -26,7 +26,7 @@ class Table(Block):
         numbers: ast.Numbers | None = None,
     ) -> None:
         """A matrix with `row_length` columns gets a line for each row, if its rows fit."""
-        self.opener, self._closer = brackets
+        self.opener, self._closer = brackets[0], brackets[1]
         self._spellings = spellings
         self._row_length = row_length
         self._numbers = numbers

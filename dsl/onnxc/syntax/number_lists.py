@@ -1,4 +1,4 @@
-"""Shortcut: `{1, 2, 3}` and `[1, 2, 3]` as one token, since a token a number is 100 times slower."""
+"""Shortcut: `{1, 2, 3}` and `[1, 2, 3]` as one token, as a token a number is 100 times slower."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ PUNCTUATION = ['...', '=>', '@{', '(', ')', '*', '+', ',', '-', '.', '/', ':', '
 PATTERNS = {'COMMENT': '(?:#|\\/\\/)[^\n]*', 'CONSTRUCTOR': '(?:seq|map|optional|sparse_tensor|opaque)(?=(?:\\s|(?:#|\\/\\/).*\n)*\\()', 'DEF': 'def(?=(?:\\s|(?:#|\\/\\/).*\n)+[A-Za-z_"])', 'ESCAPED_STRING': 'e"[^"\\\\]*(?:\\\\[\\s\\S][^"\\\\]*)*"', 'NAME': '[A-Za-z_][A-Za-z0-9_]*', 'NUMBER': '(?:[0-9]+\\.?[0-9]*|\\.[0-9]+)(?:[eE][+-]?[0-9]+)?|nan:0x[0-9a-fA-F]+', 'SPACE': '[ \t\n\r\x0c\\v]+', 'STRING': '"[^"\\\\]*(?:\\\\[\\s\\S][^"\\\\]*)*"', '_AS': 'as(?=(?:\\s|(?:#|\\/\\/).*\n)+[A-Za-z_"])', '_EXTERN': 'extern(?=(?:\\s|(?:#|\\/\\/).*\n)+[A-Za-z_"])', '_IMPORT': 'import(?=(?:\\s|(?:#|\\/\\/).*\n)+[A-Za-z_"])', '_TEST': 'test(?=(?:\\s|(?:#|\\/\\/).*\n)*"|(?:\\s|(?:#|\\/\\/).*\n)+e")'}
 START_STATES = {'file': 0, 'statements': 1, 'input_value': 2}
 END_STATES = [14, 35, 49]
-# The rule's name, its length, its builder, and which symbols that takes (-1 for None).
+# A rule's name, length and builder, and which symbols that takes (-1 for None).
 RULES: tuple[tuple[str, int, str, tuple[int, ...]], ...] = (
     ('file', 0, 'file', (-1,)),
     ('item', 1, '', (0,)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from onnxc import limits
 from onnxc.diagnostics import Problem, quoted, shorten
@@ -14,6 +14,8 @@ from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.tensors.external import checked_slice, is_lfs_pointer
 from onnxc.tensors.storage import element_count
+
+T = TypeVar("T")
 
 _LONGEST_HEADER = 100_000_000  # safetensors' own limit
 _SAFETENSORS_ELEMENTS = {
@@ -61,7 +63,7 @@ class WeightFiles:
         return Stored(element, shape, lambda: checked_slice(path, base + start, end - start, place))
 
 
-def _guarded(path: str, place: Placed, read: Callable[[], Any]) -> Any:
+def _guarded(path: str, place: Placed, read: Callable[[], T]) -> T:
     try:
         return read()
     except Problem:

@@ -19,7 +19,7 @@ _SHOWN_DIFFERENCES = 5
 def type_text(value: Any) -> str:
     if isinstance(value, numpy.ndarray):
         return str(type_of(value))
-    return {list: "seq", dict: "map"}.get(type(value), "optional")
+    return "seq" if isinstance(value, list) else "map" if isinstance(value, dict) else "optional"
 
 
 def _is_float(array: Array) -> bool:

@@ -34,14 +34,7 @@ def run_onnxruntime(
     loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str], custom_ops: Sequence[str]
 ) -> dict[str, Any]:
     model, feeds = _copy(loaded.model), dict(feeds)
-    originals = [
-        node
-        for body in (loaded.model.graph, *loaded.model.functions)
-        for node in graphs.all_nodes(body)
-    ]  # type: ignore[arg-type]
-    for index, node in enumerate(
-        node for body in (model.graph, *model.functions) for node in graphs.all_nodes(body)
-    ):  # type: ignore[arg-type]
+    for index, node in enumerate(graphs.nodes_of(model)):
         node.name = f"#{index}#"  # so that a failure says which it was
     _embed_narrow_inputs(model, feeds)
     fetched, dtypes = _fetchable(model, wanted)
@@ -53,7 +46,7 @@ def run_onnxruntime(
     except Refusal:
         raise
     except Exception as error:  # onnxruntime's errors share no other base
-        raise _runtime_failure(loaded, originals, str(error)) from None
+        raise _runtime_failure(loaded, str(error)) from None
     pairs = zip(wanted, values, strict=True)
     return {name: value.astype(dtypes[name]) if name in dtypes else value for name, value in pairs}
 
@@ -162,7 +155,9 @@ def _reason(message: str) -> str:
     return " ".join(message.split()).rstrip(".")
 
 
-def _runtime_failure(loaded: Loaded, nodes: Sequence[NodeProto], message: str) -> Refusal:
+def _runtime_failure(loaded: Loaded, message: str) -> Refusal:
+    nodes = graphs.nodes_of(loaded.model)
+
     def name(label: re.Match[str]) -> str:
         return first_output(nodes[int(label[1])]) if int(label[1]) < len(nodes) else label[0]
 
@@ -174,12 +169,7 @@ def _runtime_failure(loaded: Loaded, nodes: Sequence[NodeProto], message: str) -
         node = next((each for each in nodes if each.op_type == unknown[2]), None)
         help = "load its library with --custom-ops"
     reason = re.sub("#([0-9]{1,9})#", name, _reason(message))
-    return loaded.refusal(
-        "run",
-        f"onnxruntime cannot run {describe(node) if node else 'the model'}: {reason}",
-        node,
-        help,
-    )
+    return loaded.refusal("run", f"onnxruntime cannot run {describe(node)}: {reason}", node, help)
 
 
 def run_reference(
@@ -198,7 +188,7 @@ def run_reference(
         found = [getattr(each.get("self"), "onnx_node", each.get("node")) for each in frames]
         node = next((each for each in reversed(found) if isinstance(each, NodeProto)), None)
         reason = " ".join(str(error.__cause__ or error).split()).partition(", available")[0]
-        message = f"the reference evaluator cannot run {describe(node) if node else 'the model'}: {reason}"
+        message = f"the reference evaluator cannot run {describe(node)}: {reason}"
         raise loaded.refusal("run", message, node) from None
     return {
         name: numpy.asarray(each) if isinstance(each, numpy.generic) else each

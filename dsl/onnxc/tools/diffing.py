@@ -37,19 +37,16 @@ def load(origin: Source | Binary, settings: Settings) -> Loaded:
 
 def differences(first: Loaded, second: Loaded, ignores_names: bool = False) -> list[str]:
     if ignores_names:
-        for each in (first, second):
-            _anonymise(each.model)
-    texts = [_outline(each) for each in (first, second)]
-    lines = list(
-        difflib.unified_diff(*texts, first.name, second.name, n=_CONTEXT_LINES, lineterm="")
-    )
-    return lines + list(_tensor_differences(first, second))
+        _anonymise(first.model)
+        _anonymise(second.model)
+    old, new = _outline(first), _outline(second)
+    lines = difflib.unified_diff(old, new, first.name, second.name, n=_CONTEXT_LINES, lineterm="")
+    return [*lines, *_tensor_differences(first, second)]
 
 
 def _anonymise(model: ModelProto) -> None:
     """Names each intermediate value by its operator and its turn, and drops the labels."""
-    for body in (model.graph, *model.functions):
-        assert isinstance(body, graphs.Body)
+    for body in graphs.bodies_of(model):
         turns, fixed = Counter[str](), {*graphs.output_names(body), *graphs.bound_names(body)}
         for graph in graphs.all_graphs(body):
             names = {}
@@ -124,4 +121,5 @@ def _tensor_differences(first: Loaded, second: Loaded) -> Iterator[str]:
                 else None
             )
         if text:
-            yield f"tensor {spell_name(str(key[0]))}: {tensor(ours.data_type, tuple(ours.dims))}: {text}"
+            type = tensor(ours.data_type, tuple(ours.dims))
+            yield f"tensor {spell_name(str(key[0]))}: {type}: {text}"

@@ -53,7 +53,8 @@ def _dot(picture: Picture) -> Iterator[str]:
                 yield f"{indent}}}"
             else:
                 shape = "box" if item.role == "operator" else "ellipse"
-                yield f'{indent}{item.id} [shape={shape}, fillcolor="{_FILLS[item.role]}", label={_dot_text(item.lines)}]'
+                look = f'shape={shape}, fillcolor="{_FILLS[item.role]}"'
+                yield f"{indent}{item.id} [{look}, label={_dot_text(item.lines)}]"
 
     yield "digraph model {"
     yield '  graph [fontname="Helvetica", fontsize=11, style="rounded", color="#94a3b8"]'

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy
-from onnx import GraphProto, helper
+from onnx import GraphProto, NodeProto, helper
 
 from onnxc.diagnostics import NOWHERE, Problem, listed, quoted
 from onnxc.diagnostics.spelling import misspelt
@@ -45,13 +45,11 @@ def unknown_input(name: str, types: Mapping[str, Type]) -> Problem:
 
 
 def type_of(array: numpy.ndarray[Any, Any]) -> Type:
+    dtype = numpy.dtype(object) if array.dtype.kind in "OUS" else array.dtype.newbyteorder("=")
     try:
-        element = helper.np_dtype_to_tensor_dtype(
-            array.dtype.newbyteorder("=") if array.dtype.kind not in "OUS" else numpy.dtype(object)
-        )
+        return tensor(helper.np_dtype_to_tensor_dtype(dtype), array.shape)
     except (KeyError, ValueError):
-        element = 0
-    return tensor(element, array.shape)
+        return tensor(0, array.shape)
 
 
 def complete(
@@ -115,7 +113,8 @@ class _Feeder:
                 for dim in dict.fromkeys(type.shape or ())
                 if dim in self._dims
             )
-            message = f"the input {quoted(name)} is {type}{bound and f' with {bound}'}, but is given {found}"
+            expected = f"{type} with {bound}" if bound else type
+            message = f"the input {quoted(name)} is {expected}, but is given {found}"
             raise Problem("bad_input", NOWHERE, message)
         if binds:
             self._dims |= {
@@ -160,27 +159,20 @@ class _Feeder:
 
     def _safe_range(self, name: str) -> tuple[int, int]:
         """0 or 1, unless the input is seen to be a divisor, or an index into a known size."""
-        shapes = {each.name: tuple(each.dims) for each in self._graph.initializer}
-        shapes |= {
-            each: value.shape
-            for each, value in self.feeds.items()
-            if isinstance(value, numpy.ndarray)
-        }
-        sizes = []
-        for node in graphs.all_nodes(self._graph):
-            if node.input[1:2] == [name] and node.op_type in ("Div", "Mod"):
-                return 1, 2
-            if node.input[1:2] == [name] and node.op_type in _INDEXING:
-                shape, axis = (
-                    shapes.get(node.input[0], ()),
-                    next((each.i for each in node.attribute if each.name == "axis"), 0),
-                )
-                sizes.append(
-                    min(shape, default=1)
-                    if node.op_type.endswith("ND") or not -len(shape) <= axis < len(shape)
-                    else shape[axis]
-                )
+        users = [node for node in graphs.all_nodes(self._graph) if node.input[1:2] == [name]]
+        if any(node.op_type in ("Div", "Mod") for node in users):
+            return 1, 2
+        sizes = [self._indexed_size(node) for node in users if node.op_type in _INDEXING]
         return 0, max(min(sizes, default=2), 1)
+
+    def _indexed_size(self, node: NodeProto) -> int:
+        stored = (
+            tuple(each.dims) for each in self._graph.initializer if each.name == node.input[0]
+        )
+        shape: tuple[int, ...] = getattr(self.feeds.get(node.input[0]), "shape", next(stored, ()))
+        axis = next((each.i for each in node.attribute if each.name == "axis"), 0)
+        has_axis = not node.op_type.endswith("ND") and -len(shape) <= axis < len(shape)
+        return shape[axis] if has_axis else min(shape, default=1)
 
 
 def _as_array(name: str, value: Any, type: Type) -> numpy.ndarray[Any, Any]:

@@ -14,12 +14,16 @@ from onnxc.jobs.imports import FileLoader
 from onnxc.jobs.reading import Binary
 from onnxc.operators import registry
 from onnxc.operators.type_protos import decode_type, meaning_of
+from onnxc.operators.types import Type
 from onnxc.tools import loading, transforming
 from onnxc.transforms import graphs, inline
 
 
 class _Prepared:
     """Inputs that have defaults become constants, so that a call gives only the others."""
+
+    inputs: Sequence[tuple[str, Type]]
+    outputs: Sequence[tuple[str, Type]]
 
     def __init__(self, loaded: loading.Loaded) -> None:
         model = loaded.weights.whole(loaded.model)
@@ -73,10 +77,8 @@ def load(loader: FileLoader, path: str, opsets: Mapping[str, int]) -> _Prepared:
         raise Problem("import_cycle", NOWHERE, f"these files import each other: {chain}")
     if len(loader.open_models) >= limits.IMPORT_DEPTH:
         raise Problem("limit", NOWHERE, f"imports are nested more than {limits.IMPORT_DEPTH} deep")
-    settings, content = (
-        Settings(True, loader.include_folders, loader.allowed_folders),
-        loader.content(path),
-    )
+    settings = Settings(True, loader.include_folders, loader.allowed_folders)
+    content = loader.content(path)
     loader.open_models.append(path)
     try:
         origin = content if isinstance(content, Binary) else content.source
@@ -99,7 +101,9 @@ def _refuse_other_versions(loaded: loading.Loaded, opsets: Mapping[str, int]) ->
         ours = opsets.get(node.domain, theirs)
         first, second = (registry.find(node.domain, node.op_type, each) for each in (theirs, ours))
         if theirs != ours and not (first and second and first.since == second.since):
-            message = f"the model imports {quoted(node.domain)} at version {theirs}, and this file at {ours}"
+            message = (
+                f"the model imports {quoted(node.domain)} at {theirs}, and this file at {ours}"
+            )
             raise Problem(
                 "import", NOWHERE, message, help="only the default domain can be converted"
             )

@@ -37,13 +37,8 @@ def read_all(loaded: Loaded, arguments: Sequence[str]) -> dict[str, Any]:
             (each for each in types if argument.startswith(f"{each}=")), key=len, default=None
         )
         if name is None and "=" in argument:
-            raise Refusal(
-                [
-                    feeds.unknown_input(argument.partition("=")[0], types).found_in(
-                        Source("", loaded.name)
-                    )
-                ]
-            )
+            problem = feeds.unknown_input(argument.partition("=")[0], types)
+            raise Refusal([problem.found_in(Source("", loaded.name))])
         if name is None:
             values |= _named_by_file(argument, types)
         elif extension_of(text := argument[len(name) + 1 :]) in _FILES:

@@ -8,7 +8,7 @@ from functools import cached_property
 from google.protobuf.message import DecodeError as ProtobufError
 from onnx import ModelProto, NodeProto
 
-from onnxc.diagnostics import NOWHERE, Problem, Refusal, quoted
+from onnxc.diagnostics import Problem, Refusal, quoted, refusal
 from onnxc.jobs import checking, compiling, printing
 from onnxc.jobs.compiling import Settings
 from onnxc.jobs.reading import Binary
@@ -40,18 +40,12 @@ class Loaded:
     @cached_property
     def _lines(self) -> tuple[Source, dict[str, Span]]:
         """Only a failure or a trace needs these, so the text is lowered again for them."""
-        notes, origin = Notes(), self.origin
-        if isinstance(origin, Source):
-            source, options = (
-                origin,
-                self._settings.options()._replace(keeps_references=True, checks=True),
-            )
-        else:
-            data = printing.ExternalData(origin, self._settings.allowed_folders, is_needed=False)
-            source, options = (
-                checking.printed_source(origin, Lifting(summarises=True, find_data=data.find))[0],
-                checking.PRINTED,
-            )
+        notes, source = Notes(), self.origin
+        options = self._settings.options()._replace(keeps_references=True, checks=True)
+        if isinstance(source, Binary):
+            data = printing.ExternalData(source, self._settings.allowed_folders, is_needed=False)
+            lifting = Lifting(summarises=True, find_data=data.find)
+            source, options = checking.printed_source(source, lifting)[0], checking.PRINTED
         compiling.lower(source, options._replace(notes=notes))
         return source, notes.places
 
@@ -66,30 +60,21 @@ class Loaded:
         self, code: str, message: str, node: NodeProto | None = None, help: str | None = None
     ) -> Refusal:
         source, place = self.place_of(first_output(node)) if node else (None, None)
-        return Refusal(
-            [
-                Problem(
-                    code,
-                    place or NOWHERE,
-                    message,
-                    help=help,
-                    source=source if place else Source("", self.name),
-                )
-            ]
-        )
+        if place is None:
+            return refusal(code, self.name, message, help)
+        return Refusal([Problem(code, place, message, help=help, source=source)])
 
 
 def first_output(node: NodeProto) -> str:
     return str(next(filter(None, node.output), ""))
 
 
-def describe(node: NodeProto) -> str:
-    which = (
-        f"node {quoted(str(node.name))}"
-        if node.name
-        else f"that gives {quoted(first_output(node))}"
-    )
-    return f"the {node.op_type} {which}"
+def describe(node: NodeProto | None) -> str:
+    if node is None:
+        return "the model"
+    if node.name:
+        return f"the {node.op_type} node {quoted(str(node.name))}"
+    return f"the {node.op_type} that gives {quoted(first_output(node))}"
 
 
 def load(
@@ -110,8 +95,8 @@ def load(
 
 def _load_binary(binary: Binary, settings: Settings, needs_data: bool) -> Loaded:
     weights, data = Weights(), printing.ExternalData(binary, settings.allowed_folders, needs_data)
+    printing.refuse_other_bytes(binary)
     with printing.decoding(binary):
-        printing.refuse_other_bytes(binary)
         loaded = Loaded(binary, settings, weights.detach(binary.data, data.find), weights)
     loaded.warnings, loaded.files = list(data.problems.values()), list(data.files.used)
     loaded.had_external_data = bool(loaded.files)

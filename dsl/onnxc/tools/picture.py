@@ -123,10 +123,6 @@ def _value(attribute: AttributeProto) -> str:
 def _item(value: object) -> str:
     if isinstance(value, bytes):
         return f'"{value.decode("utf-8", "replace")}"'
-    return (
-        f"{value:.6g}"
-        if isinstance(value, float)
-        else str(value)
-        if isinstance(value, int)
-        else "..."
-    )
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return str(value) if isinstance(value, int) else "..."

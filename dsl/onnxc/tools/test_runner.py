@@ -27,38 +27,22 @@ def failures(loaded: Loaded, case: TestCase, how: running.RunSettings) -> Sequen
     """Empty if the test passes."""
     source, title = loaded.origin, f'test "{case.title}"'
     assert isinstance(source, Source)
-    if missing := [
-        name for name in feeds.required_inputs(loaded.model.graph) if name not in case.inputs
-    ]:
-        return [
-            Problem(
-                "bad_test",
-                case.place,
-                f"{title} gives no value for {listed(map(quoted, missing))}",
-                source=source,
-            )
-        ]
+    required = feeds.required_inputs(loaded.model.graph)
+    if missing := [quoted(name) for name in required if name not in case.inputs]:
+        message = f"{title} gives no value for {listed(missing)}"
+        return [Problem("bad_test", case.place, message, source=source)]
+    inputs = {name: decoded(value) for name, value in case.inputs.items()}
     try:
-        outputs = running.run(
-            loaded, {name: decoded(value) for name, value in case.inputs.items()}, how
-        )
+        outputs = running.run(loaded, inputs, how)
     except Refusal as refused:
         return [_in_test(problem, case, source) for problem in refused.problems]
-    differences = {
-        name: arrays.mismatch(outputs[name], decoded(value), case.tolerances)
-        for name, value in case.expected.items()
-    }
-    return [
-        Problem(
-            "test_failed",
-            case.place,
-            f"{title} fails: {name} {text}",
-            labels=[Label(case.places[name], "expected here")],
-            source=source,
-        )
-        for name, text in differences.items()
-        if text
-    ]
+    found = []
+    for name, value in case.expected.items():
+        if text := arrays.mismatch(outputs[name], decoded(value), case.tolerances):
+            message = f"{title} fails: {name} {text}"
+            labels = [Label(case.places[name], "expected here")]
+            found.append(Problem("test_failed", case.place, message, labels=labels, source=source))
+    return found
 
 
 def _in_test(problem: Problem, case: TestCase, source: Source) -> Problem:

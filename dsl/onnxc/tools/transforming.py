@@ -75,10 +75,7 @@ def _convert(loaded: Loaded, target: int) -> None:
 def _node_at(loaded: Loaded, error: Problem) -> NodeProto | None:
     assert error.source is not None
     name = checking.first_output_at(error.source, error.place.start)
-    bodies: list[graphs.Body] = [loaded.model.graph, *loaded.model.functions]
-    return next(
-        (node for body in bodies for node in graphs.all_nodes(body) if name in node.output), None
-    )
+    return next((node for node in graphs.nodes_of(loaded.model) if name in node.output), None)
 
 
 @contextmanager
@@ -86,5 +83,5 @@ def _refusing(loaded: Loaded, template: str) -> Iterator[None]:
     try:
         yield
     except Untransformable as obstacle:
-        subject = template.format(describe(obstacle.node) if obstacle.node else "the model")
+        subject = template.format(describe(obstacle.node))
         raise loaded.refusal("transform", f"{subject}: {obstacle.reason}", obstacle.node) from None

@@ -81,12 +81,8 @@ def _reduce(rewrite: Rewrite) -> None:
 
 def _reduce_axis_by_axis(rewrite: Rewrite, is_noop_if_empty: int) -> None:
     """For axes that are known only when the model runs: an If for each that it might be."""
-    name, rank, value, axes = (
-        rewrite.node.op_type,
-        len(rewrite.shape()),
-        rewrite.input(0),
-        rewrite.input(1),
-    )
+    name, rank = rewrite.node.op_type, len(rewrite.shape())
+    value, axes = rewrite.input(0), rewrite.input(1)
     is_exact = name != "ReduceMean" or rewrite.dtype().kind not in "iu"
     may_be_empty = not all(isinstance(dim, int) for dim in rewrite.type(1).shape or (None,))
     keepdims = rewrite.attribute("keepdims", 1)
@@ -123,11 +119,8 @@ def _reduce_axis_by_axis(rewrite: Rewrite, is_noop_if_empty: int) -> None:
 
 def _split(rewrite: Rewrite) -> None:
     """The parts may be uneven now, with a smaller one last."""
-    count, axis, shape = (
-        rewrite.pop("num_outputs"),
-        rewrite.attribute("axis", 0),
-        rewrite.type().shape,
-    )
+    count, axis = rewrite.pop("num_outputs"), rewrite.attribute("axis", 0)
+    shape = rewrite.type().shape
     size = shape[axis] if shape else None
     if count is None or (isinstance(size, int) and size % count == 0):
         return
@@ -148,20 +141,12 @@ def _split(rewrite: Rewrite) -> None:
 def _pad_axes(rewrite: Rewrite) -> None:
     if rewrite.input(3):
         rank = len(rewrite.shape())
-        axes = rewrite.before(
-            "Mod",
-            rewrite.before("Cast", rewrite.input(3), to=TensorProto.INT64),
-            rewrite.literal(rank),
-        )
-        places = rewrite.before(
-            "Concat", axes, rewrite.before("Add", axes, rewrite.literal(rank)), axis=0
-        )
-        rewrite.set_input(
-            1,
-            rewrite.before(
-                "ScatterElements", rewrite.literal([0] * 2 * rank), places, rewrite.input(1)
-            ),
-        )
+        given = rewrite.before("Cast", rewrite.input(3), to=TensorProto.INT64)
+        starts = rewrite.before("Mod", given, rewrite.literal(rank))
+        ends = rewrite.before("Add", starts, rewrite.literal(rank))
+        places = rewrite.before("Concat", starts, ends, axis=0)
+        zeros = rewrite.literal([0] * 2 * rank)
+        rewrite.set_input(1, rewrite.before("ScatterElements", zeros, places, rewrite.input(1)))
     del rewrite.node.input[3:]
 
 
@@ -333,7 +318,8 @@ def _same_shapes(rewrite: Rewrite) -> None:
     rewrite.require(len(shapes) == 1 and None not in shapes.pop(), "it did not broadcast")
 
 
-_WITH_AXES = f"{REDUCTIONS} {SOFTMAXES} ReduceSum ArgMax ArgMin Compress Concat Flatten Split Squeeze Unsqueeze"
+_WITH_AXES = f"""{REDUCTIONS} {SOFTMAXES} ReduceSum ArgMax ArgMin Compress Concat Flatten Split
+    Squeeze Unsqueeze"""
 
 DOWNGRADES = by_operator(
     {

@@ -16,7 +16,8 @@ from onnxc.transforms.weights import Weights
 
 # What onnxruntime hands to NumPy as it is.
 NATIVE_ELEMENTS = (
-    ["float", "double", "float16", "bool", "string", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+    *("float", "double", "float16", "bool", "string"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
 # The size of their results is not known ahead, but is bounded by that of their inputs.
 _BOUNDED = ("NonZero", "Compress", "Unique")

@@ -116,13 +116,8 @@ class _Folder:
         elif node.op_type == "Gather" and node.input[0] in shapes:
             known = facts.constants.get(node.input[1])
             indices = None if known is None else self._weights.array(known)
-            if (
-                indices is None
-                or (
-                    (indices < -len(shapes[node.input[0]]))
-                    | (indices >= len(shapes[node.input[0]]))
-                ).any()
-            ):
+            rank = len(shapes[node.input[0]])
+            if indices is None or ((indices < -rank) | (indices >= rank)).any():
                 return None
             dims = numpy.array(shapes[node.input[0]], object).take(indices)
         elif node.op_type != "Size" or dims is None:

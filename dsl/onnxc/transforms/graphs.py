@@ -44,6 +44,15 @@ def all_nodes(body: Body) -> Iterator[NodeProto]:
     return (node for graph in all_graphs(body) for node in graph.node)
 
 
+def bodies_of(model: ModelProto) -> list[Body]:
+    return [model.graph, *model.functions]
+
+
+def nodes_of(model: ModelProto) -> list[NodeProto]:
+    """Those of its functions and subgraphs too."""
+    return [node for body in bodies_of(model) for node in all_nodes(body)]
+
+
 def bound_names(body: Body) -> list[str]:
     """The inputs and the initializers."""
     if isinstance(body, FunctionProto):
@@ -121,7 +130,7 @@ class Names:
     """Makes names that nothing in a model has, nor starts with."""
 
     def __init__(self, model: ModelProto) -> None:
-        bodies = [graph for body in (model.graph, *model.functions) for graph in all_graphs(body)]  # type: ignore[arg-type]
+        bodies = [graph for body in bodies_of(model) for graph in all_graphs(body)]
         self.definitions = Counter(name for body in bodies for name in defined_names(body))
         labels = (node.name for body in bodies for node in body.node)
         self._taken = set(

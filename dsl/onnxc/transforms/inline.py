@@ -130,7 +130,5 @@ class _Inliner:
             elif wanted != version and any(
                 each.domain == domain for each in graphs.all_nodes(body)
             ):
-                raise Untransformable(
-                    f"the function imports {quoted(domain)} at {version}, and the model at {wanted}",
-                    call,
-                )
+                versions = f"at {version}, and the model at {wanted}"
+                raise Untransformable(f"the function imports {quoted(domain)} {versions}", call)

@@ -12,7 +12,8 @@ from onnxc.transforms.rewrite import Rewrite
 
 Adapter = Callable[[Rewrite], None]
 
-REDUCTIONS = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare"
+REDUCTIONS = """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
+    ReduceProd ReduceSumSquare"""
 SOFTMAXES = "Softmax LogSoftmax Hardmax"
 HAMMING = {"alpha": 25 / 46, "beta": 21 / 46}
 
@@ -117,8 +118,8 @@ def _scan(rewrite: Rewrite) -> None:
         rewrite.set("scan_input_directions", directions)
     inputs, outputs = ([rewrite.fresh() for _ in names] for names in (node.input[1:], node.output))
     inner = NodeProto(op_type="Scan", input=inputs, output=outputs, attribute=node.attribute)
-    infos = ([ValueInfoProto(name=name) for name in names] for names in (inputs, outputs))
-    body = helper.make_graph([inner], "one_of_the_batch", *infos)
+    taken, given = ([ValueInfoProto(name=name) for name in names] for names in (inputs, outputs))
+    body = helper.make_graph([inner], "one_of_the_batch", taken, given)
     rewrite.become("Scan", list(node.input[1:]), body=body, num_scan_inputs=len(inputs))
 
 

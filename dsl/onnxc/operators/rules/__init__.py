@@ -14,9 +14,9 @@ from onnxc.operators.types import Type
 Rule = Callable[[Use], list[Type] | None]
 
 _BY_RULE: dict[Rule, str] = {
-    elementwise.same_shape: """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh Elu
-        Erf Exp Floor Gelu HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Reciprocal Relu Round
-        Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu""",
+    elementwise.same_shape: """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh
+        Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Reciprocal Relu
+        Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu""",
     elementwise.unary: "Neg Not",
     elementwise.broadcasting: """Add Sub Mul Div Pow And Or Xor Equal Greater Less GreaterOrEqual
         LessOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Max Min Mean Sum Where""",
@@ -41,8 +41,8 @@ _BY_RULE: dict[Rule, str] = {
     indexing.slice_: "Slice",
     indexing.cumulative: "CumSum CumProd",
     indexing.along_axis: "ArgMax ArgMin Compress LpNormalization Split TopK",
-    indexing.reduce: """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
-        ReduceProd ReduceSum ReduceSumSquare""",
+    indexing.reduce: """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean
+        ReduceMin ReduceProd ReduceSum ReduceSumSquare""",
     layers.matmul: "MatMul",
     layers.gemm: "Gemm",
     layers.conv: "Conv ConvTranspose ConvInteger",

@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.operators.types import MOST_KNOWN_FLOATS, Datum, Dim, Shape, Type, differ, tensor
 from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
 
+
+def _quotient(dividend: int, divisor: int) -> int | None:
+    return dividend // divisor if dividend >= 0 and divisor > 0 else None
+
+
+def _largest(*values: int) -> int:
+    return max(values)
+
+
+def _smallest(*values: int) -> int:
+    return min(values)
+
+
 _ON_INTEGERS: dict[str, Callable[..., int | None]] = {
-    "Add": lambda a, b: a + b,
-    "Sub": lambda a, b: a - b,
-    "Mul": lambda a, b: a * b,
-    "Div": lambda a, b: a // b if a >= 0 and b > 0 else None,
-    "Max": lambda *values: max(values),
-    "Min": lambda *values: min(values),
-    "Neg": lambda a: -a,
-    "Not": lambda a: int(not a),
-    "And": lambda a, b: a & b,
-    "Or": lambda a, b: a | b,
-    "Equal": lambda a, b: int(a == b),
-    "Greater": lambda a, b: int(a > b),
-    "Less": lambda a, b: int(a < b),
-    "GreaterOrEqual": lambda a, b: int(a >= b),
-    "LessOrEqual": lambda a, b: int(a <= b),
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": _quotient,
+    "Max": _largest,
+    "Min": _smallest,
+    "Neg": operator.neg,
+    "Not": operator.not_,
+    "And": operator.and_,
+    "Or": operator.or_,
+    "Equal": operator.eq,
+    "Greater": operator.gt,
+    "Less": operator.lt,
+    "GreaterOrEqual": operator.ge,
+    "LessOrEqual": operator.le,
 }
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 
@@ -93,7 +107,8 @@ def _element(name: str, row: tuple[Datum, ...]) -> Datum:
     if name == "Where":
         return None if row[0] is None else row[1] if row[0] else row[2]
     if name in _ON_INTEGERS and all(isinstance(datum, int) for datum in row):
-        return _ON_INTEGERS[name](*row)
+        result = _ON_INTEGERS[name](*row)
+        return None if result is None else int(result)
     if name in _NEUTRAL and row[1] == _NEUTRAL[name]:
         return row[0]
     if name in ("Add", "Mul") and row[0] == _NEUTRAL[name]:

@@ -29,7 +29,8 @@ def reshape(use: Use) -> list[Type] | None:
     if wanted is None:
         return use.result(None)
     dims: list[Dim] = list(wanted)  # type: ignore[arg-type]
-    refusal = f"Reshape cannot make {operand(0)} into {operand_name(1)} = [{','.join(map(spell_dim, dims))}]"
+    sizes = ",".join(map(spell_dim, dims))
+    refusal = f"Reshape cannot make {operand(0)} into {operand_name(1)} = [{sizes}]"
     if dims.count(-1) > 1 or any(isinstance(dim, int) and dim < -1 for dim in dims):
         raise Mismatch("shape_mismatch", f"{refusal}; only one size may be -1, and none less")
     if 0 in dims and not use.attribute("allowzero"):

@@ -30,8 +30,8 @@ _REFUSED = (
     "device_configurations",
     "overload",
 )
-_KEPT = """ir_version opset_import graph node name input output initializer op_type domain attribute type
-    dims data_type""".split()  # noqa: SIM905
+_KEPT = """ir_version opset_import graph node name input output initializer op_type domain attribute
+    type dims data_type""".split()  # noqa: SIM905
 _TAKEN = ("self", "graph", "n_outputs", "output_names", "attributes")
 
 _LIGHT_NODE = '''def add(graph, op_type, inputs, outputs, **attributes):

@@ -15,11 +15,12 @@ from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoPr
 from onnxc.proto.encode import joined
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
 from onnxc.tensors.external import SideFile
+from onnxc.tensors.storage import DATA_FIELDS
 from onnxc.tools.python.code import Code, call, layout, listing, literal, prefixed
 from onnxc.transforms.weights import Weights
 
 _MAKE_NODE_PARAMETERS = ("op_type", "inputs", "outputs", "name", "doc_string", "domain", "overload")
-_DATA = "raw_data float_data double_data int32_data int64_data uint64_data string_data external_data data_location"
+_DATA = (*DATA_FIELDS, "external_data", "data_location")
 _MOST_LISTED = 4096
 
 
@@ -205,7 +206,7 @@ class HelperStyle:
     def _tensor(self, tensor: TensorProto) -> Code | None:
         array = (
             None
-            if set_fields(tensor) - {"name", "dims", "data_type", *_DATA.split()}
+            if set_fields(tensor) - {"name", "dims", "data_type", *_DATA}
             else self.array(tensor)
         )
         if array:

@@ -23,8 +23,7 @@ def program(loaded: Loaded, style: str, side_file: SideFile | None) -> str:
     try:
         body = "\n\n".join(writer.program(loaded.model))
     except Untransformable as obstacle:
-        subject = describe(obstacle.node) if obstacle.node else "the model"
-        message = f"cannot write {subject} in the style {style}: {obstacle.reason}"
+        message = f"cannot write {describe(obstacle.node)} in the style {style}: {obstacle.reason}"
         raise loaded.refusal(
             "transform", message, obstacle.node, "--style helper writes any model"
         ) from None
