@@ -7,7 +7,9 @@ from onnx import TensorProto, helper, numpy_helper
 import onnxc
 from support import errors
 
-ELEMENTS = [name.lower() for name, _ in TensorProto.DataType.items() if name not in ("UNDEFINED", "STRING")]
+ELEMENTS = [
+    name.lower() for name, _ in TensorProto.DataType.items() if name not in ("UNDEFINED", "STRING")
+]
 
 
 def constant(declaration):

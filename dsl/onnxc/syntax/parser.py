@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise
 
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.source import Source, Span
-from onnxc.syntax import ast, plain_nodes, tables
+from onnxc.syntax import ast, tables
 from onnxc.syntax.driver import Driver
 from onnxc.syntax.strings import is_bare
 
@@ -68,13 +66,3 @@ def parse_row(text: str, start: int, end: int) -> ast.Assign:
     driver.run(stop=end)
     statement: ast.Assign = driver.values[-1][0]
     return statement
-
-
-def expanded(statements: Iterable[ast.Statement], text: str) -> Iterator[ast.Assign | ast.Broken]:
-    """Statements with each plain run parsed in full."""
-    for statement in statements:
-        if isinstance(statement, ast.PlainNodes):
-            bounds = plain_nodes.row_bounds(statement, text)
-            yield from (parse_row(text, *row) for row in pairwise(bounds))
-        else:
-            yield statement
