@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+import onnxc
 from onnxc import limits
 from support import ROOT, floats, write
 
@@ -35,7 +36,7 @@ def try_source(onnxc_cli, text):
     path = write(named[1] if named else "snippet.onnxtxt", text)
     checked = onnxc_cli("check", "--strict", path)
     assert checked.status == (path.stem == "mistakes"), checked.err
-    assert onnxc_cli("fmt", "--diff", path).out == ""
+    assert onnxc.format_source(text) == text
     if "\ntest " in text:
         tested = onnxc_cli("test", path)
         assert tested.status == 0, tested.err

@@ -1,0 +1,62 @@
+"""Exported models from Hugging Face. Run with `pytest -m models`."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from support import ROOT, errors, essence, in_onnxruntime, write
+
+pytestmark = pytest.mark.models
+every_model = pytest.mark.parametrize("name", ["MiniLM", "MiniLM int8", "Piper"])
+
+
+@pytest.fixture
+def fetch(onnxc_cli):
+    paths = runpy.run_path(str(ROOT / "benchmarks/real_models.py"))["download"]()
+    return lambda name: shutil.copy(paths[name], "real.onnx")
+
+
+@every_model
+def test_upstreams_printing_has_no_errors(fetch, name):
+    assert errors(onnx.printer.to_text(onnx.load(fetch(name)))) == []
+
+
+@every_model
+def test_no_errors_after_onnxruntime_has_optimised_it(fetch, name):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = "optimised.onnx", 3
+    onnxruntime.InferenceSession(fetch(name), options)
+    optimised = onnx.load("optimised.onnx")
+    assert errors(optimised) == []
+    assert errors(onnx.printer.to_text(optimised)) == []
+
+
+@every_model
+def test_small_text_that_compiles_back(onnxc_cli, fetch, name):
+    assert onnxc_cli(fetch(name), "-o", "m.onnxtxt").status == 0
+    assert Path("m.onnxtxt").stat().st_size < 3_000_000
+    assert onnxc_cli("m.onnxtxt").status == 0
+    assert essence(onnx.load("m.onnx")) == essence(onnx.load("real.onnx"))
+
+
+def test_an_edit_is_all_that_diff_shows(onnxc_cli, fetch):
+    onnxc_cli(fetch("MiniLM"), "-o", "m.onnxtxt")
+    text = Path("m.onnxtxt").read_text()
+    onnxc_cli(write("m.onnxtxt", text.replace("Softmax <axis = 3>", "Softmax <axis = 2>", 1)))
+    lines = onnxc_cli("diff", "real.onnx", "m.onnx").out.splitlines()[2:]
+    removed, added = (line for line in lines if line[0] in "+-")
+    assert added[1:] == removed[1:].replace("axis = 3", "axis = 2")
+
+
+def test_converting_and_optimising_keeps_the_embeddings(onnxc_cli, fetch):
+    assert onnxc_cli(fetch("MiniLM"), "--opset", 21, "-O", "-o", "m.onnx").status == 0
+    tokens = np.int64([[101, 7592, 2088, 102], [101, 2023, 102, 0]])
+    feeds = {"input_ids": tokens, "attention_mask": np.sign(tokens), "token_type_ids": tokens * 0}
+    before, after = (in_onnxruntime(path, **feeds)[0] for path in ("real.onnx", "m.onnx"))
+    np.testing.assert_allclose(after, before, atol=1e-5)
+    assert len(onnx.load("m.onnx").graph.node) < len(onnx.load("real.onnx").graph.node)
