@@ -105,6 +105,15 @@ def test_plain_is_read_by_upstream_and_says_what_it_drops(onnxc_cli):
         assert outcome.err or essence(onnx.parser.parse_model(outcome.out)) == essence(case.model)
 
 
+@pytest.mark.parametrize("name", ["then-0", "inf", "map", "float", ""])
+def test_plain_drops_names_that_upstream_takes_for_something_else(onnxc_cli, name):
+    body = f'a = c.Op <g = "{name}" () => ("seq") {{}}, t = float "w/0" {{1}}> ()'
+    outcome = onnxc_cli(write("m.onnx", onnxc.parse_model(f"m () => () {{ {body} }}")), "--plain")
+    graph, tensor = onnx.parser.parse_model(outcome.out).graph.node[0].attribute
+    assert (graph.g.name, graph.g.output[0].name, tensor.t.name) == ("subgraph", "seq", "")
+    assert "drops the names of subgraphs" in outcome.err
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

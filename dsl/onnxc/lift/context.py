@@ -56,6 +56,11 @@ class Lifting:
             self.dropped[what] = None
         return self.is_plain
 
+    def note_unreadable(self, what: str) -> None:
+        """For what onnx.parser cannot read, and the model cannot do without."""
+        if self.is_plain:
+            self.unreadable[what] = None
+
     def spell(self, value: str) -> str:
         if not self.is_plain or value.isprintable():
             return strings.spell_string(value)

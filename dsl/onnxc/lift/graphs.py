@@ -36,6 +36,7 @@ def file_of(lifting: Lifting, message: str, data: Buffer) -> ast.File:
 
 def _model(lifting: Lifting, decoded: Fields) -> list[ast.Item]:
     if "graph" not in decoded:
+        lifting.note_unreadable("a model with no graph")
         given = _header(lifting, "Model", decoded, ()).items
         return [ast.Header(0, 0, [*given, field("graph", word("none"))])]
     header = _header(lifting, "Model", decoded, ("graph", "functions"))
@@ -73,11 +74,11 @@ def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:
     )
     locals = items([_value_info(lifting, each, 2) for each in decoded.get("value_info", ())])
     body = items(list(plain_nodes.statements(lifting, decoded.get("node", ()), 2)))
-    name = _graph_name(lifting, decoded)
+    name = _name_with_no_type(lifting, decoded)
     return [header, ast.Graph(0, 0, name, inputs, outputs, None, locals, body, items(given))]
 
 
-def _graph_name(lifting: Lifting, decoded: Fields) -> ast.Name:
+def _name_with_no_type(lifting: Lifting, decoded: Fields) -> ast.Name:
     """Quoted also where onnx.parser would take it for a type or a number."""
     name = decoded.get("name", "")
     is_word = name in KEYWORDS or name in BY_NAME or name.lower() in ("inf", "infinity", "nan")
@@ -107,7 +108,7 @@ def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
     ]
     body = items(list(plain_nodes.statements(lifting, decoded.pop("node", ()), depth + 1)))
     annotation = fields.annotation(lifting, "Graph", decoded, done, depth)
-    name = _graph_name(lifting, decoded)
+    name = _name_with_no_type(lifting, decoded)
     return ast.Graph(
         0, 0, name, items(inputs), items(outputs), annotation, items(locals + infos), body
     )
@@ -120,7 +121,7 @@ def _value_info(lifting: Lifting, data: Buffer, depth: int) -> ast.Declaration:
     type = types.type_of(lifting, bytes(decoded["type"]), depth + 1) if "type" in decoded else None
     done = ("name", "type") if type else ("name",)
     annotation = fields.annotation(lifting, "ValueInfo", decoded, done, depth)
-    type = type or (None if lifting.is_plain else word(ast.UNTYPED))
-    return ast.Declaration(
-        0, 0, type, lifting.name(decoded.get("name", "")), None, None, annotation
-    )
+    if type is None and lifting.is_plain:
+        return ast.Declaration(0, 0, None, _name_with_no_type(lifting, decoded))
+    name = lifting.name(decoded.get("name", ""))
+    return ast.Declaration(0, 0, type or word(ast.UNTYPED), name, None, None, annotation)

@@ -33,8 +33,8 @@ def _operator(lifting: Lifting, decoded: Fields) -> ast.Operator:
     domain, name, overload = (decoded.get(key, "") for key in ("domain", "op_type", "overload"))
     text = (f"{spell_dotted(domain)}." if domain else "") + lifting.name(name).text
     text += f":{lifting.name(overload).text}" if overload else ""
-    if '"' in text and lifting.is_plain:
-        lifting.unreadable["operators with quoted names"] = None
+    if '"' in text:
+        lifting.note_unreadable("operators with quoted names")
     return ast.Operator(0, 0, text, domain, name, overload or None)
 
 
@@ -74,7 +74,9 @@ def _attribute(
     if names_elements and name in ELEMENT_ATTRIBUTES and kind == "int" and not lifting.is_plain:
         element = BY_NUMBER.get(decoded.get("i", 0)) if isinstance(value, ast.Number) else None
         value, kind = (word(element.name), "") if element and element.number else (value, kind)
-    if value is None and lifting.drops("attributes with no value"):
+    if (value is None or isinstance(value, ast.Message)) and lifting.drops(
+        "attributes with no value"
+    ):
         return None
     annotation = fields.annotation(lifting, "Attribute", decoded, done, depth)
     annotation = annotation or (None if value else ast.Message(0, 0, ()))
@@ -85,7 +87,20 @@ def _attribute(
 def _value(lifting: Lifting, decoded: Fields, kind: str, depth: int) -> ast.Value | None:
     spec = fields_of("Attribute")[ATTRIBUTE_KINDS[kind].field]
     content = decoded.get(spec.name, _UNSET.get(kind, [] if spec.is_repeated else None))
-    return None if content is None else fields.value_of(lifting, spec, content, depth)
+    if content is None:
+        return None
+    value = fields.value_of(lifting, spec, content, depth)
+    return _without_quoted_name(lifting, value) if lifting.is_plain else value
+
+
+def _without_quoted_name(lifting: Lifting, value: ast.Value) -> ast.Value:
+    """Here onnx.parser takes a quote for the start of a string, or the end of a type."""
+    if isinstance(value, (ast.Graph, ast.Tensor)) and value.name and '"' in value.name.text:
+        lifting.drops("the names of subgraphs and of attributes' tensors that need quotes")
+        if isinstance(value, ast.Graph):
+            return value._replace(name=bare("subgraph"))
+        return value._replace(name=None)
+    return value
 
 
 def _needs_kind(attribute: ast.Attribute) -> bool:

@@ -16,8 +16,19 @@ from onnxc.tensors.elements import BY_NUMBER
 def type_of(lifting: Lifting, data: bytes, depth: int) -> ast.Type | None:
     essence = _essence(lifting, "Type", data, depth)
     type = decode_type(data)
+    if lifting.is_plain and _is_oddly_named(type):
+        lifting.note_unreadable("opaque types with a missing or a quoted name")
     is_whole = essence == _essence(lifting, "Type", encode_type(type), depth)
     return written(type) if is_whole or lifting.drops("denotations") else None
+
+
+def _is_oddly_named(type: Type) -> bool:
+    if type.kind != "opaque":
+        return type.inner is not None and _is_oddly_named(type.inner)
+    domain, name = map(str, type.shape or ())
+    return bool(domain and not name) or any(
+        '"' in spell_dotted(each) for each in (domain, name) if each
+    )
 
 
 def _essence(lifting: Lifting, message: str, data: bytes, depth: int) -> dict[str, Any]:
