@@ -10,7 +10,8 @@ import pytest
 
 import fuzz
 import onnxc
-from onnxc.lift import plain_declarations
+from onnxc.lift import graphs
+from onnxc.lift.context import Lifting
 from onnxc.source import Source
 from onnxc.syntax import ast, bulk_rows
 from onnxc.syntax.parser import parse
@@ -68,6 +69,8 @@ def test_nodes_at_the_edge_of_plain(body):
         "float[99999999999999999999] z",
         "undefined[2] z",
         "seq(float) z",
+        'float["a,b", "c, d"] z',
+        'int4[unk, ""] z',
         "float[3] Y",
         "z",
     ],
@@ -87,6 +90,8 @@ def test_declarations_at_the_edge_of_plain(form, last):
     for declarations in (last, f"{many}, {last}", f"{last}, {many},", f"{many}, # note\n{last}"):
         text = form.format(declarations)
         fuzz.shortcuts_agree(text)
+        if model := fuzz.attempt(onnxc.parse_model, text):
+            fuzz.model_holds(model)
 
 
 @pytest.mark.parametrize("path", sources(), ids=lambda each: str(each.relative_to(ROOT)))
@@ -98,7 +103,9 @@ def test_our_own_sources(path, monkeypatch):
 def test_lifting():
     for model in [onnxc.parse_model(EXPORTED), *(case.model for case in node_cases()[::41])]:
         fuzz.model_holds(model)
-    assert plain_declarations.declaration(model.graph.input[0].SerializeToString())
+    lifted = graphs.graph(Lifting(), onnxc.parse_model(EXPORTED).graph.SerializeToString(), 1)
+    assert isinstance(lifted.inputs.items[0], ast.PlainDeclarations)
+    assert isinstance(lifted.body.items[0], ast.PlainNodes)
 
 
 @pytest.mark.parametrize("count", [1025, 40_000, 100_001])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from onnxc.lift import fields, nodes, plain_declarations, plain_nodes, tensors, types
 from onnxc.lift.context import Lifting, field, items, word
 from onnxc.proto.decode import Buffer, Fields
@@ -72,7 +74,7 @@ def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:
         items([ast.Declaration(0, 0, None, lifting.name(name)) for name in decoded.get(part, ())])
         for part in ("input", "output")
     )
-    locals = items([_value_info(lifting, each, 2) for each in decoded.get("value_info", ())])
+    locals = items(_value_infos(lifting, decoded.get("value_info", ()), 2))
     body = items(list(plain_nodes.statements(lifting, decoded.get("node", ()), 2)))
     name = _name_with_no_type(lifting, decoded)
     return [header, ast.Graph(0, 0, name, inputs, outputs, None, locals, body, items(given))]
@@ -88,7 +90,7 @@ def _name_with_no_type(lifting: Lifting, decoded: Fields) -> ast.Name:
 def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
     decoded = lifting.decode("Graph", data, depth)
     inputs, outputs, infos = (
-        [_value_info(lifting, each, depth + 1) for each in decoded.get(part, ())]
+        _value_infos(lifting, decoded.get(part, ()), depth + 1)
         for part in ("input", "output", "value_info")
     )
     initializers = [
@@ -110,13 +112,22 @@ def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
     annotation = fields.annotation(lifting, "Graph", decoded, done, depth)
     name = _name_with_no_type(lifting, decoded)
     return ast.Graph(
-        0, 0, name, items(inputs), items(outputs), annotation, items(locals + infos), body
+        0, 0, name, items(inputs), items(outputs), annotation, items([*locals, *infos]), body
     )
 
 
+def _value_infos(
+    lifting: Lifting, encoded: Sequence[Buffer], depth: int
+) -> list[plain_declarations.Lifted]:
+    def in_general(data: Buffer) -> ast.Declaration:
+        return _value_info(lifting, data, depth)
+
+    if encoded and lifting.takes_shortcuts:
+        return list(plain_declarations.declarations(encoded, in_general))
+    return list(map(in_general, encoded))
+
+
 def _value_info(lifting: Lifting, data: Buffer, depth: int) -> ast.Declaration:
-    if lifting.takes_shortcuts and (plain := plain_declarations.declaration(data)):
-        return plain
     decoded = lifting.decode("ValueInfo", data)
     type = types.type_of(lifting, bytes(decoded["type"]), depth + 1) if "type" in decoded else None
     done = ("name", "type") if type else ("name",)

@@ -53,9 +53,8 @@ class Definitions:
             return
         for each in ast.declarations_of(self._graph.inputs):
             yield each.name.value, "input", each.name
-        for each in ast.declarations_of(self._graph.locals):
-            if each.data:
-                yield each.name.value, "initializer", each.name
+        for each in ast.initializers_of(self._graph.locals):
+            yield each.name.value, "initializer", each.name
         for statement in self._graph.body.items:
             if isinstance(statement, ast.Assign):
                 yield from ((each.name.value, "value", each.name) for each in statement.targets)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, counted, quoted
-from onnxc.lower import declarations, fields, name_errors, statements, tensors
+from onnxc.lower import declarations, fields, name_errors, plain_declarations, statements, tensors
 from onnxc.lower.context import Unit
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import ir_version_of
@@ -56,7 +56,7 @@ def lower_subgraph(
         return b"", [("", POISONED)]
     scope = Scope(parent.unit, graph, parent, parent.depth + _SUBGRAPH_DEPTH)
     scope.is_dead = scope.is_dead or bool(passed and passed.is_dead)
-    count = len(ast.items_of(graph.inputs))
+    count = ast.count_of(graph.inputs)
     is_miscounted = passed is not None and len(passed.types) != count
     if passed and is_miscounted:
         parent.unit.report(_miscounted(graph, passed, count))
@@ -129,7 +129,7 @@ def _inferred(scope: Scope, declaration: ast.Declaration, type: Type) -> bytes:
 
 
 def _declare_locals(scope: Scope, graph: ast.Graph, bound: Mapping[str, bytes]) -> None:
-    for declaration in ast.declarations_of(graph.locals):
+    for declaration in plain_declarations.lower(scope, graph.locals, "value_info", scope.declared):
         if declaration.data is None:
             encoded, type = declarations.value_info(scope, declaration)
             declarations.declare(scope, declaration, type)
@@ -139,11 +139,11 @@ def _declare_locals(scope: Scope, graph: ast.Graph, bound: Mapping[str, bytes]) 
 
 def _inputs(scope: Scope, graph: ast.Graph, passed: Passed | None) -> dict[str, Type]:
     inputs: dict[str, Type] = {}
-    for index, item in enumerate(ast.items_of(graph.inputs)):
-        if isinstance(item, ast.Broken):
-            continue
+    # A broken input hides the positions of those after it.
+    is_whole = not any(isinstance(each, ast.Broken) for each in ast.items_of(graph.inputs))
+    for index, item in enumerate(plain_declarations.lower(scope, graph.inputs, "input", inputs)):
         encoded, type = declarations.value_info(scope, item)
-        if passed:
+        if passed and is_whole:
             type = _passed_type(scope, item, type, passed, index)
             is_counter = passed.operator == "Loop" and index < 2 and item.type is None
             # onnxruntime needs the ranks of a Loop's counter and condition.
@@ -182,14 +182,14 @@ def _initializers(
         scope.unit.ir_version = max(scope.unit.ir_version, ir_version_of(type))
         declared = scope.definitions.declaration_of(name)
         given[name] = declared.name if declared else ast.Name(*NOWHERE, name, name), type
-    defaults = [
-        each._replace(annotation=None) for each in ast.declarations_of(graph.inputs) if each.data
-    ]
-    for each in defaults + [each for each in ast.declarations_of(graph.locals) if each.data]:
+    defaults = [each._replace(annotation=None) for each in ast.initializers_of(graph.inputs)]
+    for each in defaults + ast.initializers_of(graph.locals):
         if each.name.value in given:
             scope.unit.report(name_errors.redefined(scope, each.name))
         given[each.name.value] = each.name, declarations.initializer(scope, each, inputs)
-    for each in ast.declarations_of(graph.inputs) if scope.unit.infers else ():
+    for each in (
+        plain_declarations.bind(scope, graph.inputs, inputs, given) if scope.unit.infers else ()
+    ):
         type = inputs[each.name.value]
         if default := given.pop(each.name.value, None):
             type = declarations.with_default(scope, default[0], type, default[1])
@@ -235,8 +235,8 @@ def _check_interface(scope: Scope, declaration: ast.Declaration, role: str, type
 
 
 def _is_initializer(scope: Scope, name: str) -> bool:
-    locals = ast.declarations_of(scope.graph.locals) if scope.graph else ()
-    return any(each.data and each.name.value == name for each in locals)
+    locals = ast.initializers_of(scope.graph.locals) if scope.graph else ()
+    return any(each.name.value == name for each in locals)
 
 
 def finish(scope: Scope, graph: ast.Graph) -> Named:
@@ -254,7 +254,7 @@ def finish(scope: Scope, graph: ast.Graph) -> Named:
     scope.unused.difference_update([name for name, _ in results])
     if unit.checks and unit.arguments is None:
         _warn_of_unused(scope)
-    return results + [("", POISONED)] * (len(graph.outputs.items) - len(outputs))
+    return results + [("", POISONED)] * (ast.count_of(graph.outputs) - len(outputs))
 
 
 def _warn_of_unused(scope: Scope) -> None:

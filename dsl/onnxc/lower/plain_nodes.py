@@ -15,7 +15,7 @@ from onnxc.lower.scope import Scope
 from onnxc.operators.operation import Mismatch, Operation
 from onnxc.operators.registry import ONNX_DOMAINS
 from onnxc.operators.types import Type, merged
-from onnxc.proto.encode import varint
+from onnxc.proto.encode import FUNCTION, GRAPH, NODE
 from onnxc.syntax import ast
 from onnxc.syntax.plain_nodes import bare_names
 
@@ -30,19 +30,8 @@ _MOST_SHARED = 4096
 _shared: dict[tuple[object, ...], Prepared] = {}
 
 
-class _Prefixes(dict[int, str]):
-    """A field's tag and length by length, as Latin-1: an f-string joins faster than bytes do."""
-
-    def __init__(self, tag: bytes) -> None:
-        self._tag = tag
-
-    def __missing__(self, length: int) -> str:
-        prefix = self[length] = (self._tag + varint(length)).decode("latin-1")
-        return prefix
-
-
-_INPUT, _OUTPUT, _LABEL = _Prefixes(b"\x0a"), _Prefixes(b"\x12"), _Prefixes(b"\x1a")
-_GRAPH_NODE, _FUNCTION_NODE = _Prefixes(b"\x0a"), _Prefixes(b"\x3a")
+_INPUT, _OUTPUT, _LABEL = map(NODE.prefixes, ("input", "output", "name"))
+_GRAPH_NODE, _FUNCTION_NODE = GRAPH.prefixes("node"), FUNCTION.prefixes("node")
 
 
 def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:

@@ -126,9 +126,7 @@ def _allowed(field: ast.Field) -> frozenset[str]:
     return frozenset(allowed)
 
 
-def _parameters(
-    group: ast.Items[ast.Declaration | ast.Broken], allowed: dict[str, frozenset[str]]
-) -> list[Parameter]:
+def _parameters(group: ast.Declarations, allowed: dict[str, frozenset[str]]) -> list[Parameter]:
     declared = ast.declarations_of(group)
     for each in declared:
         if each.data or (each.marker == "..." and each is not declared[-1]):

@@ -60,11 +60,11 @@ def pattern(type: ast.Type | None) -> Type:
 def _tensor_type(element: str, dims: tuple[str, ...] | None) -> Type:
     if element == ast.UNTYPED:
         return UNKNOWN
-    shape = () if dims is None else tuple(map(_dimension, dims)) or None
+    shape = () if dims is None else tuple(map(dimension, dims)) or None
     return tensor(BY_NAME[element].number, shape)
 
 
-def _dimension(text: str) -> Dim:
+def dimension(text: str) -> Dim:
     if text == "?":
         return None
     if text[0] not in "-.0123456789" and not text.startswith("nan:"):

@@ -156,7 +156,7 @@ class Index:
 
 def _defined(graph: ast.Graph) -> Iterator[ast.Name]:
     names = [each.name for each in ast.declarations_of(graph.inputs)]
-    names += [each.name for each in ast.declarations_of(graph.locals) if each.data]
+    names += [each.name for each in ast.initializers_of(graph.locals)]
     for statement in graph.body.items:
         if isinstance(statement, ast.Assign):
             names += [target.name for target in statement.targets]

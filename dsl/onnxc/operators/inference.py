@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from onnxc.diagnostics import quoted
 from onnxc.operators import constraints, upstream
@@ -12,6 +13,7 @@ from onnxc.operators.signature import parameter_at
 from onnxc.operators.types import POISONED, UNKNOWN, Type
 
 _MOST_REMEMBERED = 8192
+_kind_and_element = attrgetter("kind", "element")
 
 
 def infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
@@ -26,18 +28,22 @@ def infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
 
 
 def _infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
-    signature, count = operation.signature, len(operation.has_outputs)
-    if POISONED in inputs:
-        return [POISONED] * count
-    if signature is None:
-        return [UNKNOWN] * count
-    outputs = constraints.output_types(signature, inputs, count)
-    if signature.schema is None or not _has_all_attributes(operation):
-        return outputs
+    signature, elements = operation.signature, tuple(map(_kind_and_element, inputs))
+    if signature is None or POISONED in inputs:
+        return [POISONED if POISONED in inputs else UNKNOWN] * len(operation.has_outputs)
+    # Shapes vary from layer to layer, but what a schema says depends on the elements alone.
+    outputs = operation.outputs.get(elements)
+    if outputs is None:
+        outputs = constraints.output_types(signature, inputs, len(operation.has_outputs))
+        if signature.schema is None or not _has_all_attributes(operation):
+            return outputs
+        if all(each.kind in ("tensor", "absent") for each in inputs):
+            operation.outputs[elements] = outputs
     use = Use(operation, signature, inputs, outputs)
     rule = RULES.get(signature.name) if not signature.domain else None
     results = (rule and rule(use)) or upstream.infer(use)
-    check_outputs(use, results)
+    if len(results) != 1 or _kind_and_element(results[0]) != _kind_and_element(outputs[0]):
+        check_outputs(use, results)
     return results
 
 

@@ -23,9 +23,9 @@ class AttributeValue(NamedTuple):
 
 
 class Operation:
-    """`results` remembers inference by input types."""
+    """`results` remembers inference by input types, and `outputs` the signature's share of it."""
 
-    __slots__ = ("attributes", "has_outputs", "opset", "results", "signature")
+    __slots__ = ("attributes", "has_outputs", "opset", "outputs", "results", "signature")
 
     def __init__(
         self,
@@ -39,6 +39,7 @@ class Operation:
         self.attributes = attributes
         self.has_outputs = has_outputs
         self.results: dict[tuple[Type | None, ...], Sequence[Type]] = {}
+        self.outputs: dict[tuple[object, ...], list[Type]] = {}
 
 
 class Mismatch(Exception):

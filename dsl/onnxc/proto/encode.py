@@ -37,6 +37,17 @@ def utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+class Prefixes(dict[int, str]):
+    """A field's tag and length by length, as Latin-1: an f-string joins faster than bytes do."""
+
+    def __init__(self, tag: bytes) -> None:
+        self._tag = tag
+
+    def __missing__(self, length: int) -> str:
+        prefix = self[length] = (self._tag + varint(length)).decode("latin-1")
+        return prefix
+
+
 class Writer:
     """Encodes the fields of one kind of message, by name."""
 
@@ -64,6 +75,9 @@ class Writer:
     def integers(self, field: str, values: Iterable[int]) -> bytes:
         tag = self._tags[field]
         return b"".join([tag + varint(value) for value in values])
+
+    def prefixes(self, field: str) -> Prefixes:
+        return Prefixes(self._block_tags[field])
 
     def pieces(self, field: str, content: list[Piece]) -> list[Piece]:
         """As `block`, without copying the content."""

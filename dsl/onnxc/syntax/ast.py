@@ -6,7 +6,7 @@ to the time of a small compilation.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from onnxc.diagnostics import Problem
@@ -242,16 +242,26 @@ class Declaration(NamedTuple):
     annotation: Message | None = None
 
 
+class PlainDeclarations(NamedTuple):
+    """A run of declarations like `float[N, 3] x`, as columns of their text."""
+
+    start: int
+    end: int
+    types: Sequence[str]
+    names: Sequence[str]
+    expand: Callable[[], list[Declaration]]
+
+
 class Graph(NamedTuple):
     """A graph or a function; only its place in the file tells which."""
 
     start: int
     end: int
     name: Name
-    inputs: Items[Declaration | Broken] | None
-    outputs: Items[Declaration | Broken]
+    inputs: Declarations | None
+    outputs: Declarations
     annotation: Message | None
-    locals: Items[Declaration | Broken] | None
+    locals: Declarations | None
     body: Items[Statement]
     attributes: Items[Attribute] | None = None
     is_def: bool = False
@@ -277,8 +287,8 @@ class Extern(NamedTuple):
     end: int
     operator: Operator
     attributes: Items[Attribute] | None
-    inputs: Items[Declaration | Broken]
-    outputs: Items[Declaration | Broken]
+    inputs: Declarations
+    outputs: Declarations
     annotation: Message | None
 
 
@@ -302,19 +312,38 @@ Type = TensorType | ComposedType
 Data = Numbers | Elements | ListValue | Message
 Value = Number | String | Reference | Type | Tensor | Graph | ListValue | Numbers | Message
 Expression = Name | Number | Reference | Call | Chain | Negation | Parenthesized | Array
+Declarations = Items[Declaration | PlainDeclarations | Broken]
 Statement = Assign | PlainNodes | Broken
 Item = Header | Import | Extern | Graph | Test | Broken
 
 # The element of the type `?`, which says that a value has no type.
 UNTYPED = "?"
 
+_LEAVES = PlainNodes, PlainDeclarations, Name
+
 
 def items_of(bracketed: Items[T_co] | None) -> Sequence[T_co]:
     return bracketed.items if bracketed else ()
 
 
-def declarations_of(bracketed: Items[Declaration | Broken] | None) -> list[Declaration]:
-    return [item for item in items_of(bracketed) if isinstance(item, Declaration)]
+def declarations_of(bracketed: Declarations | None) -> list[Declaration]:
+    found = []
+    for item in items_of(bracketed):
+        if isinstance(item, Declaration):
+            found.append(item)
+        elif isinstance(item, PlainDeclarations):
+            found += item.expand()
+    return found
+
+
+def initializers_of(bracketed: Declarations | None) -> list[Declaration]:
+    return [item for item in items_of(bracketed) if isinstance(item, Declaration) and item.data]
+
+
+def count_of(bracketed: Declarations | None) -> int:
+    """Broken declarations count too."""
+    items = items_of(bracketed)
+    return sum([len(each.names) if isinstance(each, PlainDeclarations) else 1 for each in items])
 
 
 def word_of(value: object) -> str | None:
@@ -329,7 +358,7 @@ def walk(root: object) -> Iterator[Any]:
         node = pending.pop()
         if hasattr(node, "_make"):
             yield node
-        if isinstance(node, (list, tuple)) and not isinstance(node, (PlainNodes, Name)):
+        if isinstance(node, (list, tuple)) and not isinstance(node, _LEAVES):
             pending += reversed(node)
 
 
@@ -343,6 +372,6 @@ def path_to(root: object, offset: int) -> list[Any]:
                 continue
             path.append(node)
             pending.clear()
-        if isinstance(node, (list, tuple)) and not isinstance(node, (PlainNodes, Name)):
+        if isinstance(node, (list, tuple)) and not isinstance(node, _LEAVES):
             pending += node
     return path

@@ -33,7 +33,11 @@ class _Marker:
 
     def within(self, node: Any) -> Any:
         if isinstance(node, list):
-            return [self.within(each) for each in node]
+            runs = (
+                each.expand() if isinstance(each, ast.PlainDeclarations) else [each]
+                for each in node
+            )
+            return [self.within(each) for run in runs for each in run]
         if not hasattr(node, "_make") or isinstance(node, ast.PlainNodes):
             return node
         errors = self._errors_in(node) if hasattr(node, "start") else 1

@@ -3,48 +3,71 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
 
 from onnxc.syntax import ast, number_lists
-from onnxc.syntax.plain_nodes import PLAIN_CHARACTER
+from onnxc.syntax.plain_nodes import PLAIN_CHARACTER, RUN_LENGTH
+
+# Fewer declarations than this cost less as trees than as columns.
+WORTH_COLUMNS = 4
 
 _WORD = r"[A-Za-z_]\w*+"
-_DIMENSION = rf'(?:\w++|\?|"{PLAIN_CHARACTER}*+")'
-_match_declaration = re.compile(
-    rf"({_WORD})(\[(?:{_DIMENSION}(?:, ?+{_DIMENSION})*+)?+\])?+ ++"
-    rf'("[^"\\\n]*+"|{_WORD})(?: *+= *+(?=\{{)|(\s*+,\s*+|(?=\s*+[>)])))',
+_DIMENSION = rf'(?:\d++|{_WORD}|\?|"{PLAIN_CHARACTER}*+")'
+_SEPARATOR = r"\s*+,\s*+|(?=\s*+[>)])"
+_DECLARATION: Any = re.compile(  # Any, for its `scanner`, which the type stubs lack
+    rf"({_WORD}(?:\[(?:{_DIMENSION}(?:, ?+{_DIMENSION})*+)?+\])?+) ++"
+    rf'("[^"\\\n]*+"|{_WORD})(?:{_SEPARATOR}|( *+= *+)(?=\{{))',
     re.ASCII,
-).match
-_match_separator = re.compile(r"\s*+,\s*+|(?=\s*+[>)])", re.ASCII).match
+)
+_match_separator = re.compile(_SEPARATOR, re.ASCII).match
 
 # Makes a named tuple without the Python-level call that its own constructor costs.
 _make = tuple.__new__
 
 
-def scan(text: str, start: int) -> list[ast.Declaration]:
-    run = []
-    while found := _match_declaration(text, start):
-        element, brackets, name, separator = found.groups()
-        dims = _dims(brackets) if brackets else None
-        if brackets and dims is None:
-            break
-        name_start, end = found.span(3)
-        type_end = start + len(element) + len(brackets or "")
-        type = _make(ast.TensorType, (start, type_end, element, dims))
-        named = _make(ast.Name, (name_start, end, name, name.strip('"')))
-        data = None
-        if separator is None:
-            data = number_lists.scan(text, found.end())
-            if data is None or (found := _match_separator(text, data.end)) is None:
+def scan(text: str, start: int) -> list[ast.Declaration | ast.PlainDeclarations]:
+    run: list[ast.Declaration | ast.PlainDeclarations] = []
+    while matches := list(_matches(text, start, RUN_LENGTH)):
+        # No declaration starts with a brace, so only the last can have data.
+        initializer = matches.pop() if matches[-1][3] else None
+        run += [_columns(text, matches)] if len(matches) >= WORTH_COLUMNS else map(_tree, matches)
+        if initializer:
+            data = number_lists.scan(text, initializer.end())
+            separator = data and _match_separator(text, data.end)
+            if not separator:
                 break
-            end = data.end
-        run.append(_make(ast.Declaration, (start, end, type, named, None, data, None)))
-        start = found.end()
+            run.append(_tree(initializer, data))
+            start = separator.end()
+        elif len(matches) == RUN_LENGTH:
+            start = matches[-1].end()
+        else:
+            break
     return run
 
 
-@lru_cache(maxsize=4096)
-def _dims(brackets: str) -> tuple[str, ...] | None:
-    """None if one of them, such as `3x`, is not a single token."""
-    dims = tuple(brackets[1:-1].replace(",", " ").split())
-    return None if any(dim[0].isdigit() and not dim.isdigit() for dim in dims) else dims
+def _matches(text: str, start: int, most: int) -> Iterator[re.Match[str]]:
+    return islice(iter(_DECLARATION.scanner(text, start).match, None), most)
+
+
+def _columns(text: str, matches: list[re.Match[str]]) -> ast.PlainDeclarations:
+    types, names, _ = zip(*map(re.Match.groups, matches), strict=True)
+    start = matches[0].start()
+    expand = cache(lambda: list(map(_tree, _matches(text, start, len(names)))))
+    return ast.PlainDeclarations(start, matches[-1].end(2), types, names, expand)
+
+
+def _tree(found: re.Match[str], data: ast.Numbers | None = None) -> ast.Declaration:
+    type, (name_start, end) = tensor_type(found[1], *found.span(1)), found.span(2)
+    name = _make(ast.Name, (name_start, end, found[2], found[2].strip('"')))
+    fields = type.start, data.end if data else end, type, name, None, data, None
+    return _make(ast.Declaration, fields)
+
+
+def tensor_type(spelling: str, start: int = 0, end: int = 0) -> ast.TensorType:
+    """For a type none of whose dimensions has a comma in it."""
+    element, bracket, rest = spelling.partition("[")
+    dims = tuple(rest[:-1].replace(", ", ",").split(",")) if len(rest) > 1 else ()
+    return _make(ast.TensorType, (start, end, element, dims if bracket else None))

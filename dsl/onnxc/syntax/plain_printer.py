@@ -51,31 +51,33 @@ class PlainLines(Block):
         return fit(labelled(label, parts), indent)
 
 
-class PlainDeclarations(Block):
-    """A long list with no comments in it, most of whose items are just a type and a name."""
+class DeclarationLines(Block):
+    """A list with no comments in it, which is too long for one line."""
 
     __slots__ = ("_closer", "_items")
 
     def __init__(
         self,
         brackets: str,
-        items: Sequence[ast.Declaration],
+        declarations: ast.Declarations,
         parts_of: Callable[[ast.Declaration], Parts],
     ) -> None:
         self.flat, self.opener, self._closer = None, brackets[0], brackets[1]
         self._items = [
-            (f"{type.element}[{', '.join(type.dims)}] {name.text}")
-            if isinstance(type, ast.TensorType) and type.dims and not (marker or data or annotation)
-            else parts_of(ast.Declaration(start, end, type, name, marker, data, annotation))
-            for start, end, type, name, marker, data, annotation in items
+            parts_of(each) if isinstance(each, ast.Declaration) else each
+            for each in declarations.items
+            if not isinstance(each, ast.Broken)
         ]
 
     def broken(self, indent: str) -> str:
         inner, last = indent + INDENT, self._items[-1]
-        lines = [
-            each if isinstance(each, str) else fit(each, inner, each is not last)
-            for each in self._items
-        ]
+        lines: list[str] = []
+        for each in self._items:
+            if isinstance(each, ast.PlainDeclarations):
+                types = "\n".join(each.types).replace(", ", ",").replace(",", ", ").split("\n")
+                lines += map(" ".join, zip(types, each.names, strict=True))
+            else:
+                lines.append(fit(each, inner, each is not last))
         joined = f",\n{inner}".join(lines)
         return f"{self.opener}\n{inner}{joined}\n{indent}{self._closer}"
 

@@ -23,7 +23,7 @@ from onnxc.syntax.layout import (
     labelled,
 )
 from onnxc.syntax.number_layout import Table
-from onnxc.syntax.plain_printer import PlainDeclarations, PlainLines
+from onnxc.syntax.plain_printer import DeclarationLines, PlainLines
 
 T = TypeVar("T", bound=Placed)
 
@@ -129,7 +129,7 @@ class _Printer:
         end = (graph.annotation or graph.outputs).end
         if graph.locals and graph.locals.items:
             parts += self._line_break(end, graph.locals.start)
-            parts.append(self._declarations("<>", graph.locals, len(graph.locals.items) == 1))
+            parts.append(self._declarations("<>", graph.locals, ast.count_of(graph.locals) == 1))
             parts += self._line_break(graph.locals.end, graph.body.start)
         elif self._comments.any_before(graph.body.start):
             parts += self._line_break(end, graph.body.start)
@@ -150,12 +150,12 @@ class _Printer:
     def _declarations(
         self,
         brackets: str,
-        declarations: ast.Items[ast.Declaration | ast.Broken],
+        declarations: ast.Declarations,
         may_be_flat: bool = True,
     ) -> Block:
+        if ast.count_of(declarations) > _FEW and self._comments.is_bare(declarations):
+            return DeclarationLines(brackets, declarations, self._declaration)
         items = ast.declarations_of(declarations)
-        if len(items) > _FEW and self._comments.is_bare(declarations):
-            return PlainDeclarations(brackets, items, self._declaration)
         return self._group(brackets, declarations, items, self._declaration, may_be_flat)
 
     def _declaration(self, declaration: ast.Declaration) -> Parts:

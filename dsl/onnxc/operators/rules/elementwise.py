@@ -69,6 +69,9 @@ def broadcasting(use: Use) -> list[Type] | None:
 
 def broadcast(use: Use, shapes: Sequence[Shape | None]) -> Shape | None:
     """The shape that these, one for each input, broadcast to."""
+    first, last = shapes[0], shapes[-1]
+    if len(shapes) == 2 and first and last and first[-len(last) :] == last:  # a bias or a residual
+        return first
     known = [(index, shape) for index, shape in enumerate(shapes) if shape is not None]
     rank = max((len(shape) for _, shape in known), default=0)
     dims: list[Dim] = [1] * rank
@@ -93,6 +96,8 @@ def broadcast(use: Use, shapes: Sequence[Shape | None]) -> Shape | None:
 
 def _computed(use: Use) -> tuple[Datum, ...] | None:
     """Follows the integer arithmetic that exporters compute shapes with."""
+    if use.inputs[0].data is None:
+        return None
     columns = [each.data for each in use.inputs if each.data and len(each.shape or ()) <= 1]
     if len(columns) < len(use.inputs) or use.inputs[-1].element not in (INT32, INT64, BOOL):
         return None
