@@ -47,11 +47,16 @@ def test_exported_nodes_are_plain():
         'a = Pad <mode = "a>b"> (X, k)',
         f"{'long' * 50} = Relu(X)",
         "Y = Concat <axis = 0> (X, X)",
+        r'[e"\0"] e"\0" = Relu(X) a = Neg(e"\0") e"\0" = If() = Relu(e"\0")',
+        '[""] "" = Relu("") "1", x_1 = c.Op()',
     ],
 )
 def test_nodes_at_the_edge_of_plain(body):
     heading = "g (float[2] X, float[3,3] W) => (float[2] Y) <int64[2] k = {1, 1}>"
-    fuzz.shortcuts_agree(f"{heading} {{\n{body}\n}}")
+    text = f"{heading} {{\nfirst = Relu(X)\n{body}\nlast = Relu(X)\n}}"
+    fuzz.shortcuts_agree(text)
+    if model := fuzz.attempt(onnxc.parse_model, text):
+        fuzz.model_holds(model)
 
 
 @pytest.mark.parametrize(

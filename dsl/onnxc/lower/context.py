@@ -81,6 +81,7 @@ class Unit:
         self.plain_operations: dict[
             tuple[str, int] | str, tuple[Callee, Operation, str] | None
         ] = {}
+        self.bare_operations: dict[tuple[str, str, int], Operation] = {}
         # What the model needs if this unit is part of it.
         self.domains: dict[str, int] = {}
         self.callees: dict[Function, None] = {}

@@ -72,6 +72,10 @@ class Module:
     def taken_numbers(self) -> set[str]:
         return taken_numbers(self.source.text, self.compilation.options.tensors)
 
+    @property
+    def has_own_operators(self) -> bool:
+        return bool(self.functions or self.externs or self.models or self.broken_imports)
+
     def collect_definitions(self, has_main: bool = True) -> None:
         """With no main graph, the file is read as `parse_function` reads it."""
         pending: ast.Header | None = None

@@ -108,8 +108,19 @@ def results_of(
     return results
 
 
+def _operation(scope: Scope, node: Node) -> Operation:
+    """Standard operators with no attributes, as in expressions, share what was inferred."""
+    callee, names, known = node.callee, node.results.names, scope.unit.bare_operations
+    if node.attributes or not (callee.signature and callee.signature.schema) or "" in names:
+        return operation_of(callee, node.attributes, names)
+    key = callee.domain, callee.name, len(names)
+    if key not in known:
+        known[key] = operation_of(callee, [], names)
+    return known[key]
+
+
 def _checked_outputs(scope: Scope, node: Node) -> Sequence[Type]:
-    operation = operation_of(node.callee, node.attributes, node.results.names)
+    operation = _operation(scope, node)
     inputs = tuple([operand.type for operand in node.operands])
     try:
         has_bodies = any(value is None for _, value in node.attributes)

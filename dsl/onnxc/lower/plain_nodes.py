@@ -13,7 +13,6 @@ from onnxc.lower import attributes, callees, nodes
 from onnxc.lower.callees import Callee
 from onnxc.lower.scope import Scope
 from onnxc.operators.operation import Mismatch, Operation
-from onnxc.operators.registry import ONNX_DOMAINS
 from onnxc.operators.types import Type, merged
 from onnxc.proto.encode import FUNCTION, GRAPH, NODE
 from onnxc.syntax import ast
@@ -44,9 +43,11 @@ def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
     types, declared, known, infers = scope.types, scope.declared, unit.plain_operations, unit.infers
     type_of, wrapped = types.get, _FUNCTION_NODE if scope.is_function else _GRAPH_NODE
     encoded: list[str] = []
+    used: list[str] = []
     rows = zip(labels, all_outputs, run.heads, all_inputs, strict=True)
     for index, (label, output, head, joined_inputs) in enumerate(rows):
         inputs = joined_inputs.split(",") if joined_inputs else []
+        used += inputs
         is_usual = "," not in output and output not in types and (inputs or not run.inputs[index])
         prepared = (known.get(head) or _prepare(scope, run, head, 1)) if is_usual else None
         if prepared and infers:
@@ -67,7 +68,9 @@ def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
             _flush(scope, encoded)
             yield index
             continue
-        node = "".join([f"{_INPUT[len(name)]}{name}" for name in inputs])
+        node = ""
+        for name in inputs:
+            node += f"{_INPUT[len(name)]}{name}"
         if label:
             node = f"{node}{ending}{_LABEL[len(label)]}{label}{prepared[2]}"
         else:
@@ -76,8 +79,10 @@ def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
     _flush(scope, encoded)
     if infers:
         scope.labels.update(labels)
-        scope.unused.update(",".join(all_outputs).split(","))
-        scope.mark_used(",".join(all_inputs).split(","))
+        joined = ",".join(all_outputs)
+        # The strings that are at hand have been hashed already.
+        scope.unused.update(all_outputs if joined.count(",") < len(labels) else joined.split(","))
+        scope.mark_used(used)
 
 
 def _flush(scope: Scope, encoded: list[str]) -> None:
@@ -98,7 +103,7 @@ def _prepare(scope: Scope, run: ast.PlainNodes, head: str, count: int) -> Prepar
     unit, key = scope.unit, head if count == 1 else (head, count)
     if key not in unit.plain_operations:
         problems, errors = len(unit.problems), unit.error_count
-        domains = dict(unit.domains)
+        domains = unit.domains.copy()
         prepared = _from_call(scope, run.calls[head], head, count)
         if len(unit.problems) > problems or unit.error_count > errors:
             # The parsed head has no places, so the general path must find these again.
@@ -110,36 +115,42 @@ def _prepare(scope: Scope, run: ast.PlainNodes, head: str, count: int) -> Prepar
 
 
 def _from_call(scope: Scope, call: ast.Call, head: str, count: int) -> Prepared | None:
-    has_tensor = "{" in head or "[" in head
+    unit, has_tensor = scope.unit, "{" in head or "[" in head
     if has_tensor and (
-        _IS_STORED_OR_FILLED(head) or (scope.unit.compilation.side_file and len(head) > _SHORT_HEAD)
+        _IS_STORED_OR_FILLED(head) or (unit.compilation.side_file and len(head) > _SHORT_HEAD)
     ):
         return None
+    key = head, unit.domains.get(""), count, unit.compilation.options.is_printed
+    # Once a file's first node has imported the domain, only its own names can change a meaning.
+    if unit.checks and not unit.module.has_own_operators and key in _shared:
+        return _shared[key]
+    problems, ir_version, unit.ir_version = len(unit.problems), unit.ir_version, 3
+    prepared = _resolved(scope, call, count)
+    # What a head asks of the IR version, or is warned of, would be lost to the next compilation.
+    is_quiet = unit.ir_version == 3 and len(unit.problems) == problems
+    unit.ir_version = max(ir_version, unit.ir_version)
+    if prepared and is_quiet and unit.checks and _is_standard(prepared[0], call):
+        if len(_shared) >= _MOST_SHARED:
+            _shared.clear()
+        return _shared.setdefault((head, prepared[0].opset, *key[2:]), prepared)
+    return prepared
+
+
+def _is_standard(callee: Callee, call: ast.Call) -> bool:
+    origin = callee.signature and callee.signature.origin
+    return origin == "onnx" and not call.operator.domain
+
+
+def _resolved(scope: Scope, call: ast.Call, count: int) -> Prepared | None:
     callee = callees.resolve(scope.unit, call.operator)
     signature = callee.signature
     if callee.is_broken or callee.model:
         return None
     if signature and not signature.output_counts[0] <= count <= signature.output_counts[1]:
         return None
-    is_shared = scope.unit.checks and signature and signature.origin == "onnx"
-    key = head, callee.domain, callee.opset, count, scope.unit.compilation.options.is_printed
-    if is_shared and key in _shared:
-        return _shared[key]
-    problems, ir_version = len(scope.unit.problems), scope.unit.ir_version
-    scope.unit.ir_version = 3
     entries = attributes.lower_all(scope, callee, call)
     encoded = callee.encode(attributes.encode(scope, entries)).decode("latin-1")
-    prepared = callee, nodes.operation_of(callee, entries, ["_"] * count), encoded
-    # What a head asks of the IR version would be lost to the next compilation.
-    is_shared, scope.unit.ir_version = (
-        is_shared and scope.unit.ir_version == 3,
-        max(ir_version, scope.unit.ir_version),
-    )
-    if is_shared and callee.domain in ONNX_DOMAINS and len(scope.unit.problems) == problems:
-        if len(_shared) >= _MOST_SHARED:
-            _shared.clear()
-        _shared[key] = prepared
-    return prepared
+    return callee, nodes.operation_of(callee, entries, ["_"] * count), encoded
 
 
 def _results(scope: Scope, prepared: Prepared, given: tuple[Type | None, ...]) -> Sequence[Type]:

@@ -68,7 +68,10 @@ def split(data: Buffer) -> dict[int, list[Any]]:
             if wire_type in (DELIMITED, VARINT):
                 value: Any = data[position]
                 position += 1
-                if value > 127:
+                if value > 127 and data[position] < 128:  # the length of most nodes
+                    value += (data[position] << 7) - 128
+                    position += 1
+                elif value > 127:
                     value, position = read_varint(data, position - 1)
             else:
                 value = _FIXED_SIZES[wire_type]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 WIDTH = 100
 INDENT = "  "
@@ -76,6 +76,26 @@ class Break(Block):
 
     def broken(self, indent: str) -> str:
         return f"\n{indent}{self._extra_indent}"
+
+
+class LongTexts:
+    """Sets long texts aside behind short marks, since each level of the layout copies its text."""
+
+    # A lone surrogate is in no source, and a model's are printed as escapes.
+    _MARK = "\ud800"
+
+    def __init__(self) -> None:
+        self._texts: list[Iterable[str]] = []
+
+    def mark(self, pieces: Iterable[str]) -> str:
+        self._texts.append(pieces)
+        return f"{self._MARK}{len(self._texts) - 1}{self._MARK}"
+
+    def restored(self, text: str) -> str:
+        pieces: list[str] = []
+        for index, part in enumerate(text.split(self._MARK)):
+            pieces += self._texts[int(part)] if index % 2 else [part]
+        return "".join(pieces)
 
 
 Parts = list[str | Block]

@@ -9,27 +9,27 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from onnxc.syntax import ast, bulk_rows
-from onnxc.syntax.layout import INDENT, WIDTH, Block
+from onnxc.syntax.layout import INDENT, WIDTH, Block, LongTexts
 
 _COUNTS = (32, 16, 8, 6, 4, 3, 2, 1)
 _SAMPLE = 1024
 
 
 class Table(Block):
-    __slots__ = ("_closer", "_numbers", "_row_length", "_sample", "_spellings")
+    __slots__ = ("_bulk", "_closer", "_row_length", "_sample", "_spellings")
 
     def __init__(
         self,
         brackets: str,
         spellings: Callable[[], Iterable[str]],
         row_length: int = 0,
-        numbers: ast.Numbers | None = None,
+        bulk: tuple[ast.Numbers, LongTexts] | None = None,
     ) -> None:
         """A matrix with `row_length` columns gets a line for each row, if its rows fit."""
         self.opener, self._closer = brackets[0], brackets[1]
         self._spellings = spellings
         self._row_length = row_length
-        self._numbers = numbers
+        self._bulk = bulk
         self._sample = list(islice(spellings(), _SAMPLE))
         is_short = len(self._sample) <= WIDTH // 3
         self.flat = self.opener + ", ".join(self._sample) + self._closer if is_short else None
@@ -42,10 +42,11 @@ class Table(Block):
         count = next((count for count in _COUNTS if count <= room), 1)
         if 1 < self._row_length <= room:
             count = self._row_length
-        if self._numbers and self._numbers.end - self._numbers.start > bulk_rows.WORTH_NUMPY:
-            pieces = bulk_rows.pieces(self._numbers, count, f",\n{inner}")
-            return "".join([self.opener, "\n", inner, *pieces, "\n", indent, self._closer])
-        rows = f",\n{inner}".join(_rows(iter(self._spellings()), count))
+        if self._bulk:
+            numbers, long_texts = self._bulk
+            rows = long_texts.mark(bulk_rows.pieces(numbers, count, f",\n{inner}"))
+        else:
+            rows = f",\n{inner}".join(_rows(iter(self._spellings()), count))
         return f"{self.opener}\n{inner}{rows}\n{indent}{self._closer}"
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TypeVar
 
 from onnxc.source import Placed, Source, Span
-from onnxc.syntax import ast, number_lists
+from onnxc.syntax import ast, bulk_rows, number_lists
 from onnxc.syntax.comments import Comments
 from onnxc.syntax.layout import (
     INDENT,
@@ -16,6 +16,7 @@ from onnxc.syntax.layout import (
     Break,
     Entry,
     Group,
+    LongTexts,
     Parts,
     entry_lines,
     fit,
@@ -32,11 +33,13 @@ _FEW = WIDTH // 3
 
 
 def print_file(file: ast.File) -> str:
-    return "\n".join([*_Printer(file).file_lines(file), ""])
+    printer = _Printer(file)
+    return printer.long_texts.restored("\n".join([*printer.file_lines(file), ""]))
 
 
 def print_value(value: ast.Value) -> str:
-    return fit(_Printer(_NO_FILE)._value(value), "")
+    printer = _Printer(_NO_FILE)
+    return printer.long_texts.restored(fit(printer._value(value), ""))
 
 
 def spell_type(type: ast.Type | None) -> str:
@@ -50,7 +53,8 @@ def spell_type(type: ast.Type | None) -> str:
 class _Printer:
     """Each method makes the parts of one construct; they must be called in source order."""
 
-    def __init__(self, file: ast.File) -> None:
+    def __init__(self, file: ast.File, long_texts: LongTexts | None = None) -> None:
+        self.long_texts = long_texts or LongTexts()
         self._comments = Comments(file.source.text, file.comments)
         self._heads: dict[str, str] = {}
 
@@ -170,7 +174,7 @@ class _Printer:
 
     def _statement(self, statement: ast.Statement) -> Parts:
         if isinstance(statement, ast.PlainNodes):
-            return [PlainLines(statement, _Printer(_NO_FILE)._head, self._heads)]
+            return [PlainLines(statement, self._plain_head, self._heads)]
         assert isinstance(statement, ast.Assign), "a file with syntax errors is not printed"
         targets = ", ".join(
             f"{spell_type(target.type)} {target.name.text}".lstrip() for target in statement.targets
@@ -199,8 +203,9 @@ class _Printer:
             parts += [gap, f"{symbol} ", *self._expression(operand)]
         return parts
 
-    def _head(self, call: ast.Call) -> Parts:
-        attributes = self._attributes(call.attributes)
+    def _plain_head(self, call: ast.Call) -> Parts:
+        """Its spans are not the file's, so it must not be handed any comments."""
+        attributes = _Printer(_NO_FILE, self.long_texts)._attributes(call.attributes)
         return [call.operator.text, *attributes, " " if attributes else ""]
 
     def _call(self, call: ast.Call) -> Parts:
@@ -246,7 +251,7 @@ class _Printer:
                 gap = " : " if isinstance(value.value, ast.Number) else ": "
                 return [value.key.text + gap, *self._value(value.value)]
             case ast.Numbers():
-                return [_table(value)]
+                return [self._table(value)]
             case ast.ListValue():
                 return [self._list("[]", value, value.items, self._value)]
             case ast.Message():
@@ -265,7 +270,7 @@ class _Printer:
 
     def _data(self, data: ast.Data, type: ast.Type | None) -> Parts:
         if isinstance(data, ast.Numbers):
-            return [_table(data, _row_length(type))]
+            return [self._table(data, _row_length(type))]
         if isinstance(data, ast.Elements):
             if data.fills:
                 return ["{" + "".join(f"{item.text}, " for item in data.items) + "...}"]
@@ -273,6 +278,17 @@ class _Printer:
         # Where a tensor's data is kept stays on the tensor's line, however long.
         parts = self._value(data)
         return [text] if (text := flat(parts)) else parts
+
+    def _table(self, numbers: ast.Numbers, row_length: int = 0) -> Table:
+        def spellings() -> chain[str]:
+            chunks = number_lists.chunks(numbers)
+            return chain.from_iterable(number_lists.spellings(*chunk) for chunk in chunks)
+
+        brackets = "{}" if numbers.buffer[numbers.start] == "{" else "[]"
+        is_bulk = numbers.end - numbers.start > bulk_rows.WORTH_NUMPY
+        return Table(
+            brackets, spellings, row_length, (numbers, self.long_texts) if is_bulk else None
+        )
 
     def _list(
         self,
@@ -321,12 +337,3 @@ def _row_length(type: ast.Type | None) -> int:
     is_matrix = isinstance(type, ast.TensorType) and type.dims and len(type.dims) > 1
     last = type.dims[-1] if is_matrix else ""  # type: ignore[union-attr,index]
     return int(last) if last.isdigit() and len(last) < 3 else 0
-
-
-def _table(numbers: ast.Numbers, row_length: int = 0) -> Table:
-    def spellings() -> chain[str]:
-        chunks = number_lists.chunks(numbers)
-        return chain.from_iterable(number_lists.spellings(*chunk) for chunk in chunks)
-
-    brackets = "{}" if numbers.buffer[numbers.start] == "{" else "[]"
-    return Table(brackets, spellings, row_length, numbers)

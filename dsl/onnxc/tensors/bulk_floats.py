@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-import struct
+from struct import Struct, pack_into
 from typing import Any
 
 from onnxc.tensors.floats import FLOAT32, Format, code_of
@@ -12,8 +12,8 @@ from onnxc.tensors.floats import FLOAT32, Format, code_of
 _WORTH_ORJSON = 1 << 16
 # A double halfway between two normal float32 ends in a one and 28 zeros.
 _HALFWAY = re.compile(rb"\0\0\0[\x10\x30\x50\x70\x90\xb0\xd0\xf0]")
-# Top bytes of doubles near float32's subnormals, whose ties lie elsewhere, and of inf and NaN.
-_TINY_OR_SPECIAL = re.compile(rb"[\x36-\x38\xb6-\xb8\x7f\xff]")
+# Top bytes of doubles, except near float32's subnormals, whose ties lie elsewhere, and inf and NaN.
+_ORDINARY = bytes(range(256)).translate(None, b"\x36\x37\x38\xb6\xb7\xb8\x7f\xff")
 _SPECIAL = re.compile(rb"[\x7f\xff]")
 
 
@@ -33,15 +33,18 @@ def parse_json(chunk: str) -> list[Any] | None:
 def read(format: Format, chunk: str) -> bytes | None:
     """The bits of comma-separated numbers; None if one of them needs a closer look."""
     try:
-        values = parse_json(chunk)
-        if values is None or (not all(values) and re.search(r"-0(?![.\deE])", chunk)):
-            values = list(map(float, chunk.split(",")))  # JSON reads `-0` as the integer 0
-        doubles = struct.pack(f"<{len(values)}d", *values)
+        values = tuple(parse_json(chunk) or map(float, chunk.split(",")))
+        doubles = Struct(f"<{len(values)}d").pack(*values)
+        tops = doubles[7::8]
+        if 0 in tops and re.search(r"-0(?![.\deE])", chunk):  # JSON reads `-0` as the integer 0
+            values = tuple(map(float, chunk.split(",")))
+            doubles = Struct(f"<{len(values)}d").pack(*values)
         if format != FLOAT32:
-            return None if _SPECIAL.search(doubles[7::8]) else doubles
-        singles = struct.pack(f"<{len(values)}f", *values)
-        doubtful = [found.start() for found in _TINY_OR_SPECIAL.finditer(doubles[7::8])]
-        doubtful += _halfway(doubles)
+            return None if _SPECIAL.search(tops) else doubles
+        singles = Struct(f"<{len(values)}f").pack(*values)
+        doubtful = _halfway(doubles)
+        if tops.translate(None, _ORDINARY):
+            doubtful += [index for index, top in enumerate(tops) if top not in _ORDINARY]
         return _reread(singles, chunk, doubtful) if doubtful else singles
     except (ValueError, OverflowError):
         return None
@@ -60,5 +63,5 @@ def _halfway(doubles: bytes) -> list[int]:
 def _reread(singles: bytes, chunk: str, indices: list[int]) -> bytes:
     mended, spellings = bytearray(singles), chunk.split(",")
     for index in indices:
-        struct.pack_into("<I", mended, 4 * index, code_of(FLOAT32, spellings[index].strip()))
+        pack_into("<I", mended, 4 * index, code_of(FLOAT32, spellings[index].strip()))
     return bytes(mended)
