@@ -236,3 +236,8 @@ def test_test_blocks(onnxc_cli, snapshot):
 
 def test_format_version_1_keeps_its_meaning(snapshot):
     snapshot("every_construct.printed.txt", onnxc.to_text(onnxc.compile_file(SAMPLE)))
+
+
+def test_outputs_that_must_be_named_are_not_shown_as_optional():
+    (found,) = onnxc.check("g (float X) => (Y) { Y = -F(X) } def F (x) => (a, b) { a = x  b = x }")
+    assert found.help == "its outputs are a and b"

@@ -142,7 +142,7 @@ def wrong_count(signature: Signature, what: str, count: int, place: Placed, opse
     verb, plural = "takes" if is_input else "gives", "" if low == high == 1 else "s"
     given = f"{count} {'is' if count == 1 else 'are'} {'given' if is_input else 'named'}"
     parameters = signature.inputs if is_input else signature.outputs
-    marks = {"single": "", "optional": "?", "variadic": "..."}
+    marks = {"single": "", "optional": "?" if low < high else "", "variadic": "..."}
     names = listed(each.name + marks[each.option] for each in parameters)
     help = f"its {what}s are {names}" if len(parameters) > 1 else None
     if is_input and count > high and signature.origin == "onnx":
