@@ -238,3 +238,15 @@ def test_what_runs_although_upstream_refuses_is_a_warning():
         )[0]
         == 0
     )
+
+
+@pytest.mark.parametrize(
+    ("outputs", "body", "help"),
+    [
+        ("Y, other", "other = Neg(X)", "add a node that computes it: `Y = ...`"),
+        ("Y", '"", mask = c.Op(X)', "did you mean to assign it in place of `mask`?"),
+    ],
+)
+def test_a_missing_output_is_offered_only_a_value_that_is_spare(outputs, body, help):
+    (found,) = onnxc.check(f"g (float X) => ({outputs}) {{ {body} }}")
+    assert found.help == help

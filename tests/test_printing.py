@@ -219,3 +219,20 @@ def test_git_diff_shows_text(onnxc_cli):
     git("add", write("m.onnx", onnxc.compile(RELU)))
     write("m.onnx", onnxc.compile(RELU.replace("Relu", "Tanh")))
     assert "-  B = Relu(A)\n+  B = Tanh(A)\n" in git("diff")
+
+
+@pytest.mark.parametrize("written", ["seq()", "optional()", "map(int64,)"])
+def test_a_container_with_no_item_type_differs_from_one_with_an_empty_type(written):
+    model = onnxc.parse_model(f"g ({written} X) => () {{}}")
+    ((_, container),) = model.graph.input[0].type.ListFields()
+    item = "value_type" if "map" in written else "elem_type"
+    assert not container.HasField(item)
+    assert essence(onnxc.parse_model(onnxc.to_text(model))) == essence(model)
+    getattr(container, item).SetInParent()
+    assert essence(onnxc.parse_model(onnxc.to_text(model))) == essence(model)
+
+
+def test_plain_spells_a_symbolic_size_as_upstream_does(onnxc_cli):
+    model = onnxc.parse_model('g (float[e"a\\nb"] X) => (float[2] X) {}')
+    outcome = onnxc_cli(write("m.onnx", model), "--plain")
+    assert onnx.parser.parse_model(outcome.out).graph.input == model.graph.input

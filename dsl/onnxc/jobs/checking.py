@@ -83,6 +83,8 @@ def with_types(source: Source) -> str:
     parts, position = [], 0
     for start in targets:
         if (type := notes.types.get(start)) and type.is_known:
-            parts.append(f"{source.text[position:start]}{spell_type(types.written(type))} ")
+            parts.append(
+                f"{source.text[position:start]}{spell_type(types.written(type, Lifting()))} "
+            )
             position = start
     return format_source(Source("".join(parts) + source.text[position:], source.name))

@@ -19,7 +19,7 @@ def type_of(lifting: Lifting, data: bytes, depth: int) -> ast.Type | None:
     if lifting.is_plain and _is_oddly_named(type):
         lifting.note_unreadable("opaque types with a missing or a quoted name")
     is_whole = essence == _essence(lifting, "Type", encode_type(type), depth)
-    return written(type) if is_whole or lifting.drops("denotations") else None
+    return written(type, lifting) if is_whole or lifting.drops("denotations") else None
 
 
 def _is_oddly_named(type: Type) -> bool:
@@ -44,14 +44,17 @@ def _essence(lifting: Lifting, message: str, data: bytes, depth: int) -> dict[st
     return essence
 
 
-def written(type: Type) -> ast.Type | None:
+def written(type: Type, lifting: Lifting) -> ast.Type | None:
     """None if the text has no spelling for it."""
     if type.element not in BY_NUMBER:
         return None
     element = BY_NUMBER[type.element].name
     if type.kind in ("tensor", "sparse_tensor"):
-        dims = None if type.shape == () else tuple(map(spell_dim, type.shape or ()))
-        tensor = ast.TensorType(0, 0, element, dims)
+        dims = tuple(
+            lifting.name(dim).text if isinstance(dim, str) else spell_dim(dim)
+            for dim in type.shape or ()
+        )
+        tensor = ast.TensorType(0, 0, element, None if type.shape == () else dims)
         return tensor if type.kind == "tensor" else ast.ComposedType(0, 0, type.kind, [tensor])
     if type.kind == "opaque":
         domain, name = (
@@ -60,8 +63,8 @@ def written(type: Type) -> ast.Type | None:
         return ast.ComposedType(
             0, 0, type.kind, [domain, name] if domain else [name] if name else []
         )
-    inner = type.inner and written(type.inner)
-    if type.inner is None or (inner is None and type.inner.kind != "unknown"):
+    inner = type.inner and written(type.inner, lifting)
+    if type.kind == "unknown" or (type.inner and inner is None):
         return None
     return ast.ComposedType(
         0, 0, type.kind, [word(element), inner] if type.kind == "map" else [inner]

@@ -245,13 +245,13 @@ def finish(scope: Scope, graph: ast.Graph) -> Named:
     if not unit.infers:
         return [(each.name.value, UNKNOWN) for each in outputs]
     own = scope.own_names() if scope.parent else scope.types
+    scope.unused.difference_update([each.name.value for each in outputs])
     results = []
     for name in (each.name for each in outputs):
         is_defined = name.value in own and name.value != ""
         if not is_defined and name.value not in unit.missing_names:
             unit.report(name_errors.never_assigned(scope, name))
         results.append((name.value, scope.types[name.value] if is_defined else POISONED))
-    scope.unused.difference_update([name for name, _ in results])
     if unit.checks and unit.arguments is None:
         _warn_of_unused(scope)
     return results + [("", POISONED)] * (ast.count_of(graph.outputs) - len(outputs))

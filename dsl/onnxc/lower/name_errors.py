@@ -98,7 +98,9 @@ def never_assigned(scope: Scope, name: ast.Name) -> Problem:
     problem.help = f"add a node that computes it: `{shorten(name.text)} = ...`"
     if scope.unit.compilation.may_suggest():
         spare = sorted(scope.unused)
-        meant = nearest(name.value, spare) or (spare[0] if len(spare) == 1 else "")
+        # After another mistake, the one spare value may be spare because of that.
+        is_only_one = len(spare) == 1 and not scope.unit.error_count
+        meant = nearest(name.value, spare) or (spare[0] if is_only_one else "")
         if (found := scope.definitions.find(meant)) and found[0] == "value":
             problem.help = f"did you mean to assign it in place of {quoted(meant)}?"
             problem.labels.append(Label(found[1], "this is never used"))

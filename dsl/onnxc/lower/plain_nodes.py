@@ -82,6 +82,7 @@ def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
         joined = ",".join(all_outputs)
         # The strings that are at hand have been hashed already.
         scope.unused.update(all_outputs if joined.count(",") < len(labels) else joined.split(","))
+        scope.unused.discard("")  # an omitted output
         scope.mark_used(used)
 
 

@@ -95,10 +95,10 @@ def _composed(type: ast.ComposedType, depth: int) -> Type:
         if all(words):
             return Type(kind, shape=("", "", *(value_of(str(word)) for word in words))[-2:])
     elif kind == "map" and len(arguments) == 2 and ast.word_of(arguments[0]):
-        key, value = written_type(arguments[0]), written_type(arguments[1], depth + 2)
-        return Type(kind, key.element, inner=value)
+        value = written_type(arguments[1], depth + 2) if arguments[1] else None
+        return Type(kind, written_type(arguments[0]).element, inner=value)
     elif kind in ("seq", "optional") and len(arguments) <= 1:
-        return Type(kind, inner=written_type(arguments[0] if arguments else None, depth + 2))
+        return Type(kind, inner=written_type(arguments[0], depth + 2) if any(arguments) else None)
     elif kind == "sparse_tensor" and [*map(_is_tensor, arguments)] == [True]:
         return written_type(arguments[0], depth)._replace(kind=kind)
     example = {"map": "int64, float[N]", "opaque": "my.domain, Name"}.get(kind, "float[N]")
