@@ -80,11 +80,11 @@ def with_types(source: Source) -> str:
         file = parse(source, shortcuts=False)
         compiling.lower(file, PRINTED._replace(notes=notes))
     targets = sorted(each.start for each in ast.walk(file.items) if isinstance(each, ast.Target))
+    lifting = Lifting()
     parts, position = [], 0
     for start in targets:
         if (type := notes.types.get(start)) and type.is_known:
-            parts.append(
-                f"{source.text[position:start]}{spell_type(types.written(type, Lifting()))} "
-            )
+            spelled = spell_type(types.written(type, lifting))
+            parts.append(f"{source.text[position:start]}{spelled} ")
             position = start
     return format_source(Source("".join(parts) + source.text[position:], source.name))
