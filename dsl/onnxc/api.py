@@ -20,6 +20,7 @@ from onnxc.errors import CompileError, CompileWarning, Diagnostic, diagnostic_of
 from onnxc.jobs import compiling, reading
 from onnxc.jobs.compiling import Settings
 from onnxc.proto.encode import Piece, joined
+from onnxc.proto.messages import encoded
 from onnxc.source import Source
 from onnxc.syntax.parser import parse
 
@@ -68,9 +69,7 @@ def check(
     if isinstance(text_or_model, onnx.ModelProto):
         from onnxc.jobs.checking import check_binary
 
-        problems: Sequence[Problem] = check_binary(
-            reading.Binary(text_or_model.SerializeToString())
-        )
+        problems: Sequence[Problem] = check_binary(reading.Binary(encoded(text_or_model)))
     else:
         source = _source(text_or_model)
         lowered = compiling.lower(source, _settings(include_dirs, allow_dirs).options())
@@ -85,7 +84,7 @@ def to_text(proto: onnx.ModelProto | onnx.GraphProto | onnx.FunctionProto | onnx
 
     if type(proto) not in _PRINTABLE:
         raise TypeError(f"expected a model, graph, function or node, not {type(proto).__name__}")
-    binary = reading.Binary(proto.SerializeToString())
+    binary = reading.Binary(encoded(proto))
     text, problems = _guarded(
         None, lambda: printing.to_text(binary, Lifting(), _PRINTABLE[type(proto)])
     )
@@ -115,11 +114,12 @@ def run(
 
     given: Source | reading.Binary
     if isinstance(text_or_model, onnx.ModelProto):
-        given, source = reading.Binary(text_or_model.SerializeToString()), None
+        given, source = reading.Binary(encoded(text_or_model)), None
     else:
         given = source = _source(text_or_model)
     how = running.RunSettings(backend, dict(dims or {}), seed, _paths(custom_ops))
-    return _guarded(source, lambda: running.run(loading.load(given, Settings()), inputs or {}, how))
+    loaded = _guarded(source, lambda: loading.load(given, Settings()))
+    return _guarded(source, lambda: running.run(loaded, inputs or {}, how))
 
 
 def parse_model(model_text: str) -> onnx.ModelProto:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +14,19 @@ if TYPE_CHECKING:
     from onnxc.tools.loading import Loaded
 
 
-def may_have_tests(path: Path) -> bool:
+def has_tests(path: Path) -> bool:
     """Other files are left alone, even broken ones: a project may keep those as test data."""
-    return bool(re.search(rb'\btest\s*e?"', path.read_bytes()))
+    from onnxc.syntax.outline import has_test_block
+
+    return path.is_file() and has_test_block(path.read_text("utf-8", "replace"))
 
 
 class SourceFile(pytest.File):
     source: Source
+
+    @property
+    def location(self) -> Path:
+        return Path(getattr(self, "path", None) or self.fspath)  # `path` came with pytest 7
 
     def collect(self) -> Iterator[pytest.Item]:
         from onnxc.diagnostics import Refusal
@@ -30,10 +35,12 @@ class SourceFile(pytest.File):
         from onnxc.tools.test_runner import blocks_in
 
         try:
-            self.source = reading.read_source(str(self.path))
+            self.source = reading.read_source(str(self.location))
             blocks = blocks_in(self.source)
         except Refusal as refused:
-            raise self.CollectError(render_all(refused.problems)) from None
+            # An error of collection would keep every other test from running.
+            yield Unreadable.from_parent(self, name="syntax", report=render_all(refused.problems))
+            return
         for index, block in enumerate(blocks):
             line = self.source.position(block.start)[0]
             yield Block.from_parent(self, name=printable(block.title.value), index=index, line=line)
@@ -46,18 +53,37 @@ class SourceFile(pytest.File):
         return load(self.source, Settings())
 
 
-class Block(pytest.Item):
-    def __init__(self, *, index: int, line: int, **details: Any) -> None:
+class _Item(pytest.Item):
+    parent: SourceFile
+
+    def __init__(self, *, line: int = 1, **details: Any) -> None:
         super().__init__(**details)
-        self._index, self._line = index, line
+        self._line = line
         self.funcargs: dict[str, object] = {}  # other plugins take every item for a function
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return str(self.parent.location), self._line - 1, self.name
+
+
+class Unreadable(_Item):
+    def __init__(self, *, report: str, **details: Any) -> None:
+        super().__init__(**details)
+        self._report = report
+
+    def runtest(self) -> None:
+        pytest.fail(self._report, pytrace=False)
+
+
+class Block(_Item):
+    def __init__(self, *, index: int, **details: Any) -> None:
+        super().__init__(**details)
+        self._index = index
 
     def runtest(self) -> None:
         from onnxc.diagnostics import Refusal
         from onnxc.diagnostics.render import render_all
         from onnxc.tools import backends, running, test_runner
 
-        assert isinstance(self.parent, SourceFile)
         named = self.config.getini("onnxc_custom_ops")
         libraries = [
             each if each == backends.EXTENSIONS else str(self.config.rootpath / each)
@@ -72,6 +98,3 @@ class Block(pytest.Item):
             failures = refused.problems
         if failures:
             pytest.fail(render_all(failures), pytrace=False)
-
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self._line - 1, self.name

@@ -15,12 +15,24 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() not in (".onnxtxt", ".onnxtext"):
+def _collector(path: Path, parent: pytest.Collector, /, **place: Any) -> pytest.Collector | None:
+    if path.suffix.lower() not in (".onnxtxt", ".onnxtext"):
         return None
-    from onnxc.pytest_items import SourceFile, may_have_tests
+    from onnxc.pytest_items import SourceFile, has_tests
 
-    return SourceFile.from_parent(parent, path=file_path) if may_have_tests(file_path) else None
+    return SourceFile.from_parent(parent, **place) if has_tests(path) else None
+
+
+def _collect(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    return _collector(file_path, parent, path=file_path)
+
+
+def _collect_before_pytest_7(path: Any, parent: pytest.Collector) -> pytest.Collector | None:
+    return _collector(Path(path), parent, fspath=path)
+
+
+# pytest refuses to start if a hook takes an argument that it does not know.
+pytest_collect_file = _collect if hasattr(pytest, "version_tuple") else _collect_before_pytest_7
 
 
 def pytest_assertrepr_compare(op: str, left: Any, right: Any) -> list[str] | None:

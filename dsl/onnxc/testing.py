@@ -12,6 +12,7 @@ from onnxc import api
 from onnxc.diagnostics.render import printable
 from onnxc.jobs.compiling import Settings
 from onnxc.jobs.reading import Binary
+from onnxc.proto.messages import encoded
 from onnxc.tools import arrays, diffing
 
 __all__ = ["assert_outputs", "assert_same_model"]
@@ -74,8 +75,7 @@ def _differences(
     first: onnx.ModelProto, second: onnx.ModelProto, names: tuple[str, str], ignore_names: bool
 ) -> list[str]:
     binaries = (
-        Binary(model.SerializeToString(), name)
-        for model, name in zip((first, second), names, strict=True)
+        Binary(encoded(model), name) for model, name in zip((first, second), names, strict=True)
     )
     before, after = (diffing.load(each, Settings()) for each in binaries)
     return list(map(printable, diffing.differences(before, after, ignore_names)))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from onnxc import stopping
 from onnxc.cli import arguments, output
 from onnxc.diagnostics import Refusal
 
@@ -31,8 +31,7 @@ def dispatch(argv: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Raising lets a half-written temporary file be removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stopping.raise_on_signals()
     is_lean = arguments.command_of(sys.argv[1:]) in _LEAN_COMMANDS
     if is_lean:
         gc.disable()
@@ -40,7 +39,7 @@ def main() -> None:
         status = dispatch(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
-        status = _INTERRUPTED
+        os._exit(_INTERRUPTED)  # without waiting for a runtime's threads
     except BrokenPipeError:
         os._exit(_BROKEN_PIPE)
     except OSError as error:

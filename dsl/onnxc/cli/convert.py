@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -139,24 +137,15 @@ def _write(arguments: Namespace, product: Product) -> None:
         return
     if sum(map(len, product.pieces)) > limits.MODEL_BYTES:
         raise refusal("limit", path, "the model is over 2 GB even without its large tensors")
-    if os.path.realpath(path) in map(os.path.realpath, product.files_used):
-        message = "the input itself reads this file, so it is not overwritten"
-        raise refusal("io", path, message, "name another with -o")
-    files: dict[str, Sequence[Piece]] = {}
+    files: list[tuple[str, Sequence[Piece]]] = []
     if side_file and side_file.pieces:
-        files[os.path.join(os.path.dirname(path), side_file.name)] = side_file.pieces
-    files[path] = product.pieces
+        files.append((writing.side_file_path(path, side_file.name), side_file.pieces))
+    files.append((path, product.pieces))
+    sources = [each for each in (arguments.input, *product.files_used) if each != STANDARD_STREAM]
     if arguments.depfile:
-        files[arguments.depfile] = [_make_rule(path, [arguments.input, *product.files_used])]
-    writing.write_files(files)
+        from onnxc.jobs.depfiles import rules
 
-
-def _make_rule(target: str, sources: Sequence[str]) -> bytes:
-    def escaped(path: str) -> str:
-        # Make reads these as syntax, and has no escape for them that ninja shares.
-        if re.search(r"[\0-\x1f;=|]", path):
-            raise refusal("io", path, "this file's name cannot be written in a rule for make")
-        return re.sub(r"([ #:])", r"\\\1", path).replace("$", "$$")
-
-    listed = " ".join(escaped(each) for each in sources if each != STANDARD_STREAM)
-    return os.fsencode(f"{escaped(target)}: {listed}\n")
+        files.append((arguments.depfile, [rules(path, sources)]))
+    # A binary model may be transformed in place.
+    is_in_place = writing.identity_of(path) == writing.identity_of(arguments.input)
+    writing.write_files(files, product.files_used if is_in_place else sources)

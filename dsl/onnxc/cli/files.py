@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -12,6 +15,7 @@ _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 # Less work than this is done before other processes would have started.
 _WORTH_PROCESSES = 200_000
 _BYTES_FOR_EACH_FILE = 3000
+_MOST_WINDOWS_WORKERS = 61
 
 
 def expanded(paths: Sequence[str], extensions: Sequence[str]) -> list[str]:
@@ -45,15 +49,31 @@ def results(job: Callable[[str], T], paths: Sequence[str]) -> Iterator[T]:
         yield from map(job, paths)
         return
     from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import active_children
 
-    pool = ProcessPoolExecutor(min(cores, len(paths)), initializer=_leave_interrupts_to_the_parent)
-    try:
-        yield from pool.map(job, paths, chunksize=max(1, len(paths) // (cores * 8)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    workers = min(cores, len(paths), _MOST_WINDOWS_WORKERS if sys.platform == "win32" else cores)
+    others = set(active_children())
+    with ProcessPoolExecutor(workers, initializer=_leave_interrupts_to_the_parent) as pool:
+        try:
+            chunk = max(1, len(paths) // (cores * 8))
+            yield from pool.map(partial(_until_stopped, job), paths, chunksize=chunk)
+        except BaseException:
+            for worker in set(active_children()) - others:
+                worker.terminate()
+            raise
 
 
 def _leave_interrupts_to_the_parent() -> None:
-    import signal
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _until_stopped(job: Callable[[str], T], path: str) -> T:
+    """A worker that is told to stop first removes what it was writing."""
+    try:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        return job(path)
+    except KeyboardInterrupt:
+        os._exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

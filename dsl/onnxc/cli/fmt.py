@@ -41,7 +41,7 @@ def _format(only_checks: bool, shows_diff: bool, colour: bool, path: str) -> _Ou
         if path == reading.STANDARD_STREAM:
             output.write([after])
         elif after != before:
-            writing.write_files({path: [after]})
+            writing.write_files([(path, [after])], inputs=())
         return _Outcome(False)
     except Refusal as refused:
         from onnxc.diagnostics.render import render_all

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from importlib.util import find_spec
 
+from onnxc import stopping
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import refusal
 
@@ -17,7 +18,8 @@ def execute(arguments: Namespace) -> int:
             "the language server needs pygls",
             'install the extra "lsp", or pygls itself',
         )
-    from onnxc.lsp.server import create
+    from onnxc.lsp.server import serve
 
-    create(settings_of(arguments)).start_io()
-    return 0
+    # Nothing is left to clean up, and the thread that reads requests would outwait a signal.
+    with stopping.killable():
+        return serve(settings_of(arguments))

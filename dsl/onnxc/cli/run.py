@@ -26,7 +26,14 @@ def execute(arguments: Namespace) -> int:
     if arguments.output and reading.extension_of(arguments.output) != ".npz":
         arguments.usage_error("the outputs are saved as a .npz file")
     loaded = loading.load(reading.read(arguments.file), settings_of(arguments))
-    output.show(loaded.warnings)
+    output.show([*loaded.warnings, *running.findings(loaded)])
+    read = [
+        arguments.file,
+        *loaded.files,
+        *input_values.files_in(loaded, arguments.input),
+        *arguments.custom_ops,
+    ]
+    writing.refuse_clashes([arguments.output] if arguments.output else [], read)
     how = running.RunSettings(
         arguments.backend, dict(arguments.dim), arguments.seed, arguments.custom_ops
     )
@@ -37,7 +44,7 @@ def execute(arguments: Namespace) -> int:
     if arguments.trace:
         output.write_text("".join(f"{line}\n" for line in _trace(loaded, values)) + "\n")
     if arguments.output:
-        writing.write_files({arguments.output: [_npz(results, arguments.output)]})
+        writing.write_files([(arguments.output, [_npz(results, arguments.output)])], read)
         return 0
     for name, value in results.items():
         text = arrays.shown(value)

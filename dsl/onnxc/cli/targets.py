@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from onnxc.jobs.reading import STANDARD_STREAM, TEXT_EXTENSIONS, extension_of
+from onnxc.jobs.writing import identity_of
 
 TEXT, BINARY, PYTHON = TEXT_EXTENSIONS[0], ".onnx", ".py"
 PICTURES = (".svg", ".dot", ".mmd")
@@ -44,5 +45,5 @@ def _mistakes(arguments: Namespace, kind: str, from_text: bool) -> Iterator[str]
             yield "--external-data and --depfile need an output file"
         if kind == BINARY and sys.stdout.isatty():
             yield "a binary model is not for a terminal; name a file with -o"
-    elif from_text and os.path.realpath(arguments.input) == os.path.realpath(arguments.output):
+    elif from_text and identity_of(arguments.input) == identity_of(arguments.output):
         yield "the output is the source itself, whose comments would be lost"

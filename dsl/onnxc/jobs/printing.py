@@ -28,7 +28,7 @@ class ExternalData:
 
     def find(self, entries: dict[str, str], size: int) -> Piece | None:
         try:
-            return self.files.slice(self._binary.folder, entries, size, NOWHERE)
+            return self.files.slice(self._binary, entries, size, NOWHERE)
         except Problem as problem:
             problem.found_in(Source("", self._binary.name))
             if self._is_needed:

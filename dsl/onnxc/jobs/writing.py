@@ -5,22 +5,46 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from onnxc.diagnostics import refusal
 from onnxc.diagnostics.render import printable
 from onnxc.proto.encode import Piece, chunks_of
+from onnxc.stopping import uninterrupted
 
 _PROGRESS_BYTES = 256 << 20
 
 
-def write_files(contents: Mapping[str, Sequence[Piece]]) -> None:
-    """Writes all under temporary names first, and then renames them together."""
+def identity_of(path: str) -> object:
+    """Equal for all spellings of one file and all links to it, even if it is yet to be made."""
+    real = os.path.realpath(path)
+    try:
+        status = os.stat(real)
+    except OSError:
+        folder, name = os.path.split(real)
+        return (identity_of(folder), os.path.normcase(name)) if name else real
+    return status.st_dev, status.st_ino
+
+
+def refuse_clashes(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    taken = dict.fromkeys(map(identity_of, inputs), "the input itself reads this file")
+    for path in outputs:
+        if os.path.exists(path) and not os.path.isfile(path):
+            continue  # a device loses nothing
+        if (identity := identity_of(path)) in taken:
+            message = f"{taken[identity]}, so it is not overwritten"
+            raise refusal("io", path, message, "name another file to write")
+        taken[identity] = "this file is also another of the outputs"
+
+
+def write_files(contents: Sequence[tuple[str, Sequence[Piece]]], inputs: Iterable[str]) -> None:
+    """Writes all under temporary names, and then renames them together. `inputs` must survive."""
+    refuse_clashes((path for path, _ in contents), inputs)
     written: dict[str, str] = {}
     path = ""
     try:
-        for path, pieces in contents.items():
+        for path, pieces in contents:
             target = os.path.realpath(path)
             if os.path.exists(target) and not (
                 os.path.isfile(target) and os.access(target, os.W_OK)
@@ -33,7 +57,7 @@ def write_files(contents: Mapping[str, Sequence[Piece]]) -> None:
             _write(written[target], pieces, path)
             with suppress(FileNotFoundError):
                 os.chmod(written[target], stat.S_IMODE(os.stat(target).st_mode))
-        with _uninterrupted():
+        with uninterrupted():
             for target, temporary in written.items():
                 os.replace(temporary, target)
     except OSError as error:
@@ -70,27 +94,20 @@ def _with_progress(
     print(file=sys.stderr)
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    import signal
-
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(
-        signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    )
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+def side_file_path(output: str, name: str) -> str:
+    """Beside the file that is written, which for a link is the one that it leads to."""
+    return os.path.join(os.path.dirname(_followed(output)), name)
 
 
 def side_file_name(output: str, still_needed: Iterable[str] = ()) -> str:
     """`m.onnx.data` for `m.onnx`, or a numbered name if the input reads that file."""
-    needed = set(map(os.path.realpath, still_needed))
+    needed, output = set(map(identity_of, still_needed)), _followed(output)
     path, number = f"{output}.data", 1
-    while os.path.realpath(path) in needed:
+    while identity_of(path) in needed:
         number += 1
         path = f"{output}.{number}.data"
     return os.path.basename(path)
+
+
+def _followed(path: str) -> str:
+    return os.path.realpath(path) if os.path.islink(path) else path

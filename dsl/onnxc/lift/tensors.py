@@ -9,17 +9,16 @@ from onnxc import limits
 from onnxc.lift import fields
 from onnxc.lift.context import Lifting, field, numbers
 from onnxc.proto.decode import Buffer, Fields
-from onnxc.proto.encode import Piece, chunks_of, joined, varint
+from onnxc.proto.encode import Piece, joined, varint
 from onnxc.proto.schema import fields_of
 from onnxc.syntax import ast
 from onnxc.tensors import storage
 from onnxc.tensors.elements import BY_NUMBER, Element
-from onnxc.tensors.external import entries_of
+from onnxc.tensors.external import digest_of, entries_of
 from onnxc.tensors.spelling import spelled
 
 _STORAGE = (*storage.DATA_FIELDS, "external_data", "data_location", "segment")
 _IN_READABLE_FORM = frozenset(("name", "dims", "data_type", *_STORAGE))
-_DIGEST_LENGTH = 16
 
 
 def tensor(lifting: Lifting, data: Buffer, depth: int) -> ast.Tensor:
@@ -67,7 +66,8 @@ def _content(lifting: Lifting, decoded: Fields, element: Element, count: int) ->
 def _numbers(lifting: Lifting, element: Element, raw: Piece, count: int) -> ast.Data:
     if len(raw) > limits.INLINE_TENSOR_BYTES:
         if lifting.side_file:
-            return _reference(lifting, lifting.side_file.add([raw]).items())
+            entries = lifting.side_file.add([raw]) | {"checksum": digest_of([raw])}
+            return _reference(lifting, entries.items())
         if lifting.summarises:
             return _summary(lifting, [raw])
     if not count:
@@ -96,13 +96,7 @@ def _reference(lifting: Lifting, entries: Iterable[tuple[str, str]]) -> ast.List
 
 
 def _summary(lifting: Lifting, pieces: list[Piece]) -> ast.Message:
-    from hashlib import sha256
-
-    digest = sha256()
-    for chunk in chunks_of(pieces):
-        digest.update(chunk)
-    text = f"sha256:{digest.hexdigest()[:_DIGEST_LENGTH]}"
-    return ast.Message(0, 0, [field("summary", lifting.string(text))])
+    return ast.Message(0, 0, [field("summary", lifting.string(digest_of(pieces)))])
 
 
 def has_readable_form(lifting: Lifting, sparse: Buffer) -> bool:

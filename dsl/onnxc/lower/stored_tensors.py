@@ -13,6 +13,7 @@ from onnxc.operators.types import Type, merged, tensor
 from onnxc.proto.encode import Piece
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER
+from onnxc.tensors.external import refuse_stale
 from onnxc.tensors.storage import element_count
 
 if TYPE_CHECKING:
@@ -35,13 +36,15 @@ def external_slice(
         return None
     size = BY_NUMBER[type.element].byte_count(element_count(type.shape))  # type: ignore[arg-type]
     try:
-        return unit.compilation.data_files.slice(unit.source.folder, dict(entries), size, place)
+        found = unit.compilation.data_files.slice(unit.source, dict(entries), size, place)
     except Problem as problem:
         # One missing file is one mistake, however many tensors it holds.
         if problem.message not in unit.missing_names:
             unit.missing_names.add(problem.message)
             unit.report(problem)
         return None
+    refuse_stale(found, dict(entries).get("checksum", ""), place)
+    return found
 
 
 def names_a_file(data: ast.Message) -> bool:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from lsprotocol import types
 from pygls import uris
+from pygls.exceptions import JsonRpcInvalidRequest
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
 
 from onnxc import __version__
 from onnxc.diagnostics import Refusal
@@ -111,9 +114,32 @@ class _Session:
             )
 
 
-def create(settings: Settings) -> LanguageServer:
+class _Protocol(LanguageServerProtocol):
+    """pygls leaves a request after `shutdown` unanswered."""
+
+    def handle_message(self, message: Any) -> None:
+        if self._shutdown and hasattr(message, "method") and hasattr(message, "id"):
+            error = JsonRpcInvalidRequest("the server has been shut down").to_response_error()
+            self._send_response(message.id, None, error)
+        else:
+            super().handle_message(message)
+
+
+def serve(settings: Settings) -> int:
+    """The exit status, which the protocol wants to be 0 only after `shutdown`."""
+    server, shutdowns = _create(settings), list[None]()
+    server.feature(types.SHUTDOWN)(lambda params: shutdowns.append(None))
+    # pygls closes the stream that it writes to.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+        server.start_io(stdout=stream)
+    return 0 if shutdowns else 1
+
+
+def _create(settings: Settings) -> LanguageServer:
     # With whole texts, the server and the editor cannot disagree on what ends a line.
-    server = LanguageServer("onnxc", __version__, types.TextDocumentSyncKind.Full)
+    server = LanguageServer(
+        "onnxc", __version__, types.TextDocumentSyncKind.Full, protocol_cls=_Protocol
+    )
     session = _Session(server, settings)
 
     def answering(answer: Callable[[Document, Any], Any]) -> Callable[[Any], Any]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Protocol
 
 from onnxc.diagnostics import Problem, quoted, refusal
 from onnxc.proto.decode import Fields, decode
-from onnxc.proto.encode import ENTRY, TENSOR, Piece
+from onnxc.proto.encode import ENTRY, TENSOR, Piece, chunks_of
 from onnxc.source import Placed
 
 _CHUNK = 16 << 20
@@ -15,6 +17,19 @@ _CHUNK = 16 << 20
 _PAGE = 4096
 _PAGED_BYTES = 1 << 20
 _ALIGNMENT = 16
+# It tells a tensor's own digest from ONNX's usual "checksum", which is of a whole file.
+_DIGEST_PREFIX = "sha256:"
+_DIGEST_LENGTH = 16
+
+
+class Owner(Protocol):
+    """A source or a model that names data files."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def folder(self) -> str: ...
 
 
 class FileSlice:
@@ -74,11 +89,11 @@ class DataFiles:
             raise Problem("external_data", place, f"no permission to read {quoted(location)}")
         return os.path.normpath(path) if ".." not in location else real
 
-    def slice(self, folder: str, entries: dict[str, str], size: int, place: Placed) -> FileSlice:
+    def slice(self, owner: Owner, entries: dict[str, str], size: int, place: Placed) -> FileSlice:
         """The bytes that ONNX's `external_data` entries name, for a tensor of `size` bytes."""
         if "location" not in entries:
             raise Problem("external_data", place, 'external data needs a "location"')
-        path = self.find(folder, entries["location"], place)
+        path = self.find(_folder_of(owner, entries["location"], place), entries["location"], place)
         offset = _byte_count(entries, "offset", 0, place)
         length = _byte_count(entries, "length", size, place)
         if length != size:
@@ -146,3 +161,46 @@ def reference(entries: Iterable[tuple[str, str]]) -> bytes:
     pairs = (ENTRY.text("key", key) + ENTRY.text("value", value) for key, value in entries)
     encoded = b"".join([TENSOR.block("external_data", pair) for pair in pairs])
     return encoded + TENSOR.integer("data_location", 1)
+
+
+def _folder_of(owner: Owner, location: str, place: Placed) -> str:
+    """A file that is a link has its side file beside the link, or beside what that leads to."""
+    if not (location.isprintable() and os.path.islink(owner.name)):
+        return owner.folder
+    real = os.path.dirname(os.path.realpath(owner.name))
+    near, far = (os.path.join(folder, location) for folder in (owner.folder, real))
+    if not os.path.isfile(near):
+        return real if os.path.isfile(far) else owner.folder
+    from filecmp import cmp
+
+    if os.path.isfile(far) and not cmp(near, far):
+        message = f"{quoted(location)} is beside both this link and its target, and the two differ"
+        raise Problem("external_data", place, message, help="remove the one that is out of date")
+    return owner.folder
+
+
+def digest_of(data: Iterable[Piece]) -> str:
+    from hashlib import sha256
+
+    digest = sha256()
+    for chunk in chunks_of(data):
+        digest.update(chunk)
+    return _DIGEST_PREFIX + digest.hexdigest()[:_DIGEST_LENGTH]
+
+
+def refuse_stale(data: FileSlice, checksum: str, place: Placed) -> None:
+    if not checksum.startswith(_DIGEST_PREFIX):
+        return
+    status = os.stat(data.path)
+    version = status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+    if _stored_digest(data.path, data.offset, data.length, version) != checksum:
+        name = quoted(os.path.basename(data.path))
+        message = f"{name} does not hold the weights that this text was printed with"
+        help = 'print the model again; or, to take what the file now holds, delete the "checksum"'
+        raise Problem("external_data", place, message, help=help)
+
+
+@lru_cache(maxsize=1 << 14)
+def _stored_digest(path: str, offset: int, length: int, version: object) -> str:
+    """Remembered for each version of a file, since an editor checks at every key."""
+    return digest_of([FileSlice(path, offset, length)])

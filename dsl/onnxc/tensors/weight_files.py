@@ -23,6 +23,10 @@ _SAFETENSORS_ELEMENTS = {
     **{"F8_E4M3": "float8e4m3fn", "F8_E5M2": "float8e5m2", "F8_E8M0": "float8e8m0"},
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{"F8_E4M3FNUZ": "float8e4m3fnuz", "F8_E5M2FNUZ": "float8e5m2fnuz"},
+    # Both formats count elements in the shape, and leave no gaps. ONNX puts the first element in
+    # the lowest bits; safetensors states no order, and PyTorch writes F4 as ONNX does.
+    **{"F4": "float4e2m1", "F6_E2M3": "float6e2m3", "F6_E3M2": "float6e3m2"},
     "C64": "complex64",
 }
 _NUMPY_ELEMENTS = {"float32": "float", "float64": "double"}

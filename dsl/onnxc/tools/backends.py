@@ -19,11 +19,17 @@ from onnxc.tensors.elements import BY_NUMBER
 from onnxc.tensors.external import SideFile
 from onnxc.tools.feeds import type_of
 from onnxc.tools.loading import Loaded, describe, first_output
-from onnxc.transforms import graphs, opset
+from onnxc.transforms import evaluation, graphs, opset
 from onnxc.transforms.evaluation import NATIVE_ELEMENTS, quiet_options
 from onnxc.transforms.facts import Facts, with_types
 
 EXTENSIONS = "onnxruntime_extensions"
+# A file and a line, then a function's name or its whole heading, then a failed condition.
+_CPP_PLACE = (
+    r"\S*\.(?:cc|h|cpp):\d+ "
+    r"(?:(?:[\w:<>,*&]+ )*?\S*::[^\s(]+(?:\((?:[^()]|\([^()]*\))*\)(?: const)?(?:::<lambda)?>?)+"
+    r"(?: \[with .*?\])? |\w+ )?(?:.*? was false\. (?=\S))?"
+)
 
 
 def _copy(model: ModelProto) -> ModelProto:
@@ -56,23 +62,16 @@ def _run_session(
 ) -> Any:
     import tempfile
 
-    import onnxruntime
-
     def run(model: str | bytes) -> Any:
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(
-            fetched, feeds
-        )
+        return evaluation.run(evaluation.session_of(model, options), fetched, feeds)
 
     if loaded.weights.size + model.ByteSize() < limits.MODEL_BYTES:
         return run(joined(loaded.weights.attach(model)))
     with tempfile.TemporaryDirectory() as folder:
         side_file, path = SideFile("weights"), os.path.join(folder, "model.onnx")
-        write_files(
-            {
-                path: loaded.weights.attach(model, side_file),
-                os.path.join(folder, side_file.name): side_file.pieces,
-            }
-        )
+        pieces = loaded.weights.attach(model, side_file)
+        data = os.path.join(folder, side_file.name), side_file.pieces
+        write_files([(path, pieces), data], inputs=())
         return run(path)
 
 
@@ -147,11 +146,7 @@ def _reason(message: str) -> str:
     """onnxruntime's message, without its codes and its C++ places."""
     message = message.rpartition("Status Message:")[2]
     message = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\[\w+Error\] ", "", message)
-    message = re.sub(
-        r"\S*\.(?:cc|h|cpp):\d+ (?:.*?\)(?: const)?(?: \[with .*?\])? |\w+ )?(?:.* was false\. )?",
-        "",
-        message,
-    )
+    message = re.sub(_CPP_PLACE, "", message)
     return " ".join(message.split()).rstrip(".")
 
 

@@ -32,10 +32,7 @@ def read_all(loaded: Loaded, arguments: Sequence[str]) -> dict[str, Any]:
     """Each is `NAME=VALUE`, or a file that names its own arrays."""
     types, values = feeds.input_types(loaded.model.graph), dict[str, Any]()
     for argument in arguments:
-        # A name may itself hold `=`.
-        name = max(
-            (each for each in types if argument.startswith(f"{each}=")), key=len, default=None
-        )
+        name = _input_named(argument, types)
         if name is None and "=" in argument:
             problem = feeds.unknown_input(argument.partition("=")[0], types)
             raise Refusal([problem.found_in(Source("", loaded.name))])
@@ -92,3 +89,14 @@ def _literal(name: str, text: str, type: Type) -> Any:
         value, problems = test_blocks.lower_input(source, type, name)
     refuse_errors(problems)
     return decoded(value)
+
+
+def _input_named(argument: str, types: Mapping[str, Type]) -> str | None:
+    """A name may itself hold `=`."""
+    return max((each for each in types if argument.startswith(f"{each}=")), key=len, default=None)
+
+
+def files_in(loaded: Loaded, arguments: Sequence[str]) -> list[str]:
+    types = feeds.input_types(loaded.model.graph)
+    values = (each.removeprefix(f"{_input_named(each, types)}=") for each in arguments)
+    return [each for each in values if extension_of(each) in _FILES]

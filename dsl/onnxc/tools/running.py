@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from onnxc.diagnostics import Problem, Refusal, quoted
+from onnxc.jobs import checking
+from onnxc.jobs.reading import Binary
 from onnxc.source import Source
 from onnxc.tools import arrays, backends, feeds
 from onnxc.tools.loading import Loaded
@@ -59,3 +61,13 @@ def _compare(loaded: Loaded, ours: dict[str, Any], reference: dict[str, Any]) ->
                 f"the backends first disagree on {quoted(name)}, which in onnxruntime {difference}"
             )
             raise loaded.refusal("backends_differ", message, node)
+
+
+def findings(loaded: Loaded) -> list[Problem]:
+    """A binary model's errors, as warnings: a runtime may run it all the same."""
+    if not isinstance(loaded.origin, Binary):
+        return []
+    errors = [each for each in checking.check_binary(loaded.origin) if each.is_error]
+    for each in errors:
+        each.severity = "warning"
+    return errors

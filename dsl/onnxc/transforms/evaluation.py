@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy
 import onnxruntime
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
+from onnxc import stopping
 from onnxc.operators.versions import NEWEST_RUNTIME_OPSET
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER
 from onnxc.transforms.weights import Weights
@@ -28,6 +30,20 @@ def quiet_options() -> Any:
     options.log_severity_level = 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return options
+
+
+def session_of(model: bytes | str, options: Any) -> Any:
+    """A path is of temporary files, which being killed would leave behind."""
+    with nullcontext() if isinstance(model, str) else stopping.killable():
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def run(session: Any, wanted: list[str] | None, feeds: dict[str, Any]) -> Any:
+    options = onnxruntime.RunOptions()
+    options.log_severity_level = 4
+    return stopping.awaited(
+        lambda: session.run(wanted, feeds, options), lambda: setattr(options, "terminate", True)
+    )
 
 
 def byte_count(element: int, shape: Any) -> int:
@@ -50,7 +66,7 @@ def evaluate(
         session = _session(node, inputs, large, model)
         if not _fits(node, session.get_outputs(), most_bytes):
             return None
-        results = session.run(None, {name: weights.array(each) for name, each in large.items()})
+        results = run(session, None, {name: weights.array(each) for name, each in large.items()})
     except Exception:  # onnxruntime's errors share no other base; the node is then left to the run
         return None
     return list(results) if sum(each.nbytes for each in results) <= most_bytes else None
@@ -81,9 +97,7 @@ def _session(
     options = quiet_options()
     options.intra_op_num_threads = 1
     single = helper.make_model(graph, opset_imports=opsets, ir_version=max(model.ir_version, 4))
-    return onnxruntime.InferenceSession(
-        single.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    return session_of(single.SerializeToString(), options)
 
 
 def _fits(node: NodeProto, outputs: list[Any], most_bytes: int) -> bool:

@@ -12,6 +12,7 @@ import onnx
 from google.protobuf.message import Message
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
+from onnxc import limits
 from onnxc.proto.encode import joined
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
 from onnxc.tensors.external import SideFile
@@ -226,6 +227,7 @@ class HelperStyle:
             else f"helper.tensor_dtype_to_np_dtype({element_code(tensor.data_type)})"
         )
         is_listed = is_native and array.dtype.kind != "c" and array.size <= _MOST_LISTED
+        is_listed &= not (self._side_file and array.nbytes > limits.INLINE_TENSOR_BYTES)
         if array.dtype == object or (is_listed and not numpy.isnan(array).any()):
             values = (
                 list(map(_shortest, array.flat))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from onnxc.diagnostics import file_warning, listed
-from onnxc.tensors.external import SideFile
+from onnxc.tensors.external import SideFile, digest_of
 from onnxc.tools.loading import Loaded, describe
 from onnxc.tools.python.array_api_styles import BuilderStyle, LightStyle
 from onnxc.tools.python.code import literal
@@ -39,7 +39,7 @@ def _heading(body: str, own_imports: str, side_file: SideFile | None) -> list[st
         return [name for name in names.split(", ") if re.search(rf"(?<![\w.]){name}[.(]", body)]
 
     has_weights = side_file is not None and bool(side_file.pieces)
-    lines = ["from pathlib import Path", ""] * has_weights
+    lines = ["import hashlib", "from pathlib import Path", ""] * has_weights
     lines += ["import numpy as np"] * len(used("np")) + ["import onnx"] * len(used("onnx"))
     for module, _, names in (
         each.partition(" import ")
@@ -47,5 +47,11 @@ def _heading(body: str, own_imports: str, side_file: SideFile | None) -> list[st
     ):
         lines += [f"{module} import {', '.join(used(names))}"] if names and used(names) else []
     if side_file and has_weights:
-        lines += ["", f"WEIGHTS = Path(__file__).with_name({literal(side_file.name)})"]
+        lines += ["", f"WEIGHTS = Path(__file__).resolve().with_name({literal(side_file.name)})"]
+        digest = digest_of(side_file.pieces).partition(":")[2]
+        lines += [
+            'with WEIGHTS.open("rb") as file:',
+            f'    if not hashlib.file_digest(file, "sha256").hexdigest().startswith("{digest}"):',
+            '        raise ValueError(f"{WEIGHTS} does not hold the weights of this model")',
+        ]
     return lines

@@ -1,0 +1,31 @@
+"""The bytes of protobuf's own message objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from onnxc.proto.encode import varint
+from onnxc.proto.schema import DELIMITED
+
+
+def encoded(message: Any) -> bytes:
+    """Also of a message over 2 GiB, which protobuf can hold but not write."""
+    from google.protobuf.message import EncodeError
+
+    try:
+        return bytes(message.SerializeToString())
+    except (EncodeError, ValueError):
+        return b"".join(_fields(message))
+
+
+def _fields(message: Any) -> Iterator[bytes]:
+    for field, value in message.ListFields():
+        if field.type not in (field.TYPE_MESSAGE, field.TYPE_BYTES):
+            yield type(message)(**{field.name: value}).SerializeToString()
+            continue
+        is_single = isinstance(value, bytes) or hasattr(value, "ListFields")
+        for item in [value] if is_single else value:
+            content = item if isinstance(item, bytes) else encoded(item)
+            yield varint(field.number << 3 | DELIMITED) + varint(len(content))
+            yield content

@@ -1,0 +1,21 @@
+"""What a text holds, told from its tokens alone, since it may be broken or huge."""
+
+from __future__ import annotations
+
+import re
+
+from onnxc.syntax.tables import PATTERNS
+
+
+def has_test_block(text: str) -> bool:
+    """Whether the keyword stands outside all strings, comments, braces and parentheses."""
+    if "test" not in text:
+        return False
+    tokens = rf"{PATTERNS['COMMENT']}|{PATTERNS['STRING']}|[(){{}}]|\b{PATTERNS['_TEST']}"
+    depth = 0
+    for token in re.finditer(tokens, text):
+        depth += (token[0] in "({") - (token[0] in ")}")
+        # At the start of a line it is a block even if a bracket above was left open.
+        if token[0] == "test" and (depth <= 0 or text[token.start() - 1] == "\n"):
+            return True
+    return False
