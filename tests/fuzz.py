@@ -21,11 +21,11 @@ from onnxc.diagnostics.render import render_all
 from onnxc.jobs import checking, compiling, printing
 from onnxc.jobs.reading import Binary
 from onnxc.lift.context import Lifting
-from onnxc.proto.encode import joined
 from onnxc.source import Source
 from onnxc.syntax.generate import grammar_parser
 from onnxc.syntax.parser import parse
 from onnxc.syntax.printer import print_file
+from onnxc.wire.encode import joined
 from support import essence, node_cases
 
 # Where docs/upstream.md says that we do not follow onnx.parser.

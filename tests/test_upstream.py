@@ -7,9 +7,9 @@ import pytest
 import onnxc
 from onnxc.operators import generate as runtime_data
 from onnxc.operators import versions
-from onnxc.proto import schema
 from onnxc.syntax import generate as tables
 from onnxc.tensors.elements import BY_NUMBER
+from onnxc.wire import schema
 from support import RELU, ROOT, essence, node_cases
 
 MODELS = [

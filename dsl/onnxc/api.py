@@ -19,10 +19,10 @@ from onnxc.diagnostics.render import render
 from onnxc.errors import CompileError, CompileWarning, Diagnostic, diagnostic_of, error_of
 from onnxc.jobs import compiling, reading
 from onnxc.jobs.compiling import Settings
-from onnxc.proto.encode import Piece, joined
-from onnxc.proto.messages import encoded
 from onnxc.source import Source
 from onnxc.syntax.parser import parse
+from onnxc.wire.encode import Piece, joined
+from onnxc.wire.messages import encoded
 
 __all__ = ["CompileError", "CompileWarning", "Diagnostic"]
 __tracebackhide__ = True  # pytest then shows the diagnostic, and not these frames

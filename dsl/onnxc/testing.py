@@ -12,8 +12,8 @@ from onnxc import api
 from onnxc.diagnostics.render import printable
 from onnxc.jobs.compiling import Settings
 from onnxc.jobs.reading import Binary
-from onnxc.proto.messages import encoded
 from onnxc.tools import arrays, diffing
+from onnxc.wire.messages import encoded
 
 __all__ = ["assert_outputs", "assert_same_model"]
 __tracebackhide__ = True

@@ -1,8 +1,8 @@
 """The words that editors highlight and offer. None of them is reserved."""
 
-from onnxc.proto.schema import ATTRIBUTE_KINDS
 from onnxc.syntax.lexer import KEYWORDS
 from onnxc.tensors.elements import BY_NAME
+from onnxc.wire.schema import ATTRIBUTE_KINDS
 
 CONSTRUCTORS = [word for word, terminal in KEYWORDS.items() if terminal == "CONSTRUCTOR"]
 ITEM_KEYWORDS = [word for word in KEYWORDS if word not in (*CONSTRUCTORS, "as")]

@@ -11,10 +11,10 @@ from onnxc.cli import output, targets
 from onnxc.diagnostics import Problem, refusal, refuse_errors
 from onnxc.jobs import reading, writing
 from onnxc.jobs.reading import STANDARD_STREAM, Binary
-from onnxc.proto.encode import Piece, chunks_of
 from onnxc.records import NamedTuple
 from onnxc.source import Source
 from onnxc.tensors.external import SideFile
+from onnxc.wire.encode import Piece, chunks_of
 
 if TYPE_CHECKING:
     from onnxc.lift.context import FindData

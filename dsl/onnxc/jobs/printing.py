@@ -10,11 +10,11 @@ from onnxc.diagnostics import NOWHERE, Problem, Refusal, file_warning, listed, r
 from onnxc.jobs.reading import Binary, undecodable
 from onnxc.lift import graphs
 from onnxc.lift.context import Lifting, TooDeep
-from onnxc.proto.decode import DecodeError, decode
-from onnxc.proto.encode import Piece
 from onnxc.source import Source
 from onnxc.syntax.printer import print_file
 from onnxc.tensors.external import DataFiles
+from onnxc.wire.decode import DecodeError, decode
+from onnxc.wire.encode import Piece
 
 
 class ExternalData:

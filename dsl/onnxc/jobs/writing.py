@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from onnxc.diagnostics import refusal
 from onnxc.diagnostics.render import printable
-from onnxc.proto.encode import Piece, chunks_of
 from onnxc.stopping import uninterrupted
+from onnxc.wire.encode import Piece, chunks_of
 
 _PROGRESS_BYTES = 256 << 20
 

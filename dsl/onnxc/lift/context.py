@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from onnxc import limits
-from onnxc.proto.decode import Buffer, Fields, decode
-from onnxc.proto.encode import Piece, utf8
 from onnxc.syntax import ast, strings
 from onnxc.tensors.external import SideFile
+from onnxc.wire.decode import Buffer, Fields, decode
+from onnxc.wire.encode import Piece, utf8
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from onnxc.lift import graphs, tensors, types
 from onnxc.lift.context import Lifting, field, number, numbers, word
-from onnxc.proto.decode import Buffer, DecodeError, Fields, integers
-from onnxc.proto.schema import ENUMS, PAIR_MESSAGES, Field, fields_of
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.spelling import spelled
+from onnxc.wire.decode import Buffer, DecodeError, Fields, integers
+from onnxc.wire.schema import ENUMS, PAIR_MESSAGES, Field, fields_of
 
 
 def annotation(

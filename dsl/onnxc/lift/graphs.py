@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from onnxc.lift import fields, nodes, plain_declarations, plain_nodes, tensors, types
 from onnxc.lift.context import Lifting, field, items, word
-from onnxc.proto.decode import Buffer, Fields
-from onnxc.proto.schema import fields_of
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.lexer import KEYWORDS
 from onnxc.tensors.elements import BY_NAME
+from onnxc.wire.decode import Buffer, Fields
+from onnxc.wire.schema import fields_of
 
 _GRAPH_PARTS = ("node", "name", "initializer", "input", "output", "value_info")
 _FUNCTION_PARTS = ("name", "input", "output", "attribute", "attribute_proto", "node", "value_info")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from onnxc.lift import fields
 from onnxc.lift.context import Lifting, bare, items, word
-from onnxc.proto.decode import Buffer, Fields
-from onnxc.proto.schema import ATTRIBUTE_KINDS, ATTRIBUTE_WORDS, fields_of
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
+from onnxc.wire.decode import Buffer, Fields
+from onnxc.wire.schema import ATTRIBUTE_KINDS, ATTRIBUTE_WORDS, fields_of
 
 _IN_READABLE_FORM = frozenset(
     ("input", "output", "name", "op_type", "domain", "overload", "attribute")

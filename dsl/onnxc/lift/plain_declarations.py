@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from onnxc.operators.type_protos import decode_dimension, encode_dimension
-from onnxc.operators.types import spell_dim
-from onnxc.proto.decode import Buffer
+from onnxc.codec.types import decode_dimension, encode_dimension
+from onnxc.ir.types import spell_dim
 from onnxc.syntax import ast
 from onnxc.syntax.plain_declarations import WORTH_COLUMNS, tensor_type
 from onnxc.tensors.elements import BY_NUMBER
+from onnxc.wire.decode import Buffer
 
 Lifted = ast.Declaration | ast.PlainDeclarations
 

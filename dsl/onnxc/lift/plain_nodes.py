@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from onnxc.lift import nodes
 from onnxc.lift.context import Lifting
-from onnxc.proto.decode import Buffer
 from onnxc.syntax import ast
 from onnxc.syntax.plain_nodes import LONGEST_HEAD, RUN_LENGTH
+from onnxc.wire.decode import Buffer
 
 # A column is the names of many nodes, with this after each node's.
 _END = "\0"

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from onnxc import limits
 from onnxc.lift import fields
 from onnxc.lift.context import Lifting, field, numbers
-from onnxc.proto.decode import Buffer, Fields
-from onnxc.proto.encode import Piece, joined, varint
-from onnxc.proto.schema import fields_of
 from onnxc.syntax import ast
 from onnxc.tensors import storage
 from onnxc.tensors.elements import BY_NUMBER, Element
 from onnxc.tensors.external import digest_of, entries_of
 from onnxc.tensors.spelling import spelled
+from onnxc.wire.decode import Buffer, Fields
+from onnxc.wire.encode import Piece, joined, varint
+from onnxc.wire.schema import fields_of
 
 _STORAGE = (*storage.DATA_FIELDS, "external_data", "data_location", "segment")
 _IN_READABLE_FORM = frozenset(("name", "dims", "data_type", *_STORAGE))

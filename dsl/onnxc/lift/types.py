@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from onnxc.codec.types import decode_type, encode_type
+from onnxc.ir.types import Type, spell_dim
 from onnxc.lift.context import Lifting, word
-from onnxc.operators.type_protos import decode_type, encode_type
-from onnxc.operators.types import Type, spell_dim
-from onnxc.proto.schema import fields_of
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted
 from onnxc.tensors.elements import BY_NUMBER
+from onnxc.wire.schema import fields_of
 
 
 def type_of(lifting: Lifting, data: bytes, depth: int) -> ast.Type | None:

@@ -6,18 +6,18 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from onnxc.codec.types import encode_type, meaning_of
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.lower import fields, graphs, tensors, values
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import unknown_element, written_type
 from onnxc.operators.operation import AttributeValue
-from onnxc.operators.type_protos import encode_type, meaning_of
-from onnxc.proto.encode import ATTRIBUTE, joined
-from onnxc.proto.schema import ATTRIBUTE_KINDS, fields_of
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.literals import is_integer
+from onnxc.wire.encode import ATTRIBUTE, joined
+from onnxc.wire.schema import ATTRIBUTE_KINDS, fields_of
 
 _ATTRIBUTE_DEPTH = 4
 

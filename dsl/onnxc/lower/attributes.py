@@ -11,9 +11,9 @@ from onnxc.lower.callees import Callee
 from onnxc.lower.scope import Scope
 from onnxc.operators import choices
 from onnxc.operators.operation import AttributeValue
-from onnxc.proto.encode import ATTRIBUTE, NODE
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME, ELEMENT_ATTRIBUTES
+from onnxc.wire.encode import ATTRIBUTE, NODE
 
 # In source order. A value is None while it is a graph that waits for its inputs' types.
 Entries = list[tuple[ast.Attribute, AttributeValue | None]]

@@ -9,9 +9,9 @@ from onnxc.lower import functions, operator_errors
 from onnxc.lower.options import ImportedModel
 from onnxc.operators import registry
 from onnxc.operators.signature import Signature
-from onnxc.proto.encode import NODE
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast
+from onnxc.wire.encode import NODE
 
 if TYPE_CHECKING:
     from onnxc.lower.context import Unit

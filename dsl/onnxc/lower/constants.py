@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from onnxc.diagnostics import Problem, quoted, shorten
+from onnxc.ir.types import POISONED, UNKNOWN, Type
 from onnxc.lower import attribute_errors, attributes, expressions, nested, nodes, values
 from onnxc.lower.scope import Scope, Value
 from onnxc.operators.operation import AttributeValue
 from onnxc.operators.signature import Parameter
-from onnxc.operators.types import POISONED, UNKNOWN, Type
-from onnxc.proto.encode import ATTRIBUTE, GRAPH, TENSOR
-from onnxc.proto.schema import ATTRIBUTE_KINDS
 from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BOOL, BY_NAME, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
 from onnxc.tensors.literals import is_integer
+from onnxc.wire.encode import ATTRIBUTE, GRAPH, TENSOR
+from onnxc.wire.schema import ATTRIBUTE_KINDS
 
 if TYPE_CHECKING:
     from onnxc.lower.nodes import Results

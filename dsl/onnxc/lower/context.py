@@ -10,9 +10,9 @@ from onnxc.lower.opsets import Opsets
 from onnxc.lower.options import ImportedModel, Notes, Options
 from onnxc.operators.operation import AttributeValue, Operation
 from onnxc.operators.versions import IR_VERSIONS
-from onnxc.proto.encode import Piece
 from onnxc.source import Source
 from onnxc.tensors.external import DataFiles, SideFile
+from onnxc.wire.encode import Piece
 
 if TYPE_CHECKING:
     from onnxc.lower.callees import Callee

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from onnxc.codec.types import decode_type, encode_type, meaning_of
 from onnxc.diagnostics import NOWHERE, Problem, quoted
+from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
 from onnxc.lower import fields, name_errors, tensors, written_types
 from onnxc.lower.scope import Scope
-from onnxc.operators.type_protos import decode_type, encode_type, meaning_of
-from onnxc.operators.types import POISONED, UNKNOWN, Type, merged
-from onnxc.proto.decode import decode
-from onnxc.proto.encode import GRAPH, VALUE_INFO
 from onnxc.syntax import ast
+from onnxc.wire.decode import decode
+from onnxc.wire.encode import GRAPH, VALUE_INFO
 
 _OVERRIDABLE_IR_VERSION = 4
 

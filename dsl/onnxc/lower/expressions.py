@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnxc.ir.types import Type
 from onnxc.lower import attributes, callees, constants, nodes
 from onnxc.lower.callees import Callee
 from onnxc.lower.constants import NO_DEMAND, Demand
 from onnxc.lower.nodes import Node, Results
 from onnxc.lower.scope import Scope, Value
 from onnxc.operators.signature import parameter_at
-from onnxc.operators.types import Type
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from functools import cache
 
 from onnxc import limits
+from onnxc.codec.types import encode_type
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.lower import graphs, tensors, values
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import written_type
-from onnxc.operators.type_protos import encode_type
-from onnxc.proto.encode import Writer, joined, varint
-from onnxc.proto.schema import ENUMS, PAIR_MESSAGES, Field, fields_of
 from onnxc.syntax import ast
+from onnxc.wire.encode import Writer, joined, varint
+from onnxc.wire.schema import ENUMS, PAIR_MESSAGES, Field, fields_of
 
 _writer = cache(Writer)
 # How far below its graph each message lies, for protobuf's limit on nesting.

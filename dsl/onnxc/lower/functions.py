@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from onnxc import limits
 from onnxc.diagnostics import Label, Problem, quoted
+from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type
 from onnxc.lower import (
     attribute_values,
     attributes,
@@ -21,10 +22,9 @@ from onnxc.lower import (
 from onnxc.lower.context import Compilation, Unit
 from onnxc.lower.scope import Scope
 from onnxc.operators.operation import Operation
-from onnxc.operators.types import ABSENT, POISONED, UNKNOWN, Type
-from onnxc.proto.encode import FUNCTION, OPSET, joined
 from onnxc.source import Placed
 from onnxc.syntax import ast
+from onnxc.wire.encode import FUNCTION, OPSET, joined
 
 if TYPE_CHECKING:
     from onnxc.lower.modules import Function

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, counted, quoted
+from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
 from onnxc.lower import declarations, fields, name_errors, plain_declarations, statements, tensors
 from onnxc.lower.context import Unit
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import ir_version_of
-from onnxc.operators.types import POISONED, UNKNOWN, Type, merged
-from onnxc.proto.encode import GRAPH, Piece, joined
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast
+from onnxc.wire.encode import GRAPH, Piece, joined
 
 Named = list[tuple[str, Type]]
 

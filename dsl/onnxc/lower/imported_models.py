@@ -9,8 +9,8 @@ from onnxc.diagnostics import Problem
 from onnxc.lower import constants, nodes, tensors
 from onnxc.lower.options import ImportedModel
 from onnxc.lower.scope import Scope
-from onnxc.proto.encode import GRAPH
 from onnxc.source import Placed
+from onnxc.wire.encode import GRAPH
 
 
 def inline(

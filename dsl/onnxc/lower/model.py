@@ -19,10 +19,10 @@ from onnxc.lower.modules import LOCAL_DOMAIN, Function, Module
 from onnxc.lower.options import Lowered, Options, TestCase
 from onnxc.lower.scope import Scope
 from onnxc.operators.versions import IR_VERSIONS, ir_version_for
-from onnxc.proto.decode import decode
-from onnxc.proto.encode import MODEL, OPSET, Piece, joined
 from onnxc.source import Placed
 from onnxc.syntax import ast
+from onnxc.wire.decode import decode
+from onnxc.wire.encode import MODEL, OPSET, Piece, joined
 
 _Lowering = Callable[[Module], tuple[list[Piece] | None, list[TestCase]]]
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from onnxc import limits
 from onnxc.diagnostics import Label, Problem, Refusal, quoted
+from onnxc.ir.types import Type
 from onnxc.lower import headers, signatures
 from onnxc.lower.context import Compilation, Unit
 from onnxc.lower.fresh_names import taken_numbers
@@ -18,7 +19,6 @@ from onnxc.lower.scope import Scope
 from onnxc.operators.operation import AttributeValue
 from onnxc.operators.registry import canonical_domain
 from onnxc.operators.signature import Signature
-from onnxc.operators.types import Type
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
 from onnxc.syntax.strings import is_bare

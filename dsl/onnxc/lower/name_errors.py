@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from onnxc.diagnostics import Fix, Label, Problem, quoted, shorten
 from onnxc.diagnostics.spelling import nearest
+from onnxc.ir.types import Type, merged
 from onnxc.lower.definitions import Definitions
-from onnxc.operators.types import Type, merged
 from onnxc.source import Placed
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_name

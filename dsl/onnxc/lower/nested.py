@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onnxc.diagnostics import Problem, counted
+from onnxc.ir.types import Type, tensor
 from onnxc.lower import tensors, values
-from onnxc.operators.types import Type, tensor
-from onnxc.proto.encode import joined
 from onnxc.syntax import ast
 from onnxc.tensors import literals
 from onnxc.tensors.elements import BY_NUMBER
+from onnxc.wire.encode import joined
 
 Nested = ast.Expression | ast.Value | ast.Pair
 Leaf = ast.Number | ast.String

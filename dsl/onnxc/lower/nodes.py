@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from onnxc.diagnostics import Label, Problem, shorten
+from onnxc.ir.types import POISONED, UNKNOWN, Type
 from onnxc.lower import attribute_values, attributes, functions, graphs, imported_models
 from onnxc.lower.callees import Callee
 from onnxc.lower.name_errors import defined_at
@@ -13,11 +14,10 @@ from onnxc.lower.operator_errors import wrong_count
 from onnxc.lower.scope import Scope, Value
 from onnxc.operators import constraints, control_flow, inference
 from onnxc.operators.operation import OPERAND_PATTERN, Mismatch, Operation, Use
-from onnxc.operators.types import POISONED, UNKNOWN, Type
-from onnxc.proto.encode import NODE
 from onnxc.records import NamedTuple
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
+from onnxc.wire.encode import NODE
 
 # What does no harm in a branch that is never taken.
 _RUNTIME_CODES = ("shape_mismatch", "bad_axis", "bad_index", "input_count")
@@ -129,6 +129,10 @@ def _checked_outputs(scope: Scope, node: Node) -> Sequence[Type]:
         return results_of(scope, node.callee, operation, inputs, node.place)
     except Mismatch as mismatch:
         problem = _placed(scope, node, mismatch)
+        if mismatch.results is not None:
+            problem.severity = "warning"
+            scope.unit.report(problem)
+            return mismatch.results
     except Problem as raised:
         problem = raised
     if scope.is_dead and problem.code in _RUNTIME_CODES:

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from onnxc.diagnostics import Problem
-from onnxc.operators.types import Type
-from onnxc.proto.encode import Piece
+from onnxc.ir.types import Type
 from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast
 from onnxc.tensors.external import SideFile
+from onnxc.wire.encode import Piece
 
 if TYPE_CHECKING:
     from onnxc.lower.callees import Callee

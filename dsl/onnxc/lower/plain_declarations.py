@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from onnxc.codec.types import encode_dimension
 from onnxc.diagnostics import Problem
+from onnxc.ir.types import Dim, Type, declared_dim
 from onnxc.lower import written_types
 from onnxc.lower.scope import Scope
-from onnxc.operators.type_protos import encode_dimension
-from onnxc.operators.types import Dim, Type, declared_dim
-from onnxc.proto.encode import GRAPH, VALUE_INFO, Writer
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME
+from onnxc.wire.encode import GRAPH, VALUE_INFO, Writer
 
 _NAME, _TYPE = VALUE_INFO.prefixes("name"), VALUE_INFO.prefixes("type")
 _TENSOR, _SHAPE = Writer("Type").prefixes("tensor_type"), Writer("Type.Tensor").prefixes("shape")

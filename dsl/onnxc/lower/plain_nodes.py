@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from onnxc.diagnostics import NOWHERE, Problem
+from onnxc.ir.types import Type, merged
 from onnxc.lower import attributes, callees, nodes
 from onnxc.lower.callees import Callee
 from onnxc.lower.scope import Scope
 from onnxc.operators.operation import Mismatch, Operation
-from onnxc.operators.types import Type, merged
-from onnxc.proto.encode import FUNCTION, GRAPH, NODE
 from onnxc.syntax import ast
 from onnxc.syntax.plain_nodes import bare_names
+from onnxc.wire.encode import FUNCTION, GRAPH, NODE
 
 # An operator with its attributes, and their encoding as Latin-1 text.
 Prepared = tuple[Callee, Operation, str]

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
+from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type, merged
 from onnxc.lower import name_errors
 from onnxc.lower.context import Unit
 from onnxc.lower.definitions import Definitions
-from onnxc.operators.types import ABSENT, POISONED, UNKNOWN, Type, merged
-from onnxc.proto.encode import FUNCTION, GRAPH, Piece
 from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.syntax import ast
+from onnxc.wire.encode import FUNCTION, GRAPH, Piece
 
 
 class Value(NamedTuple):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from onnxc.codec.types import meaning_of
 from onnxc.diagnostics import Problem, quoted
+from onnxc.ir.types import Type, constraint_of
 from onnxc.lower import attribute_values, values, written_types
 from onnxc.lower.context import Unit
 from onnxc.lower.options import ImportedModel
 from onnxc.lower.scope import Scope
 from onnxc.operators.signature import AttributeSpec, Parameter, Signature, counts_of
-from onnxc.operators.type_protos import meaning_of
-from onnxc.operators.types import Type, constraint_of
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.literals import is_integer

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnxc.codec.types import encode_type
 from onnxc.diagnostics import Problem
+from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
 from onnxc.lower import declarations, expressions, fields, name_errors, plain_nodes
 from onnxc.lower.constants import NO_DEMAND, Demand
 from onnxc.lower.nodes import Results
 from onnxc.lower.scope import Scope
-from onnxc.operators.type_protos import encode_type
-from onnxc.operators.types import POISONED, UNKNOWN, Type, merged
-from onnxc.proto.encode import GRAPH, NODE, VALUE_INFO
 from onnxc.syntax import ast
+from onnxc.wire.encode import GRAPH, NODE, VALUE_INFO
 
 
 def lower_all(scope: Scope, statements: Sequence[ast.Statement]) -> None:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from onnxc.codec.types import meaning_of
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
+from onnxc.ir.types import Type, merged, tensor
 from onnxc.lower import values
 from onnxc.lower.written_types import written_type
-from onnxc.operators.type_protos import meaning_of
-from onnxc.operators.types import Type, merged, tensor
-from onnxc.proto.encode import Piece
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER
 from onnxc.tensors.external import refuse_stale
 from onnxc.tensors.storage import element_count
+from onnxc.wire.encode import Piece
 
 if TYPE_CHECKING:
     from onnxc.lower.scope import Scope

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 
 from onnxc import limits
 from onnxc.diagnostics import Label, Problem, counted, quoted
+from onnxc.ir.types import MOST_KNOWN_FLOATS, MOST_KNOWN_INTEGERS, Datum, Type, tensor
 from onnxc.lower import fields, stored_tensors
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import written_type
-from onnxc.operators.types import MOST_KNOWN_FLOATS, MOST_KNOWN_INTEGERS, Datum, Type, tensor
-from onnxc.proto.decode import decode
-from onnxc.proto.encode import TENSOR, Piece, Writer, joined
 from onnxc.syntax import ast
 from onnxc.tensors import literals, storage
 from onnxc.tensors.elements import BY_NUMBER, DOUBLE, FLOAT, INT32, INT64, Element
 from onnxc.tensors.external import reference
+from onnxc.wire.decode import decode
+from onnxc.wire.encode import TENSOR, Piece, Writer, joined
 
 _SPARSE = Writer("SparseTensor")
 _FOLLOWED = {

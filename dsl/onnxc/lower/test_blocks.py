@@ -7,19 +7,19 @@ from collections.abc import Sequence
 
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
+from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
 from onnxc.lower import nested, tensors, values
 from onnxc.lower.context import Compilation
 from onnxc.lower.graphs import LoweredGraph, Named
 from onnxc.lower.modules import Module
 from onnxc.lower.options import Options, TestCase
 from onnxc.lower.scope import Scope
-from onnxc.operators.types import POISONED, UNKNOWN, Type, merged
-from onnxc.proto.encode import joined
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.tensors.elements import BOOL, FLOAT, INT64, STRING
 from onnxc.tensors.literals import is_integer
+from onnxc.wire.encode import joined
 
 _TOLERANCES = ("atol", "rtol")
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from onnxc import limits
 from onnxc.diagnostics import Fix, Problem, quoted
 from onnxc.diagnostics.spelling import nearest
-from onnxc.operators.types import UNKNOWN, Dim, Type, tensor
+from onnxc.ir.types import UNKNOWN, Dim, Type, tensor
 from onnxc.operators.versions import IR_VERSIONS
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from onnxc import limits
+from onnxc.ir.types import UNKNOWN, Type
 from onnxc.jobs import compiling
 from onnxc.lower import callees
 from onnxc.lower.callees import Callee
@@ -14,7 +15,6 @@ from onnxc.lower.context import Unit
 from onnxc.lower.modules import alias_of
 from onnxc.lower.options import Notes, Options
 from onnxc.operators.registry import canonical_domain
-from onnxc.operators.types import UNKNOWN, Type
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from onnxc.diagnostics import listed, quoted
+from onnxc.ir.types import UNKNOWN, Dim, Type, constraint_of, differ, merged, tensor
 from onnxc.operators.operation import Mismatch, operand, operand_name
 from onnxc.operators.signature import Parameter, Signature, parameter_at, readable
-from onnxc.operators.types import UNKNOWN, Dim, Type, constraint_of, differ, merged, tensor
 from onnxc.tensors.elements import BY_NAME, element_name
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onnxc.diagnostics import counted
+from onnxc.ir.types import UNKNOWN, Dim, Type, better_dim, differ, either, merged, tensor
 from onnxc.operators.operation import Mismatch, Use, operand
-from onnxc.operators.types import UNKNOWN, Dim, Type, better_dim, differ, either, merged, tensor
 from onnxc.tensors.elements import BOOL, INT64
 
 # A body's outputs, each with its name.

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from onnxc.diagnostics import quoted
+from onnxc.ir.types import POISONED, UNKNOWN, Type
 from onnxc.operators import constraints, upstream
 from onnxc.operators.operation import Mismatch, Operation, Use
 from onnxc.operators.rules import RULES
 from onnxc.operators.signature import parameter_at
-from onnxc.operators.types import POISONED, UNKNOWN, Type
 
 _MOST_REMEMBERED = 8192
 _kind_and_element = attrgetter("kind", "element")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from onnxc.ir.types import ABSENT, Shape, Type
 from onnxc.operators.signature import Signature
-from onnxc.operators.types import ABSENT, Shape, Type
 from onnxc.records import NamedTuple
 
 
@@ -43,10 +43,19 @@ class Operation:
 
 
 class Mismatch(Exception):
-    """Inputs that an operator cannot take. The message names them with `operand`."""
+    """Inputs that an operator cannot take. The message names them with `operand`.
 
-    def __init__(self, code: str, message: str, help: str | None = None) -> None:
-        self.code, self.message, self.help = code, message, help
+    With `results` it is only a warning, and checking goes on with those types.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        help: str | None = None,
+        results: Sequence[Type] | None = None,
+    ) -> None:
+        self.code, self.message, self.help, self.results = code, message, help, results
 
 
 OPERAND_PATTERN = "\ue000([0-9]{1,9})([nt])"

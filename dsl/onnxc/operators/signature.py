@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from onnxc.operators.types import UNKNOWN, Type
+from onnxc.ir.types import UNKNOWN, Type
 from onnxc.records import NamedTuple
 
 UNBOUNDED = (1 << 31) - 1

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import struct
 
+from onnxc.codec.types import decode_type, encode_type, meaning_of
 from onnxc.diagnostics import listed, shorten
+from onnxc.ir.types import Type, merged
 from onnxc.operators import native
 from onnxc.operators.operation import Mismatch, Use, operand
-from onnxc.operators.type_protos import decode_type, encode_type, meaning_of
-from onnxc.operators.types import Type, merged
-from onnxc.proto.encode import ATTRIBUTE, NODE, TENSOR
 from onnxc.tensors.elements import BY_NUMBER, element_name
+from onnxc.wire.encode import ATTRIBUTE, NODE, TENSOR
 
 _FLOAT_CODES = {"float": "f", "double": "d"}
 

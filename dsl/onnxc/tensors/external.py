@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Protocol
 
 from onnxc.diagnostics import Problem, quoted, refusal
-from onnxc.proto.decode import Fields, decode
-from onnxc.proto.encode import ENTRY, TENSOR, Piece, chunks_of
 from onnxc.source import Placed
+from onnxc.wire.decode import Fields, decode
+from onnxc.wire.encode import ENTRY, TENSOR, Piece, chunks_of
 
 _CHUNK = 16 << 20
 # Runtimes map large tensors into memory, which needs whole pages.

@@ -7,11 +7,11 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 
 from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
-from onnxc.proto.encode import TENSOR, Piece, utf8, varint
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast, number_lists
 from onnxc.tensors import bulk_floats, floats, storage
 from onnxc.tensors.elements import Element
+from onnxc.wire.encode import TENSOR, Piece, utf8, varint
 
 Literal = ast.Numbers | ast.Elements
 Report = Callable[[Problem], None]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from onnxc.proto.decode import Buffer, Fields, decode, split
-from onnxc.proto.encode import TENSOR, Piece, varint
-from onnxc.proto.schema import DELIMITED, VARINT, fields_of
 from onnxc.tensors import storage
 from onnxc.tensors.external import reference
+from onnxc.wire.decode import Buffer, Fields, decode, split
+from onnxc.wire.encode import TENSOR, Piece, varint
+from onnxc.wire.schema import DELIMITED, VARINT, fields_of
 
 # New `external_data` entries, the bytes to embed, or None to leave a tensor as it is.
 Destination = dict[str, str] | Sequence[Piece] | None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from onnxc.proto.decode import Buffer
 from onnxc.tensors import floats, storage
 from onnxc.tensors.elements import Element
+from onnxc.wire.decode import Buffer
 
 # Below this many, importing numpy costs more than it saves.
 _WORTH_NUMPY = 4096

@@ -6,8 +6,8 @@ import math
 from array import array
 from collections.abc import Sequence
 
-from onnxc.proto.decode import Buffer, Fields, integers
 from onnxc.tensors.elements import BY_NUMBER, Element
+from onnxc.wire.decode import Buffer, Fields, integers
 
 DATA_FIELDS = (
     *("raw_data", "float_data", "double_data", "string_data"),

@@ -9,11 +9,11 @@ from typing import IO, Any, TypeVar
 from onnxc import limits
 from onnxc.diagnostics import Problem, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.proto.encode import Piece
 from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.tensors.external import checked_slice, is_lfs_pointer
 from onnxc.tensors.storage import element_count
+from onnxc.wire.encode import Piece
 
 T = TypeVar("T")
 

@@ -14,7 +14,6 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from onnxc import limits
 from onnxc.diagnostics import Refusal, refusal
 from onnxc.jobs.writing import write_files
-from onnxc.proto.encode import joined
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.tensors.external import SideFile
 from onnxc.tools.feeds import type_of
@@ -22,6 +21,7 @@ from onnxc.tools.loading import Loaded, describe, first_output
 from onnxc.transforms import evaluation, graphs, opset
 from onnxc.transforms.evaluation import NATIVE_ELEMENTS, quiet_options
 from onnxc.transforms.facts import Facts, with_types
+from onnxc.wire.encode import joined
 
 EXTENSIONS = "onnxruntime_extensions"
 # A file and a line, then a function's name or its whole heading, then a failed condition.

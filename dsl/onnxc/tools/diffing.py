@@ -10,12 +10,12 @@ from contextlib import suppress
 from onnx import ModelProto, TensorProto
 
 from onnxc.diagnostics import Refusal
+from onnxc.ir.types import tensor
 from onnxc.jobs import printing
 from onnxc.jobs.compiling import Settings
 from onnxc.jobs.reading import Binary
 from onnxc.lift.context import Lifting
 from onnxc.lift.graphs import file_of
-from onnxc.operators.types import tensor
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.printer import print_file

@@ -8,10 +8,10 @@ from typing import Any
 import numpy
 from onnx import GraphProto, NodeProto, helper
 
+from onnxc.codec.types import decode_type, meaning_of
 from onnxc.diagnostics import NOWHERE, Problem, listed, quoted
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.operators.type_protos import decode_type, meaning_of
-from onnxc.operators.types import UNKNOWN, Type, differ, tensor
+from onnxc.ir.types import UNKNOWN, Type, differ, tensor
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.transforms import graphs
 

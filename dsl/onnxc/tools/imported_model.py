@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from onnx import GraphProto, TensorProto, helper
 
 from onnxc import limits
+from onnxc.codec.types import decode_type, meaning_of
 from onnxc.diagnostics import NOWHERE, Problem, quoted
+from onnxc.ir.types import Type
 from onnxc.jobs.compiling import Settings
 from onnxc.jobs.imports import FileLoader
 from onnxc.jobs.reading import Binary
 from onnxc.operators import registry
-from onnxc.operators.type_protos import decode_type, meaning_of
-from onnxc.operators.types import Type
 from onnxc.tools import loading, transforming
 from onnxc.transforms import graphs, inline
 

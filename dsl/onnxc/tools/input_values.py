@@ -12,9 +12,9 @@ from onnx import numpy_helper
 
 from onnxc import limits
 from onnxc.diagnostics import Refusal, quoted, refusal, refuse_errors
+from onnxc.ir.types import Type
 from onnxc.jobs.reading import extension_of, read_bytes
 from onnxc.lower import test_blocks
-from onnxc.operators.types import Type
 from onnxc.source import Source
 from onnxc.tools import feeds
 from onnxc.tools.loading import Loaded

@@ -14,10 +14,10 @@ from onnxc.jobs.compiling import Settings
 from onnxc.jobs.reading import Binary
 from onnxc.lift.context import Lifting
 from onnxc.lower.options import Notes, Options, TestCase
-from onnxc.proto.decode import DecodeError
-from onnxc.proto.encode import joined
 from onnxc.source import Source, Span
 from onnxc.transforms.weights import HELD, Weights
+from onnxc.wire.decode import DecodeError
+from onnxc.wire.encode import joined
 
 
 class Loaded:

@@ -7,11 +7,11 @@ from hashlib import sha256
 
 from onnx import GraphProto, ModelProto, TensorProto
 
-from onnxc.proto.encode import chunks_of
 from onnxc.tensors.external import FileSlice
 from onnxc.transforms import graphs
 from onnxc.transforms.graphs import Body, Names
 from onnxc.transforms.weights import Weights
+from onnxc.wire.encode import chunks_of
 
 _GLANCE = 256
 

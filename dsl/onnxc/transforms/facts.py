@@ -11,8 +11,8 @@ import numpy
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from onnxc.operators.type_protos import decode_type, meaning_of
-from onnxc.operators.types import UNKNOWN, Type, tensor
+from onnxc.codec.types import decode_type, meaning_of
+from onnxc.ir.types import UNKNOWN, Type, tensor
 from onnxc.transforms import graphs
 from onnxc.transforms.graphs import Body
 

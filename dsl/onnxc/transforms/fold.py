@@ -9,8 +9,8 @@ import numpy
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from onnxc import limits
+from onnxc.ir.types import Shape
 from onnxc.operators import registry, versions
-from onnxc.operators.types import Shape
 from onnxc.transforms import cleanup, evaluation, graphs, inline
 from onnxc.transforms.facts import Facts, constant_of, with_types
 from onnxc.transforms.graphs import Names, Untransformable

@@ -12,11 +12,11 @@ from typing import Any
 
 from onnx import FunctionProto, ModelProto, NodeProto, defs, helper
 
+from onnxc.codec.types import encode_type
 from onnxc.diagnostics import quoted
 from onnxc.operators import registry, versions
 from onnxc.operators.constraints import constraint
 from onnxc.operators.signature import Signature, parameter_at
-from onnxc.operators.type_protos import encode_type
 from onnxc.transforms import graphs, inline
 from onnxc.transforms.downgrades import DOWNGRADES
 from onnxc.transforms.facts import Facts, with_types

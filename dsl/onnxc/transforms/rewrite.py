@@ -9,7 +9,7 @@ import numpy
 from onnx import NodeProto, helper, numpy_helper
 
 from onnxc.diagnostics import quoted
-from onnxc.operators.types import Shape, Type
+from onnxc.ir.types import Shape, Type
 from onnxc.transforms import graphs
 from onnxc.transforms.facts import Facts
 from onnxc.transforms.graphs import Names, Untransformable

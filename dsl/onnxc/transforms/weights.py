@@ -10,12 +10,12 @@ from google.protobuf.message import Message
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from onnxc import limits
-from onnxc.proto.decode import Fields
-from onnxc.proto.encode import Piece, joined
 from onnxc.tensors import storage
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.tensors.external import SideFile, entries_of
 from onnxc.tensors.relocation import Destination, relocated
+from onnxc.wire.decode import Fields
+from onnxc.wire.encode import Piece, joined
 
 # The "location" of a tensor that is held here. No file can have this name.
 HELD = "\0held"

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from onnxc.ir.types import Type
 from onnxc.operators.operation import Use
 from onnxc.operators.rules import constants, elementwise, indexing, layers, shaping
-from onnxc.operators.types import Type
 
 Rule = Callable[[Use], list[Type] | None]
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from onnxc.diagnostics import listed, quoted
-from onnxc.operators.operation import Mismatch, Use, operand
-from onnxc.operators.types import (
+from onnxc.ir.types import (
     MOST_KNOWN_FLOATS,
     MOST_KNOWN_INTEGERS,
     Dim,
@@ -12,6 +11,7 @@ from onnxc.operators.types import (
     Type,
     tensor,
 )
+from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.tensors.elements import FLOAT, INT32, INT64, STRING
 from onnxc.tensors.storage import element_count
 

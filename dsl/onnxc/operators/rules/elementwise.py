@@ -5,8 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 
+from onnxc.ir.types import MOST_KNOWN_FLOATS, Datum, Dim, Shape, Type, differ, tensor
 from onnxc.operators.operation import Mismatch, Use, operand
-from onnxc.operators.types import MOST_KNOWN_FLOATS, Datum, Dim, Shape, Type, differ, tensor
 from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
 
 

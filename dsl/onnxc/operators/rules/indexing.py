@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from onnxc.ir.types import Datum, Dim, Shape, Type
 from onnxc.operators import upstream
 from onnxc.operators.operation import Mismatch, Use, operand, operand_name
 from onnxc.operators.rules.shaping import given_axes
-from onnxc.operators.types import Datum, Dim, Shape, Type
 
 _DEFAULT_AXES = {"ArgMax": 0, "ArgMin": 0, "Split": 0, "TopK": -1, "LpNormalization": -1}
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from onnxc.ir.types import Dim, Shape, Type, differ, spell_dim
 from onnxc.operators import upstream
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.operators.rules.elementwise import broadcast
-from onnxc.operators.types import Dim, Shape, Type, differ, spell_dim
 
 
 def _check_inner(use: Use, left: Dim, right: Dim) -> None:

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onnxc.diagnostics import counted
-from onnxc.operators.operation import Mismatch, Use, operand, operand_name
-from onnxc.operators.rules.constants import refuse_negative, shape_input
-from onnxc.operators.rules.elementwise import broadcast
-from onnxc.operators.types import (
+from onnxc.ir.types import (
     MOST_KNOWN_INTEGERS,
     Dim,
     Shape,
@@ -17,6 +14,9 @@ from onnxc.operators.types import (
     differ,
     spell_dim,
 )
+from onnxc.operators.operation import Mismatch, Use, operand, operand_name
+from onnxc.operators.rules.constants import refuse_negative, shape_input
+from onnxc.operators.rules.elementwise import broadcast
 from onnxc.tensors.storage import element_count
 
 

@@ -13,12 +13,12 @@ from google.protobuf.message import Message
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from onnxc import limits
-from onnxc.proto.encode import joined
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
 from onnxc.tensors.external import SideFile
 from onnxc.tensors.storage import DATA_FIELDS
 from onnxc.tools.python.code import Code, call, layout, listing, literal, prefixed
 from onnxc.transforms.weights import Weights
+from onnxc.wire.encode import joined
 
 _MAKE_NODE_PARAMETERS = ("op_type", "inputs", "outputs", "name", "doc_string", "domain", "overload")
 _DATA = (*DATA_FIELDS, "external_data", "data_location")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from onnxc.proto.encode import varint
-from onnxc.proto.schema import DELIMITED
+from onnxc.wire.encode import varint
+from onnxc.wire.schema import DELIMITED
 
 
 def encoded(message: Any) -> bytes:

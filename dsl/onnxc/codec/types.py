@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
-from onnxc.operators.types import UNKNOWN, Dim, Type, declared_dim
-from onnxc.proto.decode import decode
-from onnxc.proto.encode import Writer
+from onnxc.ir.types import UNKNOWN, Dim, Type, declared_dim
+from onnxc.wire.decode import decode
+from onnxc.wire.encode import Writer
 
 TYPE = Writer("Type")
 # A sparse tensor's type has the same fields as a tensor's, and an optional's as a sequence's.

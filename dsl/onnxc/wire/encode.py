@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from onnxc.proto.schema import DELIMITED, fields_of
+from onnxc.wire.schema import DELIMITED, fields_of
 
 _ONE_BYTE = [bytes((value,)) for value in range(128)]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from onnxc.proto.encode import varint
-from onnxc.proto.schema import DELIMITED, ENUMS, FIXED32, FIXED64, VARINT, Field, fields_of
+from onnxc.wire.encode import varint
+from onnxc.wire.schema import DELIMITED, ENUMS, FIXED32, FIXED64, VARINT, Field, fields_of
 
 Buffer = bytes | memoryview
 Fields = dict[str, Any]

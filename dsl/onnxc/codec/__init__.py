@@ -1,0 +1,1 @@
+"""The IR to protobuf's bytes and back, losing nothing."""

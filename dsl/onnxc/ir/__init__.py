@@ -1,0 +1,1 @@
+"""The typed graph, on which the checker and every pass work. It needs neither onnx nor numpy."""
