@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from onnxc.ir.sizes import Dim as Dim
 from onnxc.records import NamedTuple
 from onnxc.syntax.strings import spell_name
 from onnxc.tensors.elements import element_name
 
-# A size, a symbol, or None for unknown.
-Dim = int | str | None
 Shape = tuple[Dim, ...]
-# An element of a small tensor. One that was taken from a shape may be a symbol or unknown.
+# An element of a small tensor. One that was taken from a shape may be symbolic or unknown.
 Datum = int | float | str | None
 
 # The elements of larger tensors are not followed: no shape is computed from them.
 MOST_KNOWN_INTEGERS = 256
 MOST_KNOWN_FLOATS = 8
+# A Gather of a tensor by itself doubles its rank, so a higher one than this is unknown.
+HIGHEST_RANK = 256
 
 
 class Type(NamedTuple):
@@ -114,7 +115,8 @@ def merged(declared: Type, inferred: Type) -> Type | None:
             map(differ, shape or (), inferred.shape)
         ):
             return None
-        shape = tuple(map(better_dim, declared.shape, inferred.shape))
+        # A declared symbol only names a size; an inferred one ties it to the inputs.
+        shape = tuple(map(better_dim, inferred.shape, declared.shape))
     return Type(declared.kind, max(elements), shape, inner, inferred.data)
 
 

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import re
 import struct
+from collections.abc import Iterable
 
 from onnxc.codec.types import decode_type, encode_type, meaning_of
 from onnxc.diagnostics import listed, shorten
-from onnxc.ir.types import Type, merged
+from onnxc.ir.sizes import Size
+from onnxc.ir.types import HIGHEST_RANK, Dim, Type, merged
 from onnxc.operators import native
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.tensors.elements import BY_NUMBER, element_name
 from onnxc.wire.encode import ATTRIBUTE, NODE, TENSOR
 
 _FLOAT_CODES = {"float": "f", "double": "d"}
+# By name, since their module is private and they share no base class.
+_REFUSALS = ("InferenceError", "ValidationError", "SchemaError")
 
 
 def infer(use: Use) -> list[Type]:
@@ -26,10 +30,13 @@ def infer(use: Use) -> list[Type]:
     data = {name: encoded for name, each in given.items() if (encoded := _constant(each))}
     try:
         inferred = native.infer_outputs(schema, _node(use), types, data, use.operation.opset)
-    except Exception as error:  # C++ exceptions arrive as several unrelated types
-        if "ParseData type mismatch" in str(error):  # onnx cannot read Pad's int32 axes
+    except Exception as error:
+        # Anything else is a fault in onnx or in our call, which says nothing of the model.
+        is_refusal = type(error).__name__ in _REFUSALS
+        if not is_refusal or "ParseData type mismatch" in str(error):  # as for Pad's int32 axes
             return use.outputs
         raise _mismatch(use, str(error)) from None
+    symbols = _symbolic_sizes(given.values())
     outputs = []
     for index, known in enumerate(use.outputs):
         written = decode_type(inferred.get(f"out{index}", b""))
@@ -37,9 +44,30 @@ def infer(use: Use) -> list[Type]:
             isinstance(d, int) and d < 0 for d in written.shape or ()
         ):
             raise Mismatch("shape_mismatch", f"{use.name}'s window is larger than {operand(0)}")
-        found = meaning_of(written)
+        found = _restored(meaning_of(written), symbols)
         outputs.append(merged(known, found) or found)
     return outputs
+
+
+def _symbolic_sizes(types: Iterable[Type]) -> dict[str, Dim]:
+    """The computed sizes by their text, as which they pass through onnx."""
+    dims = {dim for each in types for dim in _innermost(each).shape or ()}
+    return {str(dim): None if str(dim) in dims else dim for dim in dims if isinstance(dim, Size)}
+
+
+def _innermost(type: Type) -> Type:
+    return _innermost(type.inner) if type.inner else type
+
+
+def _restored(type: Type, symbols: dict[str, Dim]) -> Type:
+    if type.inner:
+        return type._replace(inner=_restored(type.inner, symbols))
+    if type.shape and len(type.shape) > HIGHEST_RANK:
+        return type.without_shape()
+    if not symbols or not type.shape or type.kind == "opaque":
+        return type
+    dims = (symbols.get(dim, dim) if isinstance(dim, str) else dim for dim in type.shape)
+    return type._replace(shape=tuple(dims))
 
 
 def _node(use: Use) -> bytes:

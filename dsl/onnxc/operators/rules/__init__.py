@@ -9,17 +9,28 @@ from collections.abc import Callable
 
 from onnxc.ir.types import Type
 from onnxc.operators.operation import Use
-from onnxc.operators.rules import constants, elementwise, indexing, layers, shaping
+from onnxc.operators.rules import (
+    constants,
+    einsum,
+    elementwise,
+    extents,
+    indexing,
+    layers,
+    reshape,
+    shaping,
+    windows,
+)
 
 Rule = Callable[[Use], list[Type] | None]
 
 _BY_RULE: dict[Rule, str] = {
-    elementwise.same_shape: """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh
-        Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Reciprocal Relu
+    elementwise.same_shape: """Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh
+        Elu Erf Exp Gelu HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Reciprocal Relu
         Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu""",
-    elementwise.unary: "Neg Not",
-    elementwise.broadcasting: """Add Sub Mul Div Pow And Or Xor Equal Greater Less GreaterOrEqual
-        LessOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Max Min Mean Sum Where""",
+    elementwise.unary: "Abs Ceil Floor Neg Not",
+    elementwise.broadcasting: """Add Sub Mul Div Mod Pow And Or Xor Equal Greater Less
+        GreaterOrEqual LessOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Max Min Mean Sum
+        Where""",
     elementwise.identity: "Identity",
     elementwise.cast: "Cast",
     elementwise.cast_like: "CastLike",
@@ -29,7 +40,9 @@ _BY_RULE: dict[Rule, str] = {
     constants.shape: "Shape",
     constants.size: "Size",
     constants.range_: "Range",
-    shaping.reshape: "Reshape",
+    reshape.reshape: "Reshape",
+    reshape.flatten: "Flatten",
+    reshape.move_blocks: "DepthToSpace SpaceToDepth",
     shaping.transpose: "Transpose",
     shaping.concat: "Concat",
     shaping.expand: "Expand",
@@ -38,11 +51,21 @@ _BY_RULE: dict[Rule, str] = {
     indexing.gather: "Gather",
     indexing.by_elements: "GatherElements ScatterElements",
     indexing.by_coordinates: "GatherND ScatterND",
-    indexing.slice_: "Slice",
     indexing.cumulative: "CumSum CumProd",
-    indexing.along_axis: "ArgMax ArgMin Compress LpNormalization Split TopK",
+    indexing.along_axis: "ArgMax ArgMin Compress LpNormalization",
     indexing.reduce: """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean
         ReduceMin ReduceProd ReduceSum ReduceSumSquare""",
+    extents.slice_: "Slice",
+    extents.split: "Split",
+    extents.pad: "Pad",
+    extents.tile: "Tile",
+    extents.top_k: "TopK",
+    extents.one_hot: "OneHot",
+    extents.non_zero: "NonZero",
+    windows.convolved: "QLinearConv",
+    windows.pool: "AveragePool LpPool MaxPool",
+    windows.resize: "Resize Upsample",
+    einsum.einsum: "Einsum",
     layers.matmul: "MatMul",
     layers.gemm: "Gemm",
     layers.conv: "Conv ConvTranspose ConvInteger",

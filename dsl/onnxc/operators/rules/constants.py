@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import math
+
 from onnxc.diagnostics import listed, quoted
+from onnxc.ir import sizes
 from onnxc.ir.types import (
     MOST_KNOWN_FLOATS,
     MOST_KNOWN_INTEGERS,
+    Datum,
     Dim,
     Shape,
     Type,
     tensor,
 )
+from onnxc.operators import upstream
 from onnxc.operators.operation import Mismatch, Use, operand
+from onnxc.operators.rules.following import as_float32, fitting, small_count, whole
 from onnxc.tensors.elements import FLOAT, INT32, INT64, STRING
-from onnxc.tensors.storage import element_count
 
 _ELEMENTS = {"float": FLOAT, "int": INT64, "string": STRING}
 _HIGHEST_RANK = 64
@@ -62,9 +67,9 @@ def constant_of_shape(use: Use) -> list[Type]:
         )
     dims = shape_input(use, 0)
     refuse_negative(use, 0, dims)
-    length = dims[0] if dims and len(dims) == 1 and value.element in (INT32, INT64) else None
-    is_small = isinstance(length, int) and length <= MOST_KNOWN_INTEGERS
-    return [tensor(value.element, dims, value.data * length if is_small and value.data else None)]
+    count = small_count(dims) if value.element in (INT32, INT64) else None
+    data = value.data * count if count is not None and value.data else None
+    return [tensor(value.element, dims, data)]
 
 
 def shape(use: Use) -> list[Type]:
@@ -72,21 +77,52 @@ def shape(use: Use) -> list[Type]:
     if dims is None:
         return use.result((None,))
     dims = dims[use.attribute("start", 0) : use.attribute("end")]
-    return use.result((len(dims),), dims)
+    # As an element, `H - 2` would no longer show that it is a size, and so never -1.
+    data = tuple(sizes.maximum(dim, 0) if isinstance(dim, sizes.Size) else dim for dim in dims)
+    return use.result((len(dims),), data)
 
 
 def size(use: Use) -> list[Type]:
-    sizes = use.inputs[0]._replace(data=use.shape(0)).integers
-    return use.result((), None if sizes is None else (element_count(sizes),))
+    dims = use.shape(0)
+    count = None if dims is None else sizes.maximum(sizes.product_of(dims), 0)
+    return use.result((), None if count is None else (count,))
 
 
 def range_(use: Use) -> list[Type] | None:
-    start, limit, delta = (each.data for each in use.inputs)
-    if delta == (0,):
+    start, limit, delta = ((each.data or [None])[0] for each in use.inputs)
+    if delta == 0:
         raise Mismatch("bad_index", f"Range cannot step by {operand(2)}, which is 0")
-    if any(each.shape == (1,) for each in use.inputs):
-        return use.result((None,))  # onnxruntime takes these for scalars
-    if start == (0,) and delta == (1,) and limit and isinstance(limit[0], str):
-        length: Dim = limit[0]
+    # onnxruntime takes lists of one element for scalars.
+    if any(each.shape not in ((), (1,), None) for each in use.inputs):
+        upstream.infer(use)
+    first, last, step = map(whole, (start, limit, delta))
+    if first is None or last is None or step is None:
+        return use.result((_fractional_steps(start, limit, delta),))
+    length = _steps(first, last, step)
+    element = use.outputs[0].element
+    if element not in (INT32, INT64) or not isinstance(length, int) or length > MOST_KNOWN_INTEGERS:
         return use.result((length,))
-    return None
+    values = (sizes.add(first, sizes.multiply(step, index)) for index in range(length))
+    return use.result((length,), tuple(fitting(value, element) for value in values))
+
+
+def _steps(start: Dim, limit: Dim, delta: Dim) -> Dim:
+    span = sizes.subtract(limit, start)
+    if sizes.most(delta) < 0:
+        span, delta = sizes.subtract(0, span), sizes.subtract(0, delta)
+    # onnxruntime divides doubles.
+    if sizes.least(delta) < 0 or (isinstance(span, int) and span > 1 << 53):
+        return None
+    return sizes.maximum(sizes.ceil_divide(span, delta), 0)
+
+
+def _fractional_steps(start: Datum, limit: Datum, delta: Datum) -> Dim:
+    """The count, unless it depends on the precision that it is worked out in."""
+    if not (isinstance(start, float) and isinstance(limit, float) and isinstance(delta, float)):
+        return None
+    if not as_float32(delta):
+        return None
+    span = as_float32(as_float32(limit) - as_float32(start))
+    ratios = (limit - start) / delta, span / as_float32(delta), as_float32(span / as_float32(delta))
+    counts = {max(math.ceil(ratio), 0) if abs(ratio) < 1 << 53 else None for ratio in ratios}
+    return counts.pop() if len(counts) == 1 else None

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from onnxc.ir.types import Datum, Dim, Shape, Type
-from onnxc.operators import upstream
-from onnxc.operators.operation import Mismatch, Use, operand, operand_name
-from onnxc.operators.rules.shaping import given_axes
+from collections.abc import Callable
 
-_DEFAULT_AXES = {"ArgMax": 0, "ArgMin": 0, "Split": 0, "TopK": -1, "LpNormalization": -1}
+from onnxc.ir import sizes
+from onnxc.ir.types import HIGHEST_RANK, Datum, Dim, Shape, Type
+from onnxc.operators.operation import Mismatch, Use, operand, operand_name
+from onnxc.operators.rules.following import every_index, fitting, picked, whole
+from onnxc.operators.rules.shaping import given_axes
+from onnxc.tensors.elements import INT32, INT64
+
+_DEFAULT_AXES = {"ArgMax": 0, "ArgMin": 0, "LpNormalization": -1}
+_TOTALS: dict[str, Callable[[list[Dim]], Dim]] = {
+    "ReduceSum": sizes.sum_of,
+    "ReduceProd": sizes.product_of,
+    "ReduceMax": lambda dims: sizes.maximum(*dims),
+    "ReduceMin": lambda dims: sizes.minimum(*dims),
+}
 
 
 def _check_index(use: Use, index: Datum, axis: int, size: Dim) -> None:
@@ -33,11 +43,13 @@ def gather(use: Use) -> list[Type]:
     if source.shape is None:
         return use.result(None)
     axis = _checked_axis(use, source.shape)
-    if indices.shape is None:
+    if indices.shape is None or len(source.shape) + len(indices.shape) > HIGHEST_RANK:
         return use.result(None)
     data = None
-    if source.data and source.shape == (len(source.data),) and indices.integers is not None:
-        data = tuple(source.data[index] for index in indices.integers)
+    if source.data and indices.integers is not None:
+        wanted = every_index(source)
+        wanted[axis] = indices.integers
+        data = picked(source, wanted)
     return use.result((*source.shape[:axis], *indices.shape, *source.shape[axis + 1 :]), data)
 
 
@@ -59,28 +71,6 @@ def by_coordinates(use: Use) -> None:
             _check_index(use, index, axis, shape[axis])
 
 
-def slice_(use: Use) -> list[Type] | None:
-    source = use.inputs[0]
-    if use.signature.since < 10:
-        starts, ends, axes = (use.attribute(name) for name in ("starts", "ends", "axes"))
-        steps = None
-    else:
-        starts, ends, axes, steps = (use.input(index).integers for index in range(1, 5))
-    for axis in axes or () if source.shape is not None else ():
-        use.axis(axis, len(source.shape or ()))
-    if steps and 0 in steps:
-        raise Mismatch("bad_index", f"Slice cannot step by 0, as {operand_name(4)} asks")
-    (result,) = upstream.infer(use)
-    is_forward = use.input(4).kind == "absent" or (steps and steps[0] > 0)
-    if source.data and len(source.shape or ()) == 1 and starts and ends and is_forward:
-        data = source.data[starts[0] : ends[0] : steps[0] if steps else 1]
-        return use.result((len(data),), data)
-    if source.shape and axes and result.shape == (None,) * len(source.shape):
-        cut = {axis % len(source.shape) for axis in axes}
-        return use.result(tuple(None if at in cut else dim for at, dim in enumerate(source.shape)))
-    return [result]
-
-
 def cumulative(use: Use) -> None:
     if (shape := use.shape(0)) is not None:
         for axis in use.inputs[1].integers or ():
@@ -94,10 +84,25 @@ def along_axis(use: Use) -> None:
 
 
 def reduce(use: Use) -> list[Type] | None:
-    shape, axes = use.shape(0), given_axes(use)
-    if not shape or not axes or use.attribute("keepdims", 1) not in (0, 1):
+    shape, axes, keeps = use.shape(0), given_axes(use), use.attribute("keepdims", 1)
+    if not shape or keeps not in (0, 1):
         return None
-    reduced = {use.axis(axis, len(shape)) for axis in axes}
-    if use.attribute("keepdims", 1):
-        return use.result(tuple(1 if axis in reduced else dim for axis, dim in enumerate(shape)))
-    return use.result(tuple(dim for axis, dim in enumerate(shape) if axis not in reduced))
+    if axes is None:
+        return use.result(tuple(1 if dim == 1 else None for dim in shape) if keeps else None)
+    if not axes and use.attribute("noop_with_empty_axes"):
+        return use.result(shape)
+    reduced = {use.axis(axis, len(shape)) for axis in axes or range(len(shape))}
+    data = _total(use) if len(reduced) == len(shape) else None
+    if keeps:
+        dims = tuple(1 if axis in reduced else dim for axis, dim in enumerate(shape))
+    else:
+        dims = tuple(dim for axis, dim in enumerate(shape) if axis not in reduced)
+    return use.result(dims, data)
+
+
+def _total(use: Use) -> tuple[Datum] | None:
+    source = use.inputs[0]
+    if not source.data or use.name not in _TOTALS or source.element not in (INT32, INT64):
+        return None
+    total = fitting(_TOTALS[use.name](list(map(whole, source.data))), source.element)
+    return None if total is None else (total,)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from onnxc.ir.types import Dim, Shape, Type, differ, spell_dim
-from onnxc.operators import upstream
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.operators.rules.elementwise import broadcast
+from onnxc.operators.rules.windows import convolved
 
 
 def _check_inner(use: Use, left: Dim, right: Dim) -> None:
@@ -66,7 +66,7 @@ def conv(use: Use) -> list[Type]:
         if len(window) != len(kernel) - 2 or any(map(differ, window, kernel[2:])):
             message = f"{use.name}'s kernel_shape {list(window)} is not that of {operand(1)}"
             raise Mismatch("shape_mismatch", message)
-    results = upstream.infer(use)
+    results = convolved(use)
     if 0 in (results[0].shape or ())[2:] and image and 0 not in image:
         raise Mismatch("shape_mismatch", f"{refusal}; the kernel is larger than the padded input")
     return results
@@ -135,6 +135,11 @@ def mean_variance_normalization(use: Use) -> list[Type]:
 
 
 def prelu(use: Use) -> list[Type]:
-    if use.signature.since >= 7:
-        broadcast(use, [use.shape(0), use.shape(1)])
-    return use.result(use.shape(0))
+    if use.signature.since < 7 or use.shape(1) is None:
+        return use.result(use.shape(0))
+    # onnxruntime also stretches the input to the slope, which the specification does not.
+    shape, stretched = use.shape(0), broadcast(use, [use.shape(0), use.shape(1)])
+    if shape is None or stretched is None or len(shape) != len(stretched):
+        return use.result(None)
+    pairs = zip(shape, stretched, strict=True)
+    return use.result(tuple(None if differ(own, dim) else dim for own, dim in pairs))
