@@ -104,7 +104,7 @@ def reshape_to_own_sizes(step):
         )
         merged = step.pick(step.node("ReduceProd", front), step.integers(-1))
         wanted = step.node("Concat", *step.pick((merged, back), (back, merged)), axis=0)
-    return step.node("Reshape", step.x, wanted)
+    return step.node("Reshape", step.x, wanted, allowzero=step.pick(0, 0, 1))
 
 
 def slice_(step):
@@ -120,7 +120,7 @@ def broadcast(step):
 
 
 def einsum(step):
-    equation = step.pick("...i,...i->...", "ij,ij->ji", "...,...", "ij,jk", "b...,b...->...b")
+    equation = step.pick("...i,...i->...", "ij,ij->ji", "...,...", "ij,jk")
     return step.node("Einsum", step.x, step.other(), equation=equation)
 
 

@@ -51,11 +51,32 @@ def _reshaped(source: Shape, wanted: Shape, copies: bool, refusal: str) -> list[
     is_symbolic = any(not isinstance(dim, int) for dim in dims)
     _check_count(have, need, -1 in wanted, is_symbolic, refusal)
     if -1 in wanted:
-        dims[wanted.index(-1)] = sizes.floor_divide(sizes.product_of(have), sizes.product_of(need))
+        others = [dim for dim in wanted if dim != -1]
+        may_be_empty = not copies and any(least(dim) < 1 for dim in others)
+        dims[wanted.index(-1)] = (
+            _rest_beside_zero(have, need, others) if may_be_empty else _ratio(have, need)
+        )
     elif dims.count(None) == 1 and all(dim is None or least(dim) > 0 for dim in dims):
-        others = sizes.product_of(dim for dim in dims if dim is not None)
-        dims[dims.index(None)] = sizes.floor_divide(sizes.product_of(source), others)
+        dims[dims.index(None)] = _ratio(source, [dim for dim in dims if dim is not None])
     return dims
+
+
+def _ratio(have: Sequence[Dim], need: Sequence[Dim]) -> Dim:
+    return sizes.floor_divide(sizes.product_of(have), sizes.product_of(need))
+
+
+def _rest_beside_zero(have: list[Dim], need: list[Dim], others: list[Dim]) -> Dim:
+    """With `allowzero`, onnxruntime works out a -1 beside a 0 from the sizes that are not 0."""
+    if 0 in others:  # which the specification forbids
+        return None
+    without_zeros = _ratio(*([sizes.maximum(dim, 1) for dim in dims] for dims in (have, need)))
+    is_beside_zero = sizes.subtract(1, sizes.product_of(others))  # 1 if so, else not positive
+    if all(least(dim) > 0 for dim in have):
+        return without_zeros
+    if all(least(dim) > 0 for dim in need):
+        return sizes.maximum(_ratio(have, need), sizes.multiply(without_zeros, is_beside_zero))
+    has_elements = sizes.minimum(sizes.product_of(have), 1)
+    return sizes.multiply(without_zeros, sizes.maximum(has_elements, is_beside_zero))
 
 
 def _size_at(axis: int, source: Shape, wanted: Shape, copies: bool) -> Dim:

@@ -89,12 +89,23 @@ def expand(use: Use) -> list[Type] | None:
     if use.shape(1) == ():
         return None
     source, wanted = use.inputs[0], shape_input(use, 1)
+    if wanted and -1 in wanted and _changes_nothing(source.shape, wanted):
+        message = f"Expand cannot take the size -1 in {operand(1)}"
+        help = "write 1 to keep a size; this runs only where onnxruntime's optimiser removes it"
+        raise Mismatch("shape_mismatch", message, help, results=use.result(None))
     refuse_negative(use, 1, wanted)
     shape = broadcast(use, [source.shape, wanted])
     count = small_count(shape) if source.data else None
     if source.data and count is not None and len(source.data) in (1, count):
         return use.result(shape, source.data * (count // len(source.data)))
     return use.result(shape)
+
+
+def _changes_nothing(shape: Shape | None, wanted: Shape) -> bool:
+    """Whether an Expand may leave its input as it is, if -1 keeps a size."""
+    pairs = zip(reversed(wanted), reversed(shape or ()), strict=False)
+    is_kept = all(dim in (-1, 1) or not differ(dim, own) for dim, own in pairs)
+    return shape is None or (len(wanted) <= len(shape) and is_kept)
 
 
 def given_axes(use: Use) -> Sequence[int] | None:
