@@ -5,7 +5,6 @@ import onnx.parser
 import pytest
 
 import onnxc
-from onnxc.operators import generate as runtime_data
 from onnxc.operators import versions
 from onnxc.syntax import generate as tables
 from onnxc.tensors.elements import BY_NUMBER
@@ -105,16 +104,9 @@ def test_element_types_and_versions_are_the_installed_ones():
     assert {(name.lower(), n) for name, n in onnx.TensorProto.DataType.items()} <= {
         (e.name, n) for n, e in BY_NUMBER.items()
     }
-    assert onnx.IR_VERSION <= versions.NEWEST_IR_VERSION
     for opset in range(7, onnx.defs.onnx_opset_version() + 1):
         if needed := onnx.helper.OP_SET_ID_VERSION_MAP.get(("ai.onnx", opset)):
             assert versions.ir_version_for("", opset) == needed
-
-
-def test_onnxruntimes_signatures_are_current():
-    assert (
-        ROOT / "dsl/onnxc/operators/onnxruntime.jsonl"
-    ).read_text() == runtime_data.runtime_data()
 
 
 def test_the_parse_tables_are_the_grammars():

@@ -48,8 +48,8 @@ def opsets(header: ast.Header | None, source: Source) -> Opsets:
 
 def version_problems(header: ast.Header | None, imports: Opsets) -> Iterator[Problem]:
     stated = ir_version(header)
-    if stated is not None and not 3 <= stated <= versions.NEWEST_IR_VERSION:
-        message = f"ir_version {stated} is not one of 3 to {versions.NEWEST_IR_VERSION}"
+    if stated is not None and not versions.is_ir_version(stated):
+        message = f"ir_version {stated} is not one of 3 to {versions.newest_ir_version()}"
         severity = "warning" if stated in (1, 2) else "error"
         place = _fields(header, "ir_version")[-1]
         yield Problem(
@@ -72,8 +72,9 @@ def _opset_problem(domain: str, version: int, imports: Opsets) -> Problem | None
         severity = "warning" if version > newest else "error"
         help = f"the installed onnx knows opsets 1 to {newest}, and onnxruntime loads no other"
         return Problem("bad_version", place, f"there is no {subject}", help=help, severity=severity)
-    oldest, newest = versions.OLDEST_RUNTIME_OPSET, versions.NEWEST_RUNTIME_OPSET
-    if not domain and not oldest <= version <= newest:
+    oldest = versions.OLDEST_RUNTIME_OPSET
+    if not domain and (version < oldest or not versions.runtime_loads(version)):
+        newest = versions.newest_runtime_opset()
         trouble = "cannot load" if version > newest else "lacks most operators of"
         message = f"onnxruntime {trouble} {subject}"
         help = f"it runs opsets {oldest} to {newest}"

@@ -14,6 +14,9 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from onnxc.operators import native
 from onnxc.operators.registry import RUNTIME_DATA, RUNTIME_DOMAINS
 
+# The release that the stored file was written from.
+WRITTEN_FROM = "1.32"
+
 
 def runtime_data() -> str:
     schemas = sorted(

@@ -61,9 +61,13 @@ def _standard_versions() -> dict[tuple[str, str], list[int]]:
 
 
 def from_schema(schema: Any) -> Signature:
+    # A formal parameter has its own `types`, but reading them crashes onnx 1.20.
+    types = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
+
     def parameter(formal: Any) -> Parameter:
         variable = formal.type_str if formal.is_homogeneous else ""
-        return Parameter(formal.name, variable, frozenset(formal.types), formal.option.name.lower())
+        allowed = frozenset(map(_canonical, types.get(formal.type_str, [formal.type_str])))
+        return Parameter(formal.name, variable, allowed, formal.option.name.lower())
 
     attributes = {
         name: AttributeSpec(attribute.type.name.lower(), attribute.required)
@@ -82,6 +86,12 @@ def from_schema(schema: Any) -> Signature:
         schema.deprecated,
         schema,
     )
+
+
+def _canonical(constraint: str) -> str:
+    """Schemas write `map(int64, float)` for `map(int64,tensor(float))`."""
+    key, is_short, value = constraint.partition(", ")
+    return f"{key},tensor({value.replace(')', '))', 1)}" if is_short else constraint
 
 
 @cache

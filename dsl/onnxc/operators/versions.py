@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cache
+
+from onnxc.operators import native
+from onnxc.wire.encode import ATTRIBUTE, GRAPH, MODEL, NODE, OPSET, VALUE_INFO
+from onnxc.wire.schema import ATTRIBUTE_KINDS
+
 # The opset of a text with no header. It never changes, so that such a text keeps its meaning.
 DEFAULT_OPSET = 21
 # onnxruntime refuses the older tree operators from ai.onnx.ml 5 on, which TreeEnsemble needs.
 DEFAULT_ML_OPSET = 4
 
-# Tests hold these to the installed onnx and onnxruntime.
-NEWEST_IR_VERSION = 14
-NEWEST_RUNTIME_OPSET = 28
 OLDEST_RUNTIME_OPSET = 7
+# Every onnxruntime that pyproject.toml allows loads this opset, so none needs to be asked.
+_SAFE_RUNTIME_OPSET = 25
 
 # For each domain, the first opset that needs each IR version above 3.
 _FIRST_OPSETS = {
@@ -41,3 +46,60 @@ IR_VERSIONS = {
 def ir_version_for(domain: str, opset: int) -> int:
     firsts = _FIRST_OPSETS.get(domain, {})
     return max((version for version, first in firsts.items() if first <= opset), default=3)
+
+
+def is_ir_version(version: int) -> bool:
+    """Imports onnx only for a version that is newer than our own tables."""
+    return 3 <= version <= max(_FIRST_OPSETS[""]) or 3 <= version <= newest_ir_version()
+
+
+def newest_ir_version() -> int:
+    """The newest that either we or the installed onnx know."""
+    import onnx
+
+    return max(int(onnx.IR_VERSION), *_FIRST_OPSETS[""])
+
+
+def runtime_loads(opset: int) -> bool:
+    """Imports onnxruntime only for an opset that some of its releases refuse."""
+    return opset <= _SAFE_RUNTIME_OPSET or opset <= newest_runtime_opset()
+
+
+@cache
+def newest_runtime_opset() -> int:
+    """The installed onnxruntime's, or the installed onnx's where there is no onnxruntime."""
+    try:
+        from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
+    except ImportError:
+        return native.newest_versions()[""]
+    # It has the schemas of the opset that is in the making too, but refuses that one.
+    newest = max(each.since_version for each in get_all_operator_schema() if not each.domain)
+    candidates = range(newest, _SAFE_RUNTIME_OPSET, -1)
+    return next((opset for opset in candidates if _loads(opset, 10)), _SAFE_RUNTIME_OPSET)
+
+
+@cache
+def newest_runtime_ir_version() -> int:
+    candidates = range(newest_ir_version(), 10, -1)
+    return next((version for version in candidates if _loads(DEFAULT_OPSET, version)), 10)
+
+
+def _loads(opset: int, ir_version: int) -> bool:
+    """Whether onnxruntime takes a model of one Constant node with these versions."""
+    import onnxruntime
+
+    value = ATTRIBUTE.text("name", "value_int") + ATTRIBUTE.integer("i", 1)
+    value += ATTRIBUTE.integer("type", ATTRIBUTE_KINDS["int"].number)
+    node = NODE.text("output", "y") + NODE.text("op_type", "Constant")
+    graph = GRAPH.block("node", node + NODE.block("attribute", value))
+    graph += GRAPH.block("output", VALUE_INFO.text("name", "y"))
+    model = MODEL.integer("ir_version", ir_version) + MODEL.block("graph", graph)
+    model += MODEL.block("opset_import", OPSET.integer("version", opset))
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    try:
+        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception:  # its errors share no other base class
+        return False
+    return True

@@ -12,7 +12,7 @@ import onnxruntime
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from onnxc import stopping
-from onnxc.operators.versions import NEWEST_RUNTIME_OPSET
+from onnxc.operators.versions import newest_runtime_ir_version, newest_runtime_opset
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER
 from onnxc.transforms.weights import Weights
 
@@ -90,13 +90,13 @@ def _session(
         graph.initializer.append(inputs[name])
         graph.initializer[-1].name = name
     opsets = [
-        helper.make_opsetid(each.domain, min(each.version, NEWEST_RUNTIME_OPSET))
+        helper.make_opsetid(each.domain, min(each.version, newest_runtime_opset()))
         for each in model.opset_import
         if each.domain in ("", "ai.onnx")
     ]
     options = quiet_options()
     options.intra_op_num_threads = 1
-    single = helper.make_model(graph, opset_imports=opsets, ir_version=max(model.ir_version, 4))
+    single = helper.make_model(graph, opset_imports=opsets, ir_version=newest_runtime_ir_version())
     return session_of(single.SerializeToString(), options)
 
 

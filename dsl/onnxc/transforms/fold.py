@@ -102,7 +102,7 @@ class _Folder:
     def _runs_alike(self, node: NodeProto) -> bool:
         known = registry.versions_of("", node.op_type)
         return bool(known) and not any(
-            versions.NEWEST_RUNTIME_OPSET < each <= self._opset for each in known
+            versions.newest_runtime_opset() < each <= self._opset for each in known
         )
 
     def _from_shapes(
