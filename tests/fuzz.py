@@ -26,7 +26,7 @@ from onnxc.syntax.generate import grammar_parser
 from onnxc.syntax.parser import parse
 from onnxc.syntax.printer import print_file
 from onnxc.wire.encode import joined
-from support import essence, node_cases
+from support import ONNX_RELEASE, essence, node_cases
 
 # Where docs/upstream.md says that we do not follow onnx.parser.
 DEPARTURES = re.compile(
@@ -120,7 +120,7 @@ def model_holds(model):
 def plain_holds(model):
     """Upstream reads `--plain` text, and all of the model is in it, unless a warning says not."""
     text, notices = printing.to_text(Binary(model.SerializeToString()), Lifting(is_plain=True))
-    if onnx.__version__.startswith("1.23."):
+    if ONNX_RELEASE < (1, 24):
         return  # its parser lacks the forms that some invalid models need
     if not any("cannot read" in each.message for each in notices):
         read_back = onnx.parser.parse_model(text)

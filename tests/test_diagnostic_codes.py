@@ -12,7 +12,11 @@ from onnxc.jobs.reference import code_manuals
 from support import ROOT, write
 
 # What these show depends on the machine's random numbers or on onnxruntime's wording.
-VARYING = {"backends_differ": r"(?<=elements: ).*", "run": r"(?<=`Y`: ).*"}
+VARYING = {
+    "runtime_opset": r"(?<=opsets 7 to )\d+",
+    "backends_differ": r"(?<=elements: ).*",
+    "run": r"(?<=`Y`: ).*",
+}
 
 
 def report_of(onnxc_cli, language, example):

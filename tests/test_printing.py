@@ -9,7 +9,17 @@ from onnx import helper, numpy_helper
 
 import onnxc
 from random_inputs import TOKEN
-from support import ONNXC, RELU, SAMPLE, essence, floats, in_onnxruntime, node_cases, write
+from support import (
+    ONNX_RELEASE,
+    ONNXC,
+    RELU,
+    SAMPLE,
+    essence,
+    floats,
+    in_onnxruntime,
+    node_cases,
+    write,
+)
 
 WEIGHT = floats(40, 40)
 LAYER = "g (float[1,40] X) => (Y) <float[2] small = {1, 2}> { Y = Elu <alpha = 0.1> (X @ W)\n_s = small }"
@@ -232,6 +242,7 @@ def test_a_container_with_no_item_type_differs_from_one_with_an_empty_type(writt
     assert essence(onnxc.parse_model(onnxc.to_text(model))) == essence(model)
 
 
+@pytest.mark.skipif(ONNX_RELEASE < (1, 23), reason="this onnx.parser reads no quoted size")
 def test_plain_spells_a_symbolic_size_as_upstream_does(onnxc_cli):
     model = onnxc.parse_model('g (float[e"a\\nb"] X) => (float[2] X) {}')
     outcome = onnxc_cli(write("m.onnx", model), "--plain")

@@ -27,9 +27,19 @@ MODELS = [
 ]
 
 
+def parsed_upstream(text):
+    """Old releases of onnx.parser leave the 3 of `v: float = 3` in the field for integers."""
+    model = onnx.parser.parse_model(text)
+    for attribute in (each for node in model.graph.node for each in node.attribute):
+        if attribute.type == attribute.FLOAT and attribute.HasField("i"):
+            attribute.f = attribute.i
+            attribute.ClearField("i")
+    return model
+
+
 @pytest.mark.parametrize("text", MODELS)
 def test_same_model(text):
-    assert essence(onnxc.parse_model(text)) == essence(onnx.parser.parse_model(text))
+    assert essence(onnxc.parse_model(text)) == essence(parsed_upstream(text))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +65,7 @@ def test_same_part(kind, text):
 
 def test_no_check_is_the_drop_in(onnxc_cli):
     assert onnxc_cli("-", "--no-check", "-o", "m.onnx", stdin=MODELS[7]).status == 0
-    assert essence(onnx.load("m.onnx")) == essence(onnx.parser.parse_model(MODELS[7]))
+    assert essence(onnx.load("m.onnx")) == essence(parsed_upstream(MODELS[7]))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +79,7 @@ def test_upstreams_error_class_catches_ours(text):
 def test_onnxs_own_models_as_upstream_prints_them():
     for case in node_cases()[::7]:
         text = onnx.printer.to_text(case.model)
-        assert essence(onnxc.parse_model(text)) == essence(onnx.parser.parse_model(text)), case.name
+        assert essence(onnxc.parse_model(text)) == essence(parsed_upstream(text)), case.name
         assert not [each for each in onnxc.check(text) if each.severity == "error"], case.name
 
 

@@ -53,6 +53,8 @@ _CHOICES = {
 _GONE_AT = {("GridSample", "bilinear"): 20, ("GridSample", "bicubic"): 20}
 _ANY_CASE = ("activations", "RoiAlign.mode")
 _MAY_BE_EMPTY = ("auto_pad", "nearest_mode")
+# onnxruntime runs these with any word, so `checks` warns of a wrong one.
+_ANY_WORD = ("reduction", "RoiAlign.coordinate_transformation_mode")
 
 
 def choices_for(signature: Signature, attribute: str, opset: int) -> list[str]:
@@ -69,6 +71,8 @@ def choices_for(signature: Signature, attribute: str, opset: int) -> list[str]:
 
 def is_among(value: str, choices: list[str], signature: Signature, attribute: str) -> bool:
     """Also true of the other spellings that onnxruntime runs."""
+    if attribute in _ANY_WORD or f"{signature.name}.{attribute}" in _ANY_WORD:
+        return True
     if attribute in _ANY_CASE or f"{signature.name}.{attribute}" in _ANY_CASE:
         return value.lower() in map(str.lower, choices)
     return value in choices or (not value and attribute in _MAY_BE_EMPTY)

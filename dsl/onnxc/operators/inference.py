@@ -7,9 +7,8 @@ from operator import attrgetter
 
 from onnxc.diagnostics import quoted
 from onnxc.ir.types import POISONED, UNKNOWN, Type
-from onnxc.operators import constraints, upstream
+from onnxc.operators import checks, constraints, standard
 from onnxc.operators.operation import Mismatch, Operation, Use
-from onnxc.operators.rules import RULES
 from onnxc.operators.signature import parameter_at
 
 _MOST_REMEMBERED = 8192
@@ -35,23 +34,43 @@ def _infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
     outputs = operation.outputs.get(elements)
     if outputs is None:
         outputs = constraints.output_types(signature, inputs, len(operation.has_outputs))
-        if signature.schema is None or not _has_all_attributes(operation):
+        if signature.origin not in ("onnx", "onnxruntime") or not _has_all_attributes(operation):
             return outputs
         if all(each.kind in ("tensor", "absent") for each in inputs):
             operation.outputs[elements] = outputs
     use = Use(operation, signature, inputs, outputs)
-    rule = RULES.get(signature.name) if not signature.domain else None
-    results = (rule and rule(use)) or upstream.infer(use)
+    results = _results(use)
     if len(results) != 1 or _kind_and_element(results[0]) != _kind_and_element(outputs[0]):
         check_outputs(use, results)
+    if signature.origin == "onnx" and not signature.domain:
+        checks.check(use, results)
     return results
+
+
+def _results(use: Use) -> Sequence[Type]:
+    """Most models need neither of the rule sets that are imported here."""
+    if use.signature.origin == "onnxruntime":
+        from onnxc.operators import microsoft
+
+        return microsoft.results(use)
+    if use.signature.domain == "ai.onnx.ml":
+        from onnxc.operators import ml
+
+        return ml.results(use)
+    return standard.results(use)
 
 
 def _has_all_attributes(operation: Operation) -> bool:
     """An optional graph, such as FlexAttention's, has no say in the results' types."""
     specs = operation.signature.attributes if operation.signature else {}
     unknown = (specs.get(name) for name, each in operation.attributes.items() if each.value is None)
-    return all(spec and spec.kind == "graph" and not spec.is_required for spec in unknown)
+    if not all(spec and spec.kind == "graph" and not spec.is_required for spec in unknown):
+        return False
+    given = operation.attributes
+    return all(
+        given[name].kind == spec.kind if name in given else not spec.is_required
+        for name, spec in specs.items()
+    )
 
 
 def check_outputs(use: Use, results: Sequence[Type]) -> None:
