@@ -284,6 +284,12 @@ def _extreme(kind: str, dims: tuple[Dim, ...]) -> Dim:
         return kept[0]
     texts = {each: _spelled(_terms(each)) or "0" for each in kept}
     kept.sort(key=lambda each: (isinstance(each, int), len(texts[each]), texts[each]))
+    if kind == "min" and len(kept) == 2 and isinstance(kept[1], int):
+        # A cap may make all of a max's arguments but one needless.
+        parts = arguments_of("max", kept[0])
+        capped = maximum(*(minimum(part, kept[1]) for part in parts)) if len(parts) > 1 else None
+        if capped is not None and len(arguments_of("max", capped)) == 1:
+            return capped
     text = f"{kind}({', '.join(texts[each] for each in kept)})"
     return _dim({(_Factor(text, kind, tuple(kept)),): 1})
 
