@@ -195,6 +195,14 @@ def test_sizes_are_expressions_or_unknown(shape, value, expected):
     assert inferred(text) == expected
 
 
+def test_attention_reads_no_symbol_as_zero():
+    shapes = {"q": "BSD", "kv": "BTD", "past": ["B", 2, "P", "W"]}
+    heads = "q_num_heads = 2, kv_num_heads = 2"
+    body = f'y, k, v, scores = Attention <{heads}> (q, kv, kv, "", past, past)'
+    assert inferred(program(23, shapes, body, "y")) == ["B", "S", "2 * (D // 2)"]
+    assert inferred(program(23, shapes, body, "scores")) == ["B", 2, "S", "P + T"]
+
+
 def test_typed_text_reads_back_with_the_same_types(onnxc_cli):
     body = "h = Conv <strides = [2], pads = [1, 1]> (x, w)\ny = Concat <axis = 2> (h, h)"
     write("m.onnxtxt", program(19, {"x": ["N", 1, "H"], "w": [1, 1, 3]}, body, "y"))

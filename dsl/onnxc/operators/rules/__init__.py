@@ -10,6 +10,7 @@ from collections.abc import Callable
 from onnxc.ir.types import Type
 from onnxc.operators.operation import Use
 from onnxc.operators.rules import (
+    attention,
     constants,
     einsum,
     elementwise,
@@ -65,6 +66,7 @@ _BY_RULE: dict[Rule, str] = {
     windows.convolved: "QLinearConv",
     windows.pool: "AveragePool LpPool MaxPool",
     windows.resize: "Resize Upsample",
+    attention.attention: "Attention",
     einsum.einsum: "Einsum",
     layers.matmul: "MatMul",
     layers.gemm: "Gemm",

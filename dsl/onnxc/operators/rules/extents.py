@@ -170,9 +170,7 @@ def top_k(use: Use) -> list[Type] | None:
     axis = use.axis(use.attribute("axis", -1), len(shape))
     count = use.attribute("k", whole((use.input(1).data or [None])[0]))
     dims = _replaced(shape, [axis], [count if most(count) >= 0 else None])
-    if count != 0:  # onnx's inference refuses 0, which runs and gives nothing
-        upstream.infer(use)
-    return [each._replace(shape=dims) for each in use.outputs]
+    return [each._replace(shape=dims) for each in upstream.infer(use)]
 
 
 def one_hot(use: Use) -> list[Type]:
