@@ -48,6 +48,9 @@ float[1,3,8,8] x | LRN <size = 2> (x)
 float[3,8,8] x | LRN <size = 3> (x)
 float[3] x | Pad <mode = "reflect"> (x, [3, 0])
 float[3,2] x, int64 k | ReduceSum(x, k)
+float[1,1,4,4] x | MaxPool <kernel_shape = [2, 2], strides = [0, 1]> (x)
+float[1,6,2,2] x | DepthToSpace <blocksize = 2> (x)
+float[2,3] x | Multinomial <sample_size = 0> (x)
 string[2] x | RegexFullMatch <pattern = "a[(]b)"> (x)
 """
 

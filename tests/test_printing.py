@@ -101,6 +101,7 @@ def test_types(onnxc_cli, snapshot):
     assert essence(onnxc.compile(text)) == essence(onnx.load("m.onnx"))
 
 
+@pytest.mark.skipif(ONNX_RELEASE < (1, 23), reason="this onnx.parser reads no quoted size")
 def test_plain_is_read_by_upstream_and_says_what_it_drops(onnxc_cli):
     outcome = onnxc_cli(write("m.onnx", onnxc.compile_file(SAMPLE)), "--plain")
     assert len(onnx.parser.parse_model(outcome.out).graph.node) == len(

@@ -42,8 +42,7 @@ def _infer(operation: Operation, inputs: tuple[Type, ...]) -> Sequence[Type]:
     results = _results(use)
     if len(results) != 1 or _kind_and_element(results[0]) != _kind_and_element(outputs[0]):
         check_outputs(use, results)
-    if signature.origin == "onnx" and not signature.domain:
-        checks.check(use, results)
+    checks.check(use, results)
     return results
 
 

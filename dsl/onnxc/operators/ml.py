@@ -112,6 +112,8 @@ def _cast_map(node: Node) -> Shapes:
 
 def _feature_vectorizer(node: Node) -> Shapes:
     widths = node.attribute("inputdimensions")
+    with node.only_in_runtime():
+        node.need_attribute("inputdimensions")
     _need_length(node, "inputdimensions", "its inputs", len(node.inputs))
     return [(1 if node.rank(0) == 1 else node.size(0, 0), sum(widths) if widths else None)]
 
@@ -168,7 +170,14 @@ def _tree_regressor(node: Node) -> Shapes:
 
 
 def _tree_ensemble(node: Node) -> Shapes:
-    node.need_at_least("leaf_targetids", 0)
+    for name in ("leaf_targetids", "nodes_featureids", "tree_roots"):
+        node.need_at_least(name, 0)
+    counts = _length(node, "nodes_featureids"), _length(node, "leaf_targetids")
+    for side in ("true", "false"):
+        name = f"nodes_{side}nodeids"
+        children = zip(node.attribute(name), node.attribute(f"nodes_{side}leafs"), strict=False)
+        if any(not 0 <= child < (counts[bool(is_leaf)] or 0) for child, is_leaf in children):
+            raise node.wrong_attribute(name, "name nodes and leaves that exist")
     node.need_among("post_transform", 0, 1, 2, 3, 4)
     node.need_among("aggregate_function", 0, 1, 2, 3)
     return _tree_regressor(node)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from onnxc.ir.types import Type, tensor
-from onnxc.operators import upstream
+from onnxc.operators import checks, upstream
 from onnxc.operators.checks.demands import product
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.operators.rules import RULES
@@ -14,6 +14,7 @@ from onnxc.operators.rules import RULES
 def results(use: Use) -> Sequence[Type]:
     if use.signature.domain:
         return upstream.infer(use)
+    checks.guard(use)
     try:
         return _by_rule(use)
     except Mismatch:

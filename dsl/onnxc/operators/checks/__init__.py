@@ -30,12 +30,14 @@ _CHECKS = {
         "affine_grid": "AffineGrid",
         "center_crop_pad": "CenterCropPad",
         "col2im": "Col2Im",
+        "depth_to_space": "DepthToSpace",
         "grid_sample": "GridSample",
         "max_roi_pool": "MaxRoiPool",
         "non_max_suppression": "NonMaxSuppression",
         "pad": "Pad",
-        "resize": "Resize",
+        "resize": "Resize Upsample",
         "roi_align": "RoiAlign",
+        "space_to_depth": "SpaceToDepth",
     },
     "indexing": {
         "along_axis": "ArgMax ArgMin TopK",
@@ -52,6 +54,8 @@ _CHECKS = {
     "numeric": {
         "cumulative": "CumSum CumProd",
         "dft": "DFT",
+        "generator": """Bernoulli EyeLike RandomNormal RandomNormalLike RandomUniform
+            RandomUniformLike""",
         "einsum": "Einsum",
         "lp_normalization": "LpNormalization",
         "mean_variance_normalization": "MeanVarianceNormalization",
@@ -59,6 +63,7 @@ _CHECKS = {
         "multinomial": "Multinomial",
         "range_": "Range",
         "scalars": "BlackmanWindow HammingWindow HannWindow MelWeightMatrix",
+        "stft": "STFT",
     },
     "quantization": {
         "conv_integer": "ConvInteger",
@@ -74,21 +79,46 @@ _CHECKS = {
         "deform_conv": "DeformConv",
         "has_spatial_axes": "GlobalAveragePool GlobalLpPool GlobalMaxPool InstanceNormalization",
         "lrn": "LRN",
-        "max_unpool": "MaxUnpool",
         "pool": "AveragePool LpPool MaxPool",
     },
 }
-_PLACES = {
-    operator: (f"{__name__}.{module}", function)
-    for module, functions in _CHECKS.items()
-    for function, operators in functions.items()
-    for operator in operators.split()
+_GUARDS = {
+    "guards": {
+        "attention": "Attention",
+        "max_unpool": "MaxUnpool",
+        "qlinear_conv": "QLinearConv",
+        "window": "AveragePool Col2Im Conv ConvInteger ConvTranspose DeformConv LpPool MaxPool",
+    }
 }
+
+_Places = dict[str, tuple[str, str]]
+
+
+def _by_operator(modules: dict[str, dict[str, str]]) -> _Places:
+    return {
+        operator: (f"{__name__}.{module}", function)
+        for module, functions in modules.items()
+        for function, operators in functions.items()
+        for operator in operators.split()
+    }
+
+
+_BEFORE, _AFTER = _by_operator(_GUARDS), _by_operator(_CHECKS)
+
+
+def guard(use: Use) -> None:
+    """Before the results are inferred. Raises `Mismatch`."""
+    _run(_BEFORE, use, use.outputs)
 
 
 def check(use: Use, results: Sequence[Type]) -> None:
-    """For an operator of the default domain. Raises `Mismatch`."""
-    if place := _PLACES.get(use.name):
+    """Raises `Mismatch`."""
+    _run(_AFTER, use, results)
+
+
+def _run(places: _Places, use: Use, results: Sequence[Type]) -> None:
+    place = places.get(use.name)
+    if place and use.signature.origin == "onnx" and not use.signature.domain:
         module, function = place
         node = Node(use, results)
         getattr(import_module(module), function)(node)

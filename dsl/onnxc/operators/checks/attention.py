@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from onnxc.ir.sizes import floor_divide
 from onnxc.ir.types import Dim, Shape, differ
 from onnxc.operators.checks.demands import Node, exceeds, product, spell_shape, total
 from onnxc.operators.operation import Mismatch, operand
@@ -85,7 +86,9 @@ def rotary_embedding(node: Node) -> None:
     rotated = node.attribute("rotary_embedding_dim") or head_size
     if exceeds(rotated, head_size):
         raise node.wrong_attribute("rotary_embedding_dim", f"be at most the head size, {head_size}")
-    half = rotated // 2 if isinstance(rotated, int) else None
+    half = floor_divide(rotated, 2)
+    if node.size(1, -1) == floor_divide(head_size, 2):  # onnxruntime reads only what it needs
+        half = node.size(1, -1)
     if node.has(3):
         node.need_shape(1, "positions, half the rotated size", None, half)
         node.need_shape(3, "batch, length", batch, length)

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 
 from onnxc.diagnostics import listed, quoted
+from onnxc.ir import sizes
 from onnxc.ir.types import Dim, Shape, Type, differ, spell_dim
 from onnxc.operators import choices
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.operators.signature import parameter_at
 
 
-def product(*dims: Dim) -> int | None:
-    sizes = [dim for dim in dims if isinstance(dim, int)]
-    return prod(sizes) if len(sizes) == len(dims) else None
+def product(*dims: Dim) -> Dim:
+    return sizes.product_of(dims)
 
 
-def total(*dims: Dim) -> int | None:
-    sizes = [dim for dim in dims if isinstance(dim, int)]
-    return sum(sizes) if len(sizes) == len(dims) else None
+def total(*dims: Dim) -> Dim:
+    return sizes.sum_of(dims)
 
 
 def exceeds(first: Dim, second: Dim) -> bool:
@@ -62,7 +60,8 @@ class Node(Use):
     def count(self, index: int) -> int | None:
         """The number of an input's elements."""
         shape = self.shape(index)
-        return None if shape is None else product(*shape)
+        count = None if shape is None else product(*shape)
+        return count if isinstance(count, int) else None
 
     def size(self, index: int, axis: int) -> Dim:
         shape = self.shape(index) or ()
@@ -126,18 +125,16 @@ class Node(Use):
             self.need_one_element(index)
             self.need_rank(index, 0, 1)
 
-    def divided(self, index: int, size: Dim, attribute: str) -> int | None:
+    def divided(self, index: int, size: Dim, attribute: str) -> Dim:
         """A size of an input, divided by an attribute that must divide it."""
         self.need_at_least(attribute, 1)
         parts = self.attribute(attribute)
-        if not isinstance(size, int) or parts is None:
-            return None
-        if size % parts:
+        if isinstance(size, int) and parts and size % parts:
             message = (
                 f"{self.name} cannot divide {size} in {operand(index)} by {attribute} = {parts}"
             )
             raise Mismatch("shape_mismatch", message)
-        return int(size // parts)
+        return sizes.floor_divide(size, parts)
 
     def need_attribute(self, name: str) -> None:
         if self.attribute(name) is None:

@@ -88,13 +88,11 @@ def grid_sample(node: Node) -> None:
 
 
 def col2im(node: Node) -> None:
-    node.need_at_least("strides", 1)
-    node.need_at_least("dilations", 1)
     image, block = node.input(1).integers, node.input(2).integers
     if not image or not block or len(image) != len(block):
         return
     rank, elements, rows = len(image), product(*block), node.size(0, 1)
-    if isinstance(rows, int) and elements and rows % elements:
+    if isinstance(rows, int) and isinstance(elements, int) and elements and rows % elements:
         raise node.wrong_input(
             0, f"whose second size is a multiple of the block's {elements} elements"
         )
@@ -120,6 +118,8 @@ def non_max_suppression(node: Node) -> None:
 def roi_align(node: Node) -> None:
     node.need_known_word("coordinate_transformation_mode")
     node.need_at_least("sampling_ratio", 0)
+    node.need_at_least("output_height", 0)
+    node.need_at_least("output_width", 0)
     node.need_shape(1, "regions, 4", node.size(2, 0), 4)
 
 
@@ -127,3 +127,14 @@ def max_roi_pool(node: Node) -> None:
     node.need_at_least("pooled_shape", 1)
     node.need_rank(0, 4)
     node.need_shape(1, "regions, 5", node.size(1, 0), 5)
+
+
+def depth_to_space(node: Node) -> None:
+    channels, area = node.size(0, 1), node.attribute("blocksize", 1) ** 2
+    if isinstance(channels, int) and area and channels % area:
+        raise node.wrong_input(0, f"whose channels are a multiple of blocksize squared, {area}")
+
+
+def space_to_depth(node: Node) -> None:
+    for axis in (2, 3):
+        node.divided(0, node.size(0, axis), "blocksize")

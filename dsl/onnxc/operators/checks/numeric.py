@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnxc.diagnostics import quoted
 from onnxc.ir.types import Dim, Shape, differ
-from onnxc.operators.checks.demands import Node
+from onnxc.operators.checks.demands import Node, exceeds
 from onnxc.operators.operation import Mismatch, operand
 from onnxc.tensors.elements import BY_NUMBER
 
@@ -79,3 +79,15 @@ def _sizes_by_letter(term: str, shape: Shape | None) -> list[tuple[str, Dim]]:
         return []
     letters = [*before, *(f"...{distance}" for distance in range(spread, 0, -1)), *after]
     return list(zip(letters, shape, strict=True))
+
+
+def generator(node: Node) -> None:
+    if node.attribute("dtype") == 0:
+        with node.tolerated():
+            raise node.wrong_attribute("dtype", "be an element type")
+
+
+def stft(node: Node) -> None:
+    (frame,) = (node.input(3).integers or (node.size(2, 0),))[:1]
+    if exceeds(frame, node.size(0, 1)):
+        raise node.wrong_input(0, f"with at least a frame's {frame} samples")

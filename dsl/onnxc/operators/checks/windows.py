@@ -13,13 +13,7 @@ def has_spatial_axes(node: Node) -> None:
         node.need_least_rank(0, 3)
 
 
-def _check_window(node: Node) -> None:
-    for name in ("kernel_shape", "strides", "dilations"):
-        node.need_at_least(name, 1)
-
-
 def pool(node: Node) -> None:
-    _check_window(node)
     node.need_among("storage_order", 0, 1)
     kernel = node.attribute("kernel_shape", ())
     with node.only_in_runtime():
@@ -27,11 +21,6 @@ def pool(node: Node) -> None:
         pads = node.attribute("pads", ())
         if any(pad >= size for pad, size in zip(pads, kernel * 2, strict=False)):
             raise node.wrong_attribute("pads", f"be smaller than kernel_shape {list(kernel)}")
-
-
-def max_unpool(node: Node) -> None:
-    _check_window(node)
-    node.need_shape_of(1, 0)
 
 
 def lrn(node: Node) -> None:
@@ -46,6 +35,8 @@ def lrn(node: Node) -> None:
 
 
 def conv_transpose(node: Node) -> None:
+    with node.only_in_runtime():
+        node.need_at_least("output_shape", 1)
     strides, dilations = node.attribute("strides", ()), node.attribute("dilations", ())
     for axis, padding in enumerate(node.attribute("output_padding", ())):
         if padding >= max([1, *strides[axis : axis + 1], *dilations[axis : axis + 1]]):
@@ -53,7 +44,6 @@ def conv_transpose(node: Node) -> None:
 
 
 def deform_conv(node: Node) -> None:
-    _check_window(node)
     node.need_at_least("group", 1)
     node.need_at_least("offset_group", 1)
     kernel, result = node.shape(1), node.results[0].shape

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from onnxc.ir.sizes import floor_divide
 from onnxc.ir.types import Dim
 from onnxc.operators.checks.demands import Node, product, total
 from onnxc.operators.microsoft.likeness import Shapes
@@ -11,8 +12,7 @@ def packed_weights(node: Node) -> Shapes:
     """One matrix projects the input to the queries, the keys and the values."""
     node.need_at_least("qkv_hidden_sizes", 1)
     batch, length, width = node.dims(0, 3)
-    projected = node.size(1, 1)
-    third = projected // 3 if isinstance(projected, int) else None
+    third = floor_divide(node.size(1, 1), 3)
     sizes = node.attribute("qkv_hidden_sizes") or (third,) * 3
     if len(sizes) != 3:
         raise node.wrong_attribute("qkv_hidden_sizes", "have three sizes")
@@ -63,7 +63,7 @@ def group_query(node: Node) -> Shapes:
     if node.has(1):
         head_size = node.divided(0, width, "num_heads")
     else:  # the keys and the values are packed behind the queries
-        head_size = width // (heads + 2 * key_heads) if isinstance(width, int) else None
+        head_size = floor_divide(width, heads + 2 * key_heads)
         width = product(heads, head_size)
     # The cache's length depends on values, and a quantised cache may pack its last axis.
     stored = None if node.attribute("kv_cache_bit_width") else head_size

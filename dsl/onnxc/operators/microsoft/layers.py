@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from onnxc.ir.sizes import floor_divide
 from onnxc.ir.types import differ
 from onnxc.operators.checks.demands import Node, product
 from onnxc.operators.microsoft.likeness import Shapes, like, shapes_at
@@ -25,7 +26,7 @@ def biased(node: Node) -> Shapes:
 
 def bias_split_gelu(node: Node) -> Shapes:
     batch, length, width = node.dims(0, 3)
-    return [(batch, length, width // 2 if isinstance(width, int) else None)]
+    return [(batch, length, floor_divide(width, 2))]
 
 
 def layer_normalization(node: Node) -> Shapes:
