@@ -95,10 +95,10 @@ def check_random_program(seed):
             continue
         dims = inferred(text)
         for setting, real in runs if dims is not None else ():
-            claimed = [None if dim is None else eval(str(dim), {}, setting) for dim in dims]
-            assert claimed == [
-                size if dim is not None else None for size, dim in zip(real, dims, strict=True)
-            ], f"seed {seed}: {dims} at {setting} is {real}\n{text}"
+            where = f"seed {seed}: {dims} at {setting} is {real}\n{text}"
+            assert len(dims) == len(real), where
+            for dim, size in zip(dims, real, strict=True):
+                assert dim is None or eval(str(dim), {}, setting) == size, where
             checked += len(dims) - dims.count(None)
         small = [
             (setting, real)

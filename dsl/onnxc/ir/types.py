@@ -93,6 +93,11 @@ def declared_dim(dim: Dim) -> Dim:
     return None if dim in ("", "?", "None", "-1", "*", "unk") else dim
 
 
+def is_fixed(shape: Shape | None) -> bool:
+    """Whether every size is a number."""
+    return shape is not None and set(map(type, shape)) <= {int}
+
+
 def differ(first: Dim, second: Dim) -> bool:
     return first != second and isinstance(first, int) and isinstance(second, int)
 

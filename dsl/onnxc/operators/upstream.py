@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from onnxc.codec.types import decode_type, encode_type, meaning_of
 from onnxc.diagnostics import listed, shorten
 from onnxc.ir.sizes import Size
-from onnxc.ir.types import HIGHEST_RANK, Dim, Type, merged
+from onnxc.ir.types import HIGHEST_RANK, Dim, Type, is_fixed, merged
 from onnxc.operators import native
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.tensors.elements import BY_NUMBER, element_name
@@ -36,7 +36,7 @@ def infer(use: Use) -> list[Type]:
         if not is_refusal or "ParseData type mismatch" in str(error):  # as for Pad's int32 axes
             return use.outputs
         raise _mismatch(use, str(error)) from None
-    symbols = _symbolic_sizes(given.values())
+    symbols = _symbolic_sizes(each for each in given.values() if not is_fixed(each.shape))
     outputs = []
     for index, known in enumerate(use.outputs):
         written = decode_type(inferred.get(f"out{index}", b""))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from onnxc.ir import sizes
 from onnxc.ir.size_cases import Floors
 from onnxc.ir.sizes import least, most
-from onnxc.ir.types import Dim, Shape, Type
+from onnxc.ir.types import Dim, Shape, Type, is_fixed
 from onnxc.operators import upstream
 from onnxc.operators.operation import Mismatch, Use, operand, operand_name
 from onnxc.operators.rules.following import every_index, picked, sizes_in, whole
@@ -141,7 +141,8 @@ def split(use: Use) -> list[Type] | None:
 def pad(use: Use) -> list[Type] | None:
     if (shape := use.shape(0)) is None or use.signature.since < 2:
         return None
-    upstream.infer(use)
+    if is_fixed((results := upstream.infer(use))[0].shape):
+        return results
     axes, pads = _axes(use, 3, len(shape), len(shape)), _listed(use, 1, "pads")
     if axes is None:
         return use.result((None,) * len(shape))

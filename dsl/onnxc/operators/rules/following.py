@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from onnxc.ir import sizes
 from onnxc.ir.sizes import least, most
-from onnxc.ir.types import MOST_KNOWN_FLOATS, MOST_KNOWN_INTEGERS, Datum, Dim, Type
+from onnxc.ir.types import MOST_KNOWN_FLOATS, MOST_KNOWN_INTEGERS, Datum, Dim, Type, is_fixed
 from onnxc.operators.operation import Use
 from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
 
@@ -140,7 +140,7 @@ def known(data: Iterable[Datum]) -> Data | None:
 
 def small_count(shape: Sequence[Dim] | None) -> int | None:
     """The number of elements, if they are few enough to follow."""
-    if shape is None or not all(isinstance(dim, int) for dim in shape):
+    if shape is None or not is_fixed(tuple(shape)):
         return None
     count = sizes.product_of(shape)
     return count if isinstance(count, int) and 0 <= count <= MOST_KNOWN_INTEGERS else None

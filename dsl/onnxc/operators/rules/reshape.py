@@ -8,10 +8,9 @@ from onnxc.diagnostics import counted
 from onnxc.ir import sizes
 from onnxc.ir.size_cases import Floors, cases_up_to
 from onnxc.ir.sizes import least, substitute
-from onnxc.ir.types import Dim, Shape, Type, spell_dim
+from onnxc.ir.types import Dim, Shape, Type, is_fixed, spell_dim
 from onnxc.operators.operation import Mismatch, Use, operand, operand_name
 from onnxc.operators.rules.constants import shape_input
-from onnxc.operators.rules.following import small_count
 from onnxc.tensors.storage import element_count
 
 
@@ -33,7 +32,7 @@ def reshape(use: Use) -> list[Type] | None:
     floors = Floors(source.shape)
     dims = _reshaped(floors.lower(source.shape), floors.lower(wanted), copies, refusal)
     shape = floors.restore(dims)
-    return use.result(shape, source.data if small_count(shape) is not None else None)
+    return use.result(shape, source.data if source.data and is_fixed(shape) else None)
 
 
 def _reshaped(source: Shape, wanted: Shape, copies: bool, refusal: str) -> list[Dim]:

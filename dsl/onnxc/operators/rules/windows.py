@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from onnxc.ir import sizes
-from onnxc.ir.types import Datum, Dim, Shape, Type, differ
+from onnxc.ir.types import Datum, Dim, Shape, Type, differ, is_fixed
 from onnxc.operators import upstream
 from onnxc.operators.operation import Use
 from onnxc.operators.rules.following import as_float32, elements_of, sizes_in
@@ -80,6 +80,8 @@ def _piecewise(rising: Callable[[Dim], Dim], size: Dim) -> Dim:
 
 
 def convolved(use: Use) -> list[Type]:
+    if use.name != "ConvTranspose" and is_fixed(use.shape(0)):
+        return upstream.infer(use)  # with numbers, all agree on every convolution that runs
     weights = use.shape(3 if use.name == "QLinearConv" else 1)
     kernel = use.attribute("kernel_shape") or (weights and weights[2:])
     if use.name != "ConvTranspose":
