@@ -135,7 +135,7 @@ def mean_variance_normalization(use: Use) -> list[Type]:
 
 
 def prelu(use: Use) -> list[Type]:
-    if use.signature.since < 7 or use.shape(1) is None:
+    if use.signature.since < 7:
         return use.result(use.shape(0))
     # onnxruntime also stretches the input to the slope, which the specification does not.
     shape, stretched = use.shape(0), broadcast(use, [use.shape(0), use.shape(1)])
