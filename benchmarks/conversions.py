@@ -14,13 +14,7 @@ import onnxruntime
 from onnx import defs, numpy_helper, version_converter
 from onnx.backend.test.case.node import collect_testcases
 
-from onnxc.diagnostics import Refusal
-from onnxc.jobs.compiling import Settings
-from onnxc.jobs.reading import Binary
-from onnxc.operators.constraints import constraint
-from onnxc.tools import loading, transforming
-from onnxc.transforms import graphs
-from onnxc.transforms.facts import Facts, with_types
+import onnxc
 
 OLD, NEW = 13, 28
 
@@ -58,9 +52,26 @@ def outcome(model, case, feeds):
 
 
 def with_onnxc(model, opset, optimises=False):
-    loaded = loading.load(Binary(model.SerializeToString()), Settings())
-    transforming.transform(loaded, opset, optimises=optimises)
-    return loaded.weights.whole(loaded.model)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return onnxc.transform(model, opset=opset, optimize=optimises)
+
+
+def all_nodes(graph):
+    for node in graph.node:
+        yield node
+        for each in node.attribute:
+            yield from all_nodes(each.g)
+
+
+def constraint(type):
+    """As ONNX's signatures spell it; None if it is not known."""
+    kind = type.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        inner = constraint(getattr(type, kind).elem_type)
+        return inner and f"{'seq' if kind == 'sequence_type' else 'optional'}({inner})"
+    element = type.tensor_type.elem_type
+    return f"tensor({onnx.TensorProto.DataType.Name(element).lower()})" if element else None
 
 
 def with_constant_inputs(case):
@@ -76,13 +87,17 @@ def with_constant_inputs(case):
 
 def exists_at(model, opset):
     """Whether its operators, their attributes and their types all exist at an opset."""
-    facts = Facts(model.graph, with_types(model).graph)
-    for node in filter(graphs.is_standard, graphs.all_nodes(model.graph)):
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    types = {
+        each.name: constraint(each.type)
+        for each in (*graph.input, *graph.value_info, *graph.output)
+    }
+    for node in (each for each in all_nodes(graph) if not each.domain):
         if not defs.has(node.op_type, opset):
             return False
         schema = defs.get_schema(node.op_type, opset)
         allowed = {each for formal in (*schema.inputs, *schema.outputs) for each in formal.types}
-        used = {constraint(facts.type(name)) for name in (*node.input, *node.output)} - {None}
+        used = {types.get(name) for name in (*node.input, *node.output)} - {None}
         used -= {"tensor(int64)"} if node.op_type.startswith("Reduce") else set()  # the axes
         if {each.name for each in node.attribute} - set(schema.attributes) or used - allowed:
             return False
@@ -96,12 +111,12 @@ def tally(title, cases, transform, is_verbose):
         try:
             result = reason = outcome(transform(model), case, feeds)
         except (
-            Refusal,
+            onnxc.CompileError,
             RuntimeError,
             version_converter.ConvertError,
             onnx.shape_inference.InferenceError,
         ) as error:
-            result, reason = "refused", getattr(error, "problems", [""])[0]
+            result, reason = "refused", str(error).partition("\n")[0]
         counts[result] += 1
         if is_verbose and result != "right":
             print(f"    {case.name}: {reason}")
@@ -118,7 +133,11 @@ def main():
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
     cases = [case for case in cases if outcome(case.model, case, feeds_of(case)) == "right"]
-    newer = [case for case in cases if graphs.opsets_of(case.model).get("", 0) > OLD]
+    newer = [
+        case
+        for case in cases
+        if any(not each.domain and each.version > OLD for each in case.model.opset_import)
+    ]
     possible = [case for case in newer if exists_at(case.model, OLD)]
     others = [case for case in newer if not exists_at(case.model, OLD)]
     is_verbose = "-v" in sys.argv

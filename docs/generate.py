@@ -8,8 +8,9 @@ from pathlib import Path
 from pygments.styles import get_style_by_name
 
 from onnxc.diagnostics.render import render_all
-from onnxc.jobs import compiling, reference
-from onnxc.jobs.imports import standard_file, standard_modules
+from onnxc.driver import compiling, reference
+from onnxc.driver.imports import standard_file, standard_modules
+from onnxc.driver.settings import Settings
 from onnxc.pygments_lexer import OnnxTextLexer
 from onnxc.source import Source
 
@@ -61,7 +62,7 @@ def _terminal(report: str) -> Iterator[Run]:
 
 
 def picture() -> str:
-    lowered = compiling.lower(Source(_PICTURED, "mlp.onnxtxt"), compiling.Settings().options())
+    lowered = compiling.lower(Source(_PICTURED, "mlp.onnxtxt"), compiling.options_of(Settings()))
     report = f"\n$ onnxc mlp.onnxtxt\n{render_all(lowered.problems, True).rstrip()}"
     lines: list[list[Run]] = [[]]
     for colour, text in (*_highlighted(_PICTURED), *_terminal(report)):

@@ -16,10 +16,14 @@ from google.protobuf.message import DecodeError
 
 import onnxc
 import random_inputs
+from onnxc.codec.decode import Decoder
+from onnxc.codec.encode import encoded
 from onnxc.diagnostics import Refusal
 from onnxc.diagnostics.render import render_all
-from onnxc.jobs import checking, compiling, printing
-from onnxc.jobs.reading import Binary
+from onnxc.driver import compiling, printing
+from onnxc.driver.loaded import check_binary
+from onnxc.driver.reading import Binary
+from onnxc.driver.settings import Settings
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
 from onnxc.syntax.generate import grammar_parser
@@ -61,11 +65,11 @@ def shortcuts_agree(text):
     assert print_file(quick) == print_file(slow)
     for checks in (True, False):
         first, second = (
-            compiling.lower(each, compiling.Settings(checks).options()) for each in (quick, slow)
+            compiling.lower(each, compiling.options_of(Settings(checks))) for each in (quick, slow)
         )
         assert render_all(first.problems) == render_all(second.problems)
         if not any(each.is_error for each in first.problems):
-            assert joined(first.pieces or ()) == joined(second.pieces or ())
+            assert joined(encoded(first.result or b"")) == joined(encoded(second.result or b""))
 
 
 def grammar_agrees(text):
@@ -92,9 +96,7 @@ def text_holds(text):
     if formatted is not None:
         assert onnxc.format_source(formatted) == formatted
     if model is not None:
-        assert onnxc.parse_model(
-            formatted
-        ).SerializeToString() == model.SerializeToString() or "__" in str(model)
+        assert onnxc.parse_model(formatted).SerializeToString() == model.SerializeToString()
         model_holds(model)
     try:
         theirs = onnx.parser.parse_model(text)
@@ -113,6 +115,9 @@ def model_holds(model):
         printing.to_text(Binary(model.SerializeToString()), Lifting(takes_shortcuts=False))[0]
         == text
     )
+    through_the_ir = joined(encoded(Decoder().model(model.SerializeToString())))
+    if model.HasField("graph"):
+        assert essence(onnx.ModelProto.FromString(through_the_ir)) == essence(model)
     list(map(str, onnxc.check(model)))
     plain_holds(model)
 
@@ -128,7 +133,7 @@ def plain_holds(model):
 
 
 def binary_holds(data):
-    checking.check_binary(Binary(data))
+    check_binary(Binary(data), Settings())
     try:
         text, notices = printing.to_text(Binary(data), Lifting())
         model = onnx.ModelProto.FromString(data)
@@ -153,7 +158,7 @@ def one_round(seed):
     try:
         with (
             warnings.catch_warnings(),
-            mock.patch("onnxc.api._in_callers_file", lambda _, found: found),
+            mock.patch("onnxc.fixtures.callers.placed_in_caller", lambda _, found: found),
         ):
             warnings.simplefilter("ignore")
             holds(subject)

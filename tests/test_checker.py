@@ -138,7 +138,7 @@ def test_warnings_can_be_strict_or_allowed(onnxc_cli):
     assert onnxc_cli("check", "--allow", "unsued", "m.onnxtxt").status == 2
     assert not onnxc.check("g (float a, float b) => (a) {}  # onnxc: allow unused")
     assert not onnxc.check("// onnxc: allow deprecated, unused\ng (float a, float b) => (a) {}")
-    assert errors("g () => (a) {}  # onnxc: allow undefined_output")
+    assert errors("g () => (a) { a = [1, 2.5.] }  # onnxc: allow syntax")
 
 
 def test_formats(onnxc_cli, snapshot):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import onnxc
-from onnxc.jobs.reference import code_manuals
+from onnxc.driver.reference import code_manuals
 from support import ROOT, write
 
 # What these show depends on the machine's random numbers or on onnxruntime's wording.

@@ -122,7 +122,7 @@ def test_libraries_are_found_beside_the_importer_then_by_flag(onnxc_cli):
     assert in_onnxruntime("m.onnx", x=np.array(1, np.float32))[0] == 203
     with open("m.d") as rule:
         assert (
-            rule.read()
+            rule.readline()
             == "m.onnx: src/main.onnxtxt src/a.onnxtxt my\\ lib/b.onnxtxt my\\ lib/a.onnxtxt\n"
         )
 

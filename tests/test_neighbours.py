@@ -192,7 +192,7 @@ def test_depfiles_in_real_tools(onnxc_cli, tool, name):
 
 
 def test_a_drive_letter_is_not_escaped(monkeypatch):
-    from onnxc.jobs.depfiles import rules
+    from onnxc.driver.depfiles import rules
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "path", ntpath)

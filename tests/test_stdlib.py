@@ -8,8 +8,8 @@ import pytest
 from safetensors.numpy import load_file
 
 import onnxc
-from onnxc.jobs.imports import standard_file, standard_modules
-from onnxc.jobs.reference import definitions, doc_comment
+from onnxc.driver.imports import standard_file, standard_modules
+from onnxc.driver.reference import definitions, doc_comment
 from support import ROOT, floats, in_onnxruntime
 
 

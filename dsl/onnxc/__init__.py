@@ -12,14 +12,18 @@ __all__ = [
     "check",
     "compile",
     "compile_file",
+    "diff",
     "format_source",
+    "load",
     "parse_function",
     "parse_graph",
     "parse_model",
     "parse_node",
     "register_serializer",
     "run",
+    "save",
     "to_text",
+    "transform",
 ]
 
 TYPE_CHECKING = False
@@ -31,14 +35,18 @@ if TYPE_CHECKING:
         check,
         compile,
         compile_file,
+        diff,
         format_source,
+        load,
         parse_function,
         parse_graph,
         parse_model,
         parse_node,
         register_serializer,
         run,
+        save,
         to_text,
+        transform,
     )
 
 

@@ -3,33 +3,41 @@
 from __future__ import annotations
 
 import os
-import sys
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from traceback import walk_stack
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy
 import onnx
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from onnxc import limits
-from onnxc.diagnostics import NOWHERE, Problem, Refusal, refusal, refuse_errors
-from onnxc.diagnostics.render import render
-from onnxc.errors import CompileError, CompileWarning, Diagnostic, diagnostic_of, error_of
-from onnxc.jobs import compiling, reading
-from onnxc.jobs.compiling import Settings
+from onnxc.calling import (
+    AnyModel,
+    Path,
+    Paths,
+    guarded,
+    in_callers_file,
+    is_path,
+    message_of,
+    origin_of,
+    paths_of,
+    source_of,
+    warn,
+)
+from onnxc.diagnostics import NOWHERE, Problem, refuse_errors
+from onnxc.diagnostics.render import printable
+from onnxc.driver import compiling, reading
+from onnxc.driver.reading import Binary
+from onnxc.driver.settings import Settings, Transforms
+from onnxc.errors import CompileError, CompileWarning, Diagnostic, diagnostic_of
 from onnxc.source import Source
 from onnxc.syntax.parser import parse
-from onnxc.wire.encode import Piece, joined
-from onnxc.wire.messages import encoded
+from onnxc.wire.messages import serialized
 
 __all__ = ["CompileError", "CompileWarning", "Diagnostic"]
 __tracebackhide__ = True  # pytest then shows the diagnostic, and not these frames
 
-T = TypeVar("T")
 M = TypeVar("M", bound=Message)
-Paths = Sequence[str | os.PathLike[str]]
 _PRINTABLE = {
     onnx.ModelProto: "Model",
     onnx.GraphProto: "Graph",
@@ -39,69 +47,131 @@ _PRINTABLE = {
 
 
 def compile(
-    text: str,
+    text: Path,
     *,
     tensors: Mapping[str, Any] | None = None,
+    models: Mapping[str, AnyModel] | None = None,
     include_dirs: Paths = (),
     allow_dirs: Paths = (),
 ) -> onnx.ModelProto:
-    """Checks a text and gives its model. `tensors` binds arrays as named constants."""
-    source = _source(text)
-    return _guarded(source, lambda: _compile(source, tensors, _settings(include_dirs, allow_dirs)))
+    """Checks a text and gives its model. `tensors` binds arrays by name, and `models` callees."""
+    source = (
+        guarded(None, lambda: reading.read_source(os.fspath(text)))
+        if is_path(text)
+        else source_of(text)
+    )
+    return _compile(source, _settings(include_dirs, allow_dirs), tensors, models)
 
 
 def compile_file(
-    path: str | os.PathLike[str],
+    path: Path,
     *,
     tensors: Mapping[str, Any] | None = None,
+    models: Mapping[str, AnyModel] | None = None,
     include_dirs: Paths = (),
     allow_dirs: Paths = (),
 ) -> onnx.ModelProto:
     """As `compile`; imports and weights are found beside the file."""
-    source = _guarded(None, lambda: reading.read_source(os.fspath(path)))
-    return _guarded(None, lambda: _compile(source, tensors, _settings(include_dirs, allow_dirs)))
+    source = guarded(None, lambda: reading.read_source(os.fspath(path)))
+    return _compile(source, _settings(include_dirs, allow_dirs), tensors, models)
+
+
+def load(path: Path, *, include_dirs: Paths = (), allow_dirs: Paths = ()) -> onnx.ModelProto:
+    """A binary model with its external data, or a source compiled."""
+    is_text = isinstance(path, str) and "=>" in path
+    origin = source_of(path) if is_text else guarded(None, lambda: reading.read(os.fspath(path)))
+    return _transformed(origin, Transforms(), _settings(include_dirs, allow_dirs))
+
+
+def save(model: AnyModel, path: Path, *, external_data: bool = False) -> None:
+    """Writes what the extension asks for, as the command line does."""
+    from onnxc.export import converting
+
+    origin, output = origin_of(model), os.fspath(path)
+    if reading.extension_of(output) not in converting.EXTENSIONS:
+        raise ValueError(f"the extension must be one of {' '.join(converting.EXTENSIONS)}")
+    request = converting.Request(
+        origin.name, output, converting.kind_of(output), keeps_data_apart=external_data
+    )
+    product = guarded(origin, lambda: converting.convert(origin, request, Settings()))
+    warn(origin, product.warnings)
+    guarded(None, lambda: converting.write(product, request))
+
+
+def transform(
+    model: AnyModel,
+    *,
+    opset: int | None = None,
+    inline: bool = False,
+    optimize: int = 0,
+    types: bool = False,
+) -> onnx.ModelProto:
+    """A new model with the same results. Each keyword is a flag of the command line."""
+    wanted = Transforms(inline=inline, opset=opset, optimize=int(optimize), types=types)
+    return _transformed(origin_of(model), wanted, Settings())
+
+
+def diff(first: AnyModel, second: AnyModel, *, ignore_names: bool = False) -> str:
+    """What `onnxc diff` prints, which is nothing if the two are the same."""
+    from onnxc.export import diffing
+
+    def loaded(given: AnyModel, name: str) -> Any:
+        origin = origin_of(given, name)
+        return guarded(origin, lambda: diffing.load(origin, Settings()))
+
+    pair = loaded(first, "first"), loaded(second, "second")
+    lines = guarded(None, lambda: diffing.differences(*pair, ignore_names))
+    return "".join(f"{printable(line)}\n" for line in lines)
 
 
 def check(
-    text_or_model: str | onnx.ModelProto, *, include_dirs: Paths = (), allow_dirs: Paths = ()
+    text_or_model: AnyModel, *, include_dirs: Paths = (), allow_dirs: Paths = ()
 ) -> list[Diagnostic]:
     """Every error and warning. Bad input never makes it raise."""
-    if isinstance(text_or_model, onnx.ModelProto):
-        from onnxc.jobs.checking import check_binary
-
-        problems: Sequence[Problem] = check_binary(reading.Binary(encoded(text_or_model)))
+    settings = _settings(include_dirs, allow_dirs)
+    try:
+        origin = origin_of(text_or_model)
+    except CompileError as unreadable:
+        return unreadable.diagnostics
+    if isinstance(origin, Source):
+        problems = compiling.lower(origin, compiling.options_of(settings)).problems
     else:
-        source = _source(text_or_model)
-        lowered = compiling.lower(source, _settings(include_dirs, allow_dirs).options())
-        problems = _in_callers_file(source, lowered.problems)
-    return list(map(diagnostic_of, problems))
+        from onnxc.driver.loaded import check_binary
+
+        # A proto does not know which folder its external data is in.
+        problems = check_binary(
+            origin if is_path(text_or_model) else origin._replace(folder=""), settings
+        )
+    return list(map(diagnostic_of, in_callers_file(origin, problems)))
 
 
-def to_text(proto: onnx.ModelProto | onnx.GraphProto | onnx.FunctionProto | onnx.NodeProto) -> str:
+def to_text(proto: AnyModel | onnx.GraphProto | onnx.FunctionProto | onnx.NodeProto) -> str:
     """Lossless text, with every tensor that the proto holds written out."""
-    from onnxc.jobs import printing
+    from onnxc.driver import printing
     from onnxc.lift.context import Lifting
 
+    if isinstance(proto, (str, os.PathLike)) and is_path(proto):
+        proto = load(proto)
     if type(proto) not in _PRINTABLE:
         raise TypeError(f"expected a model, graph, function or node, not {type(proto).__name__}")
-    binary = reading.Binary(encoded(proto))
-    text, problems = _guarded(
+    binary = reading.Binary(serialized(proto))
+    text, problems = guarded(
         None, lambda: printing.to_text(binary, Lifting(), _PRINTABLE[type(proto)])
     )
-    _warn(None, problems)
+    warn(None, problems)
     return text
 
 
 def format_source(text: str) -> str:
     """The same text in the canonical layout, with its comments."""
-    from onnxc.jobs import formatting
+    from onnxc.driver import formatting
 
-    source = _source(text)
-    return _guarded(source, lambda: formatting.format_source(source))
+    source = source_of(text)
+    return guarded(source, lambda: formatting.format_source(source))
 
 
 def run(
-    text_or_model: str | onnx.ModelProto,
+    text_or_model: AnyModel,
     inputs: Mapping[str, Any] | None = None,
     *,
     backend: str = "onnxruntime",
@@ -110,16 +180,11 @@ def run(
     custom_ops: Paths = (),
 ) -> dict[str, Any]:
     """The outputs by name. Inputs that are not given get seeded random data."""
-    from onnxc.tools import loading, running
+    from onnxc.running import runs
 
-    given: Source | reading.Binary
-    if isinstance(text_or_model, onnx.ModelProto):
-        given, source = reading.Binary(encoded(text_or_model)), None
-    else:
-        given = source = _source(text_or_model)
-    how = running.RunSettings(backend, dict(dims or {}), seed, _paths(custom_ops))
-    loaded = _guarded(source, lambda: loading.load(given, Settings()))
-    return _guarded(source, lambda: running.run(loaded, inputs or {}, how))
+    origin = origin_of(text_or_model)
+    how = runs.RunSettings(backend, dict(dims or {}), seed, paths_of(custom_ops))
+    return guarded(origin, lambda: runs.run(compiling.load(origin, Settings()), inputs or {}, how))
 
 
 def parse_model(model_text: str) -> onnx.ModelProto:
@@ -150,7 +215,7 @@ def register_serializer() -> None:
 
 
 def compile_source(source: Source) -> onnx.ModelProto:
-    return _guarded(source, lambda: _compile(source, None, Settings()))
+    return _compile(source, Settings(), None, None)
 
 
 def load_model(text: str | bytes) -> onnx.ModelProto:
@@ -158,101 +223,62 @@ def load_model(text: str | bytes) -> onnx.ModelProto:
     model = parse_model(text)  # type: ignore[arg-type]
     if model.HasField("ir_version") and model.opset_import:
         return model
-    source, options = _source(text), Settings().options()._replace(keeps_references=True)
-    pieces = _guarded(None, lambda: compiling.compile_model(source, Settings(), options).pieces)
-    return _message(onnx.ModelProto, pieces or [], source)
-
-
-def _source(text: object) -> Source:
-    if isinstance(text, bytes):  # as onnx.parser takes them
-        return _guarded(None, lambda: reading.decode_source(text, "<string>")[0])
-    if not isinstance(text, str):
-        raise TypeError(f"expected the text of a model, not {type(text).__name__}")
-    return Source(text)
-
-
-def _paths(given: Paths) -> list[str]:
-    """A lone string is one path, and not a path for each letter."""
-    paths = [given] if isinstance(given, (str, os.PathLike)) else given
-    return [os.fspath(each) for each in paths]
+    source, options = (
+        source_of(text),
+        compiling.options_of(Settings())._replace(keeps_references=True),
+    )
+    result = guarded(None, lambda: compiling.compile_model(source, Settings(), options).result)
+    return guarded(None, lambda: message_of(onnx.ModelProto, result, source.name))
 
 
 def _settings(include_dirs: Paths, allow_dirs: Paths) -> Settings:
-    return Settings(True, _paths(include_dirs), _paths(allow_dirs))
+    return Settings(True, paths_of(include_dirs), paths_of(allow_dirs))
 
 
 def _compile(
-    source: Source, tensors: Mapping[str, Any] | None, settings: Settings
+    source: Source,
+    settings: Settings,
+    tensors: Mapping[str, Any] | None,
+    models: Mapping[str, AnyModel] | None,
 ) -> onnx.ModelProto:
-    options = settings.options()
+    origins = {name: origin_of(each, f"<{name}>") for name, each in (models or {}).items()}
+    options = compiling.options_of(settings, models=origins)
     if tensors:
-        arrays = {
-            name: onnx.numpy_helper.from_array(numpy.asarray(each), name)
-            for name, each in tensors.items()
-        }
-        options = options._replace(
-            tensors={name: each.SerializeToString() for name, each in arrays.items()}
-        )
-    lowered = compiling.compile_model(source, settings, options)
-    _warn(
-        source, [each for each in lowered.problems if each.code not in ("unused", "unknown_rank")]
-    )
-    return _message(onnx.ModelProto, lowered.pieces or [], source)
+        from onnxc.passes.arrays import tensor_of
+
+        bound = {name: tensor_of(numpy.asarray(each), name) for name, each in tensors.items()}
+        options = options._replace(tensors=bound)
+    lowered = guarded(source, lambda: compiling.compile_model(source, settings, options))
+    warn(source, lowered.problems)
+    return guarded(source, lambda: message_of(onnx.ModelProto, lowered.result, source.name))
+
+
+def _transformed(
+    origin: Source | Binary, wanted: Transforms, settings: Settings
+) -> onnx.ModelProto:
+    from onnxc.driver import transforming
+
+    loaded = guarded(origin, lambda: compiling.load(origin, settings))
+    guarded(origin, lambda: transforming.transform(loaded, wanted))
+    warn(origin, loaded.warnings)
+    return guarded(origin, lambda: message_of(onnx.ModelProto, loaded.model, origin.name))
 
 
 def _as_written(text: str, kind: str, message: type[M]) -> M:
-    source = _source(text)
+    source = source_of(text)
 
     def lower() -> M:
         with limits.room_to_work:
             file = parse(source, start="statements" if kind == "node" else "file")
         lowered = compiling.lower(
-            file, Settings(checks=False).options()._replace(keeps_references=True), kind
+            file, compiling.options_of(Settings(checks=False))._replace(keeps_references=True), kind
         )
         refuse_errors(lowered.problems)
-        if lowered.pieces is None:
+        if lowered.result is None:
             refuse_errors(
                 [Problem("no_graph", NOWHERE, "there is no graph in this text", source=source)]
             )
-        _warn(source, lowered.problems)
-        return _message(message, lowered.pieces or [], source)
+        warn(source, lowered.problems)
+        return message_of(message, lowered.result, source.name)
 
-    return _guarded(source, lower)
-
-
-def _message(message: type[M], pieces: Sequence[Piece], source: Source) -> M:
-    if sum(map(len, pieces)) > limits.MODEL_BYTES:
-        help = "compile it with the command line, which writes external data"
-        raise refusal(
-            "limit", source.name, "the model is over 2 GB, which a ModelProto cannot hold", help
-        )
-    try:
-        return message.FromString(joined(pieces))
-    except DecodeError:
-        raise refusal("limit", source.name, "the model is nested too deeply for protobuf") from None
-
-
-def _guarded(source: Source | None, job: Callable[[], T]) -> T:
-    try:
-        return job()
-    except Refusal as refused:
-        problems = refused.problems
-    raise error_of(_in_callers_file(source, problems))
-
-
-def _in_callers_file(source: Source | None, problems: Sequence[Problem]) -> Sequence[Problem]:
-    if source is None or source.name != "<string>" or not problems:
-        return problems
-    from onnxc.fixtures.callers import placed_in_caller
-
-    return placed_in_caller(source, problems)
-
-
-def _warn(source: Source | None, problems: Sequence[Problem]) -> None:
-    for problem in _in_callers_file(source, problems[: limits.SHOWN_DIAGNOSTICS]):
-        warnings.warn(render(problem).rstrip(), CompileWarning, stacklevel=_depth_in_package())
-
-
-def _depth_in_package() -> int:
-    modules = (frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe()))
-    return next((depth for depth, name in enumerate(modules) if name != __name__), 1)
+    return guarded(source, lower)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from onnxc.driver.loaded import Loaded
     from onnxc.source import Source
-    from onnxc.tools.loading import Loaded
 
 
 def has_tests(path: Path) -> bool:
@@ -31,14 +31,14 @@ class SourceFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from onnxc.diagnostics import Refusal
         from onnxc.diagnostics.render import printable, render_all
-        from onnxc.jobs import reading
-        from onnxc.tools.test_runner import blocks_in
+        from onnxc.driver import reading
+        from onnxc.running.test_runner import blocks_in
 
         try:
             self.source = reading.read_source(str(self.location))
             blocks = blocks_in(self.source)
         except Refusal as refused:
-            # An error of collection would keep every other test from running.
+            # An error of collection would keep every other test from runs.
             yield Unreadable.from_parent(self, name="syntax", report=render_all(refused.problems))
             return
         for index, block in enumerate(blocks):
@@ -47,8 +47,8 @@ class SourceFile(pytest.File):
 
     @cached_property
     def loaded(self) -> Loaded:
-        from onnxc.jobs.compiling import Settings
-        from onnxc.tools.loading import load
+        from onnxc.driver.compiling import load
+        from onnxc.driver.settings import Settings
 
         return load(self.source, Settings())
 
@@ -82,7 +82,7 @@ class Block(_Item):
     def runtest(self) -> None:
         from onnxc.diagnostics import Refusal
         from onnxc.diagnostics.render import render_all
-        from onnxc.tools import backends, running, test_runner
+        from onnxc.running import backends, runs, test_runner
 
         named = self.config.getini("onnxc_custom_ops")
         libraries = [
@@ -92,7 +92,7 @@ class Block(_Item):
         try:
             loaded = self.parent.loaded
             failures = test_runner.failures(
-                loaded, loaded.tests[self._index], running.RunSettings(custom_ops=libraries)
+                loaded, loaded.tests[self._index], runs.RunSettings(custom_ops=libraries)
             )
         except Refusal as refused:
             failures = refused.problems

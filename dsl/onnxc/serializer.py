@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 
 from onnxc import api
-from onnxc.jobs.reading import TEXT_EXTENSIONS
+from onnxc.driver.reading import TEXT_EXTENSIONS
 
 __tracebackhide__ = True
 

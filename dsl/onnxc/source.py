@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Callable
 from typing import Protocol
 
 from onnxc.records import NamedTuple
@@ -53,3 +54,20 @@ class Source:
 
     def excerpt(self, place: Placed) -> str:
         return self.text[place.start : place.end]
+
+
+class LateSource(Source):
+    """A text that is made only if it is looked at."""
+
+    __slots__ = ("_make", "_text")
+
+    def __init__(self, make: Callable[[], str], name: str, folder: str) -> None:
+        self.name, self.folder, self._line_starts = name, folder, []
+        self._make = make
+        self._text: str | None = None
+
+    @property
+    def text(self) -> str:  # type: ignore[override]
+        if self._text is None:
+            self._text = self._make()
+        return self._text

@@ -9,29 +9,27 @@ import numpy
 import onnx
 
 from onnxc import api
+from onnxc.calling import AnyModel, is_path
 from onnxc.diagnostics.render import printable
-from onnxc.jobs.compiling import Settings
-from onnxc.jobs.reading import Binary
-from onnxc.tools import arrays, diffing
-from onnxc.wire.messages import encoded
+from onnxc.driver.reading import Binary
+from onnxc.driver.settings import Settings
+from onnxc.export import diffing
+from onnxc.running import arrays
+from onnxc.wire.messages import serialized
 
 __all__ = ["assert_outputs", "assert_same_model"]
 __tracebackhide__ = True
 
 
-def assert_same_model(
-    actual: onnx.ModelProto | str, expected: onnx.ModelProto | str, *, ignore_names: bool = False
-) -> None:
+def assert_same_model(actual: AnyModel, expected: AnyModel, *, ignore_names: bool = False) -> None:
     """Every field must agree, though not how tensors are stored. A text is compiled first."""
-    first, second = (
-        api.compile(each) if isinstance(each, str) else each for each in (expected, actual)
-    )
+    first, second = (_proto(each) for each in (expected, actual))
     if lines := _differences(first, second, ("expected", "actual"), ignore_names):
         raise AssertionError("\n".join(["the models differ", *lines]))
 
 
 def assert_outputs(
-    model: onnx.ModelProto | str,
+    model: AnyModel,
     inputs: Mapping[str, Any],
     expected: Mapping[str, Any],
     *,
@@ -56,6 +54,12 @@ def assert_outputs(
         raise AssertionError("\n".join(faults))
 
 
+def _proto(model: AnyModel) -> onnx.ModelProto:
+    if isinstance(model, onnx.ModelProto):
+        return model
+    return api.load(model) if is_path(model) else api.compile(model)
+
+
 def _like(actual: Any, expected: Any) -> Any:
     """Python's own numbers and lists take the output's type, unless that would round them."""
     if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
@@ -75,7 +79,7 @@ def _differences(
     first: onnx.ModelProto, second: onnx.ModelProto, names: tuple[str, str], ignore_names: bool
 ) -> list[str]:
     binaries = (
-        Binary(encoded(model), name) for model, name in zip((first, second), names, strict=True)
+        Binary(serialized(model), name) for model, name in zip((first, second), names, strict=True)
     )
     before, after = (diffing.load(each, Settings()) for each in binaries)
     return list(map(printable, diffing.differences(before, after, ignore_names)))

@@ -46,12 +46,12 @@ def _warning_flags(parser: ArgumentParser) -> None:
         action="extend",
         type=_codes,
         default=[],
-        help="silence a warning",
+        help="silence a warning, or waive an error of the checker",
     )
 
 
 def _codes(text: str) -> list[str]:
-    from onnxc.jobs.reference import code_manuals
+    from onnxc.driver.reference import code_manuals
 
     codes = text.split(",")
     if unknown := [code for code in codes if code not in code_manuals()]:
@@ -88,7 +88,7 @@ def _convert(parser: ArgumentParser) -> None:
     )
     add("--depfile", metavar="F", help="write a rule for make or ninja")
     add("--plain", action="store_true", help="print only what onnx.parser reads")
-    add("--types", action="store_true", help="print each value's inferred type")
+    add("--types", action="store_true", help="print or store each value's inferred type")
     add("--style", choices=("helper", "light", "builder"), help="of a .py output (default: helper)")
     _warning_flags(parser)
 

@@ -10,8 +10,8 @@ from functools import partial
 from onnxc.cli import files, output
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import Problem, Refusal
-from onnxc.jobs import compiling, reading
-from onnxc.jobs.compiling import Settings
+from onnxc.driver import compiling, reading
+from onnxc.driver.settings import Settings
 from onnxc.source import Source
 
 
@@ -61,10 +61,7 @@ def _problems(path: str, settings: Settings) -> list[Problem]:
         )
     origin = reading.read(path)
     if isinstance(origin, Source):
-        return compiling.lower(origin, settings.options()).problems
-    from onnxc.jobs import checking, printing
+        return compiling.lower(origin, compiling.options_of(settings)).problems
+    from onnxc.driver.loaded import check_binary
 
-    printing.refuse_other_bytes(origin)
-    return checking.check_binary(
-        origin, printing.ExternalData(origin, settings.allowed_folders, is_needed=False)
-    )
+    return check_binary(origin, settings)

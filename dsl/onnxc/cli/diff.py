@@ -6,8 +6,8 @@ from argparse import Namespace
 
 from onnxc.cli import output
 from onnxc.cli.settings import settings_of
-from onnxc.jobs import reading
-from onnxc.tools import diffing
+from onnxc.driver import reading
+from onnxc.export import diffing
 
 
 def execute(arguments: Namespace) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from onnxc.cli import output
-from onnxc.jobs.reference import explain
+from onnxc.driver.reference import explain
 
 
 def execute(arguments: Namespace) -> int:

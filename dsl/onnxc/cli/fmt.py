@@ -9,8 +9,8 @@ from functools import partial
 
 from onnxc.cli import files, output
 from onnxc.diagnostics import Refusal, refusal
-from onnxc.jobs import reading, writing
-from onnxc.jobs.formatting import format_source
+from onnxc.driver import reading, writing
+from onnxc.driver.formatting import format_source
 from onnxc.records import NamedTuple
 
 

@@ -14,10 +14,12 @@ from onnxc.cli import output
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import refusal, shorten
 from onnxc.diagnostics.render import printable
-from onnxc.jobs import reading, writing
-from onnxc.tools import arrays, input_values, loading, running
-from onnxc.tools.loading import Loaded
-from onnxc.transforms import graphs
+from onnxc.driver import compiling, reading, writing
+from onnxc.driver.loaded import Loaded
+from onnxc.ir.editing import producers
+from onnxc.ir.origins import site_of
+from onnxc.passes.arrays import Array
+from onnxc.running import arrays, input_values, runs
 
 _TRACED_ELEMENTS = 12
 
@@ -25,8 +27,8 @@ _TRACED_ELEMENTS = 12
 def execute(arguments: Namespace) -> int:
     if arguments.output and reading.extension_of(arguments.output) != ".npz":
         arguments.usage_error("the outputs are saved as a .npz file")
-    loaded = loading.load(reading.read(arguments.file), settings_of(arguments))
-    output.show([*loaded.warnings, *running.findings(loaded)])
+    loaded = compiling.load(reading.read(arguments.file), settings_of(arguments))
+    output.show([*loaded.warnings, *runs.findings(loaded)])
     read = [
         arguments.file,
         *loaded.files,
@@ -34,13 +36,13 @@ def execute(arguments: Namespace) -> int:
         *arguments.custom_ops,
     ]
     writing.refuse_clashes([arguments.output] if arguments.output else [], read)
-    how = running.RunSettings(
+    how = runs.RunSettings(
         arguments.backend, dict(arguments.dim), arguments.seed, arguments.custom_ops
     )
-    values = running.values_of(
+    values = runs.values_of(
         loaded, input_values.read_all(loaded, arguments.input), how, arguments.trace
     )
-    results = {name: values[name] for name in graphs.output_names(loaded.model.graph)}
+    results = {name: values[name] for name in loaded.model.graph.output_names}
     if arguments.trace:
         output.write_text("".join(f"{line}\n" for line in _trace(loaded, values)) + "\n")
     if arguments.output:
@@ -54,12 +56,12 @@ def execute(arguments: Namespace) -> int:
 
 
 def _trace(loaded: Loaded, values: dict[str, Any]) -> Iterator[str]:
-    computed, last_line = set(running.intermediates(loaded)), 0
+    makers, last_line = producers(loaded.model.graph), 0
     first_nan = next((name for name, value in values.items() if arrays.has_nan(value)), None)
     for name, value in values.items():
-        source, place = loaded.place_of(name)
         shown = name
-        if place and name in computed:
+        if name in makers and (site := site_of(makers[name].origin)):
+            source, place = site.source, site.place
             if (line := source.position(place.start)[0]) != last_line:
                 yield f"{line:>5} | {_one_line(source.excerpt(source.line_span(line)))}"
             last_line = line
@@ -92,7 +94,7 @@ def _npz(results: dict[str, Any], path: str) -> bytes:
     return buffer.getvalue()
 
 
-def _savable(array: arrays.Array) -> arrays.Array:
+def _savable(array: Array) -> Array:
     """NumPy's format lacks the narrow types, all of which float32 holds exactly."""
     if array.dtype == object:
         return array.astype(str)

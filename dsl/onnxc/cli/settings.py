@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from onnxc.jobs.compiling import Settings
+from onnxc.driver.settings import Settings
 
 
 def settings_of(arguments: Namespace) -> Settings:

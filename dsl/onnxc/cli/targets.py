@@ -7,15 +7,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
-from onnxc.jobs.reading import STANDARD_STREAM, TEXT_EXTENSIONS, extension_of
-from onnxc.jobs.writing import identity_of
-
-TEXT, BINARY, PYTHON = TEXT_EXTENSIONS[0], ".onnx", ".py"
-PICTURES = (".svg", ".dot", ".mmd")
+from onnxc.driver.reading import STANDARD_STREAM, extension_of
+from onnxc.driver.writing import identity_of
+from onnxc.export.converting import BINARY, EXTENSIONS, PYTHON, TEXT, kind_of
 
 
 def refuse_unknown(arguments: Namespace) -> None:
-    known, output = (BINARY, *TEXT_EXTENSIONS, PYTHON, *PICTURES), arguments.output
+    known, output = EXTENSIONS, arguments.output
     if output not in (None, STANDARD_STREAM) and extension_of(output) not in known:
         arguments.usage_error(f"the output's extension must be one of {' '.join(known)}")
 
@@ -26,16 +24,17 @@ def choose(arguments: Namespace, from_text: bool) -> str:
     if arguments.output is None and usual == BINARY and arguments.input != STANDARD_STREAM:
         arguments.output = os.path.splitext(arguments.input)[0] + BINARY
     arguments.output = arguments.output or STANDARD_STREAM
-    kind = usual if arguments.output == STANDARD_STREAM else extension_of(arguments.output)
-    kind = TEXT if kind in TEXT_EXTENSIONS else kind
+    kind = usual if arguments.output == STANDARD_STREAM else kind_of(arguments.output)
     for mistake in _mistakes(arguments, kind, from_text):
         arguments.usage_error(mistake)
     return kind
 
 
 def _mistakes(arguments: Namespace, kind: str, from_text: bool) -> Iterator[str]:
-    if kind != TEXT and (arguments.plain or arguments.types):
-        yield "--plain and --types are for text output"
+    if kind != TEXT and arguments.plain:
+        yield "--plain is for text output"
+    if kind not in (TEXT, BINARY) and arguments.types:
+        yield "--types is for text or binary output"
     if arguments.plain and arguments.types:
         yield "onnx.parser cannot read --types, so it does not go with --plain"
     if arguments.style and kind != PYTHON:

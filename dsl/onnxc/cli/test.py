@@ -9,8 +9,8 @@ from onnxc.cli import files, output
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import Refusal
 from onnxc.diagnostics.render import printable
-from onnxc.jobs import reading
-from onnxc.tools import loading, running, test_runner
+from onnxc.driver import compiling, reading
+from onnxc.running import runs, test_runner
 
 
 def execute(arguments: Namespace) -> int:
@@ -29,8 +29,8 @@ def _test_file(arguments: Namespace, path: str, counts: Counter[str]) -> None:
     source = reading.read_source(path)
     if not test_runner.blocks_in(source):
         return
-    loaded = loading.load(source, settings_of(arguments))
-    how = running.RunSettings(arguments.backend, custom_ops=arguments.custom_ops)
+    loaded = compiling.load(source, settings_of(arguments))
+    how = runs.RunSettings(arguments.backend, custom_ops=arguments.custom_ops)
     for case in loaded.tests:
         failures = test_runner.failures(loaded, case, how)
         counts["failed" if failures else "passed"] += 1

@@ -48,6 +48,8 @@ class Problem(Exception):
         self.labels = list(labels)
         self.severity = severity
         self.source = source
+        # The node that it is about, for a caller that has no text to point into.
+        self.subject: object = None
 
     def __str__(self) -> str:
         return self.message
@@ -55,6 +57,10 @@ class Problem(Exception):
     @property
     def is_error(self) -> bool:
         return self.severity == "error"
+
+    def at(self, place: Placed) -> Problem:
+        self.place = Span(place.start, place.end)
+        return self
 
     def found_in(self, source: Source) -> Problem:
         self.source = self.source or source

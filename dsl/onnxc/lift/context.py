@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from onnxc import limits
 from onnxc.syntax import ast, strings
-from onnxc.tensors.external import SideFile
-from onnxc.wire.decode import Buffer, Fields, decode
-from onnxc.wire.encode import Piece, utf8
+from onnxc.tensors.external import FindData, SideFile
+from onnxc.wire.decode import Buffer, Fields, TooDeep, decode
+from onnxc.wire.encode import utf8
 
 T = TypeVar("T")
-
-# Gives the bytes that `external_data` entries name, or None to keep the reference.
-FindData = Callable[[dict[str, str], int], Piece | None]
-
-
-class TooDeep(Exception):
-    pass
 
 
 class Lifting:

@@ -1,5 +1,5 @@
-"""AST to encoded model, in one pass that checks as it emits.
+"""AST to IR. Each node is checked as it is made, since a literal takes its type from others.
 
-A problem that is raised stops its construct from being lowered at all. One that is reported is a
-finding of the checker, and `--no-check` lowers the construct as it is written.
+A problem that is raised, or given to `Unit.fail`, stops its construct from being lowered at all.
+One that is reported is a finding, which can be waived; `--no-check` waives them all.
 """

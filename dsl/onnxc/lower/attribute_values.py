@@ -6,14 +6,16 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from onnxc.codec.encode import Encoder
 from onnxc.codec.types import encode_type, meaning_of
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.lower import fields, graphs, tensors, values
+from onnxc.ir.graph import Attribute
+from onnxc.lower import fields, graphs, tensors
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import unknown_element, written_type
-from onnxc.operators.operation import AttributeValue
 from onnxc.syntax import ast
+from onnxc.tensors import values
 from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.literals import is_integer
 from onnxc.wire.encode import ATTRIBUTE, joined
@@ -30,19 +32,13 @@ def stated_kind(attribute: ast.Attribute) -> str:
     return kind.value if kind else ""
 
 
-def kind_field(kind: str) -> bytes:
-    return ATTRIBUTE.integer("type", ATTRIBUTE_KINDS[kind].number) if kind else b""
-
-
-def of_graph(encoded: bytes) -> AttributeValue:
-    return AttributeValue("graph", ATTRIBUTE.block("g", encoded) + kind_field("graph"))
-
-
-def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> AttributeValue:
+def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> Attribute:
     """`wanted` is the kind that the operator asks for, if that is known."""
-    stated, value = stated_kind(attribute), attribute.value
+    name, stated, value = attribute.name.value, stated_kind(attribute), attribute.value
     if value is None:
-        return AttributeValue(stated, kind_field(stated))
+        return Attribute(name, stated, None, b"" if attribute.annotation else None)
+    if isinstance(value, ast.Reference):
+        return reference(scope, name, value, stated, wanted)
     is_list = values.is_list(value)
     items = values.items(value) if is_list else [value]
     item_kind = stated.removesuffix("s") or _item_kind(items, wanted.removesuffix("s"))
@@ -54,7 +50,23 @@ def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> AttributeValue
         raise values.expected("a list in brackets", value)
     kind = f"{item_kind}s" if is_list else item_kind
     encoded, known = _encode(scope, item_kind, ATTRIBUTE_KINDS[kind].field, items)
-    return AttributeValue(kind, encoded + kind_field(kind), tuple(known) if is_list else known[0])
+    if None in known:
+        scope.unit.compilation.hides_structure = True
+        return Attribute(name, kind, None, encoded)
+    return Attribute(name, kind, tuple(known) if is_list else known[0], encoded)
+
+
+def reference(scope: Scope, name: str, given: ast.Reference, stated: str, wanted: str) -> Attribute:
+    """A function's attribute that states no kind takes that of its first use."""
+    unit, referred, kind = scope.unit, given.name.value, stated
+    if scope.frame:
+        scope.frame.refer(given)
+    if unit.infers:
+        known = unit.function.attribute_kinds if unit.function else {}
+        if known.get(referred) == "":
+            known[referred] = stated or wanted
+        kind = stated or known.get(referred) or wanted
+    return Attribute(name, kind, None, b"", referred)
 
 
 def _item_kind(items: Sequence[values.Item], wanted: str) -> str:
@@ -79,7 +91,7 @@ def _item_kind(items: Sequence[values.Item], wanted: str) -> str:
 
 def _encode(
     scope: Scope, kind: str, field: str, items: Sequence[values.Item]
-) -> tuple[bytes, list[Any]]:
+) -> tuple[bytes | None, list[Any]]:
     if kind == "int":
         numbers = list(map(_integer, items))
         return ATTRIBUTE.integers(field, numbers), numbers
@@ -90,6 +102,10 @@ def _encode(
     if kind == "string":
         strings = list(map(values.string, items))
         return ATTRIBUTE.texts(field, strings), strings
+    if kind == "graph" and all(isinstance(item, ast.Graph) for item in items):
+        return None, [graphs.subgraph(scope, item) for item in items]  # type: ignore[arg-type]
+    if kind == "tensor" and all(map(_is_dense, items)):
+        return None, [tensors.lower_literal(scope, item) for item in items]  # type: ignore[arg-type]
     messages = [_message(scope, fields_of("Attribute")[field].kind, item) for item in items]
     encoded = b"".join([ATTRIBUTE.block(field, content) for content, _ in messages])
     return encoded, [known for _, known in messages]
@@ -103,13 +119,15 @@ def _integer(item: values.Item) -> int:
     return values.integer(item)
 
 
+def _is_dense(item: values.Item) -> bool:
+    return isinstance(item, ast.Tensor) and tensors.message_of(item.type) == "Tensor"
+
+
 def _message(scope: Scope, kind: str, item: values.Item) -> tuple[bytes, Any]:
-    if isinstance(item, ast.Tensor) and kind == tensors.message_of(item.type):
-        pieces, type = tensors.lower_literal(scope, item)
-        return joined(pieces), type
+    if isinstance(item, ast.Tensor) and kind == "SparseTensor" == tensors.message_of(item.type):
+        tensor = tensors.lower_literal(scope, item)
+        return joined(Encoder().tensor(tensor)), tensor.type
     if isinstance(item, ast.Type) and kind == "Type":
         type = written_type(item, scope.depth + 1)
         return encode_type(type), meaning_of(type)
-    if isinstance(item, ast.Graph) and kind == "Graph":
-        return graphs.lower_subgraph(scope, item)[0], None
     return fields.message(scope, kind, item, scope.depth + _ATTRIBUTE_DEPTH), None

@@ -1,129 +1,91 @@
-"""Finds what an operator's name stands for."""
+"""Turns the name that a call uses into the domain and the name of its node."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from onnxc.checker.callees import MODEL_DOMAIN, look_up
+from onnxc.checker.context import Callee
+from onnxc.checker.operator_errors import name_place
 from onnxc.diagnostics import Problem, quoted
-from onnxc.lower import functions, operator_errors
-from onnxc.lower.options import ImportedModel
-from onnxc.operators import registry
-from onnxc.operators.signature import Signature
+from onnxc.diagnostics.spelling import misspelt
+from onnxc.ir.graph import Attribute, Model, Op, canonical_domain
+from onnxc.lower.context import Unit
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast
-from onnxc.wire.encode import NODE
 
 if TYPE_CHECKING:
-    from onnxc.lower.context import Unit
-    from onnxc.lower.modules import Function, Module
+    from onnxc.lower.functions import Function
+    from onnxc.lower.modules import Module
 
 
-class Callee(NamedTuple):
-    """`domain` and `name` are the node's. `is_broken` says that a mistake has been reported."""
+class Resolved(NamedTuple):
+    """`is_lost` says that the name leads nowhere, and that this has been reported."""
 
     domain: str
     name: str
     overload: str | None = None
-    signature: Signature | None = None
-    opset: int = 1
-    function: Function | None = None
-    model: ImportedModel | None = None
-    is_broken: bool = False
+    callee: Callee = Callee()
+    model: Model | None = None
+    definition: tuple[ast.File, ast.Graph | ast.Extern] | None = None
+    is_lost: bool = False
 
-    def encode(self, attributes: bytes) -> bytes:
-        overload = b"" if self.overload is None else NODE.text("overload", self.overload)
-        return (
-            NODE.text("op_type", self.name)
-            + attributes
-            + NODE.text("domain", self.domain)
-            + overload
-        )
+    def op(self, attributes: Sequence[Attribute] = ()) -> Op:
+        return Op(self.name, attributes, self.domain, self.overload, states_domain=True)
 
 
-def resolve(unit: Unit, operator: ast.Operator) -> Callee:
-    callee = Callee(operator.domain, operator.name, operator.overload)
-    if unit.infers:
-        callee = _named_by_module(unit, operator, callee) or in_domain(unit, operator, callee)
-        if operator.overload:
-            unit.use_feature("overload")
-        if notes := unit.notes:
-            notes.callees[operator.start] = callee
-    return callee
+def resolve(unit: Unit, operator: ast.Operator) -> Resolved:
+    """Defs and imports hide the names of operators and domains."""
+    module, (domain, name) = unit.module, (operator.domain, operator.name)
+    if not unit.infers:
+        return Resolved(domain, name, operator.overload)
+    if not domain and name in module.defs:
+        return _def(unit, operator, module.defs[name])
+    if (domain or name) in module.broken_imports:
+        return Resolved(domain, name, is_lost=True)
+    if not domain and name in module.models:
+        return _in_domain(unit, MODEL_DOMAIN, name)._replace(model=module.models[name])
+    if domain in module.libraries:
+        return _in_library(unit, operator, module.libraries[domain])
+    if name in module.defs and not canonical_domain(domain):
+        domain = ""  # `ai.onnx.` only served to get past the def
+    return _in_domain(unit, domain, name, operator.overload)
 
 
-def _named_by_module(unit: Unit, operator: ast.Operator, callee: Callee) -> Callee | None:
-    """Defs and imports, whose names hide those of operators and domains."""
-    module, alias = unit.module, operator.domain or operator.name
-    if not operator.domain and operator.name in module.defs:
-        return _function(unit, operator, module.defs[operator.name])
-    if alias in module.broken_imports:
-        return callee._replace(is_broken=True)
-    if not operator.domain and alias in module.models:
-        model, signature = module.models[alias]
-        return callee._replace(signature=signature, model=model)
-    if operator.domain in module.libraries:
-        return _in_library(unit, operator, module.libraries[operator.domain])
-    return None
+def standard(unit: Unit, name: str) -> Resolved:
+    """One of ONNX's operators, even if a def has its name."""
+    return _in_domain(unit, "", name)
 
 
-def _in_library(unit: Unit, operator: ast.Operator, library: Module) -> Callee:
+def _in_domain(unit: Unit, domain: str, name: str, overload: str | None = None) -> Resolved:
+    key = canonical_domain(domain), name, overload or ""
+    callee = look_up(unit, key)
+    definition = unit.module.definition_of(key, callee.function) if unit.notes else None
+    return Resolved(domain, name, overload, callee, None, definition)
+
+
+def _def(unit: Unit, operator: ast.Operator, function: Function) -> Resolved:
+    if operator.overload is not None:
+        message = f"the def {quoted(operator.name)} has no overloads"
+        unit.fail(Problem("unknown_operator", operator, message))
+    domain, name, _ = key = function.function.key
+    unit.catalog.imported[key] = function
+    unit.imported_domains.add(domain)
+    return _in_domain(unit, domain, name)
+
+
+def _in_library(unit: Unit, operator: ast.Operator, library: Module) -> Resolved:
     if operator.name in library.defs:
-        return _function(unit, operator, library.defs[operator.name])
-    for (domain, name), signature in library.externs.items():
+        return _def(unit, operator, library.defs[operator.name])
+    for domain, name in library.catalog.externs:
         if name == operator.name:
-            return _extern(unit, Callee(domain, name), signature)
-    if not library.is_damaged:
-        unit.fail(operator_errors.not_in_library(operator, library))
-    return Callee(operator.domain, operator.name, is_broken=True)
-
-
-def in_domain(unit: Unit, operator: ast.Operator, callee: Callee) -> Callee:
-    module, domain = unit.module, registry.canonical_domain(operator.domain)
-    if (domain, operator.name) in module.externs:
-        return _extern(unit, callee, module.externs[domain, operator.name])
-    if not domain and operator.name in module.defs:
-        callee = callee._replace(domain="")  # `ai.onnx.` only served to get past the def
-    opset = unit.opsets.version_of(domain)
-    signature = registry.find(domain, operator.name, opset)
-    function = module.functions.get((domain, operator.name, operator.overload or ""))
-    if not signature and not function and operator_errors.must_be_known(unit, operator):
-        if not module.is_damaged and operator.text not in unit.missing_names:
-            unit.report(operator_errors.unknown_operator(unit, operator, opset))
-        return callee._replace(is_broken=True)
-    _import_domain(unit, operator, domain, opset)
-    if function and not (signature and signature.origin == "onnx"):
-        return _function(unit, operator, function)._replace(domain=callee.domain)
-    if signature and (warning := operator_errors.discouraged(unit, operator, signature, opset)):
-        unit.report(warning)
-    return callee._replace(signature=signature, opset=opset)
-
-
-def _import_domain(unit: Unit, operator: ast.Operator, domain: str, opset: int) -> None:
-    is_library = unit.source is not unit.compilation.source
-    if unit.opsets.lacks(domain) and domain not in unit.domains and not is_library:
-        unit.report(unit.opsets.missing_import(domain, operator))
-    unit.domains[domain] = opset
-
-
-def _extern(unit: Unit, callee: Callee, signature: Signature | None) -> Callee:
-    domain = registry.canonical_domain(callee.domain)
-    unit.domains[domain] = opset = unit.opsets.version_of(domain)
-    return callee._replace(signature=signature, opset=opset, is_broken=signature is None)
-
-
-def _function(unit: Unit, operator: ast.Operator, function: Function) -> Callee:
-    callee = Callee(function.domain, operator.name, operator.overload)
-    if function.graph.is_def and operator.overload is not None:
-        unit.fail(
-            Problem(
-                "unknown_operator", operator, f"the def {quoted(operator.name)} has no overloads"
-            )
+            return _in_domain(unit, domain, name)
+    if not library.catalog.is_damaged:
+        message = (
+            f"{quoted(os.path.basename(library.source.name))} has no def {quoted(operator.name)}"
         )
-    if problem := functions.define_for_call(unit, function, operator):
-        unit.fail(problem)
-        return callee._replace(is_broken=True)
-    unit.callees[function] = None
-    unit.domains[function.domain] = unit.opsets.version_of(function.domain)
-    return callee._replace(
-        signature=function.signature, function=function, is_broken=function.is_broken
-    )
+        names = [*library.defs, *(name for _, name in library.catalog.externs)]
+        unit.fail(misspelt("unknown_operator", name_place(operator), message, operator.name, names))
+    return Resolved(operator.domain, operator.name, is_lost=True)

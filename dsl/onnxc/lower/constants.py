@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
+from onnxc.checker import attribute_errors, operand_errors
+from onnxc.checker.nodes import define
 from onnxc.diagnostics import Problem, quoted, shorten
-from onnxc.ir.types import POISONED, UNKNOWN, Type
-from onnxc.lower import attribute_errors, attributes, expressions, nested, nodes, values
-from onnxc.lower.scope import Scope, Value
-from onnxc.operators.operation import AttributeValue
+from onnxc.ir.graph import Attribute, Op
+from onnxc.ir.tensors import Tensor
+from onnxc.ir.types import POISONED, Type
+from onnxc.lower import attribute_values, callees, nodes, tensors
+from onnxc.lower.scope import Results, Scope, Value
 from onnxc.operators.signature import Parameter
 from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.syntax import ast
-from onnxc.tensors.elements import BOOL, BY_NAME, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
+from onnxc.tensors import values
+from onnxc.tensors.elements import BOOL, BY_NAME, DOUBLE, FLOAT, INT32, INT64
 from onnxc.tensors.literals import is_integer
-from onnxc.wire.encode import ATTRIBUTE, GRAPH, TENSOR
-from onnxc.wire.schema import ATTRIBUTE_KINDS
 
-if TYPE_CHECKING:
-    from onnxc.lower.nodes import Results
-
-_WORDS = ("inf", "nan", *values.TRUTH_WORDS)
+WORDS = ("inf", "nan", *values.TRUTH_WORDS)
 _CAST_LIKE_OPSET = 15
 _INTEGER_CONSTANT_OPSET = 9
 
@@ -39,9 +38,9 @@ NO_DEMAND = Demand()
 
 def is_literal(scope: Scope, expression: object, in_list: bool = False) -> bool:
     if isinstance(expression, ast.Name):
-        is_word = expression.text in _WORDS and expression.value not in scope.types
+        is_word = expression.text in WORDS and expression.value not in scope.types
         # onnx.parser takes such a word for a name, defined or not.
-        return is_word and scope.unit.infers and not scope.unit.compilation.options.is_printed
+        return is_word and scope.unit.infers
     if isinstance(expression, ast.Array):
         return all(is_literal(scope, item, True) for item in expression.items)
     if isinstance(expression, ast.Negation) and in_list:
@@ -118,7 +117,7 @@ def demand_of(
     if peers:
         # Nothing holds the caller of an ONNX function to the types that it declares.
         function = scope.unit.function
-        is_trusted = function is None or function.graph.is_def or scope.unit.arguments is not None
+        is_trusted = function is None or function.function.is_def
         known = [peer.type.element for peer in peers if peer.type.kind == "tensor"]
         return Demand(max(known), peers[0]) if any(known) and is_trusted else Demand(0, peers[0])
     if outer != NO_DEMAND:
@@ -135,54 +134,56 @@ def lower(
 ) -> Sequence[Type]:
     try:
         if len(results.names) != 1:
-            raise Problem(
-                "output_count", literal, f"this is one value, but {len(results.names)} are named"
-            )
+            message = f"this is one value, but {len(results.names)} are named"
+            raise Problem("output_count", literal, message)
         if isinstance(literal, ast.Reference):
             return _reference(scope, literal, results, demand)
-        natural = natural_element(scope, [literal])
         if demand.element or demand.like is None:
-            return [_constant(scope, literal, demand.element or natural, results)]
-        wide = nodes.Results([scope.unit.fresh_names.next()])
-        type = _constant(scope, literal, DOUBLE if natural == FLOAT else natural, wide)
-        return _converted(scope, Value(wide.names[0], type, literal), results, demand)
+            return _constant(
+                scope, literal, demand.element or natural_element(scope, [literal]), results
+            )
+        natural, wide = natural_element(scope, [literal]), scope.fresh()
+        types = _constant(scope, literal, DOUBLE if natural == FLOAT else natural, wide)
+        return _converted(scope, Value(wide.names[0], types[0], literal), literal, results, demand)
     except Problem as problem:
-        if demand.like and demand.element and problem.code in ("bad_literal", "out_of_range"):
+        if demand.like and demand.element:
             peer = shorten(scope.unit.source.excerpt(demand.like.place))
-            reason = f"the literal takes the element type of {peer}: {demand.like.type}"
-            problem.help = f"{reason}; {problem.help}" if problem.help else reason
+            operand_errors.following(problem, peer, demand.like.type)
         scope.unit.fail(problem)
+        scope.poison(results.names)
         return [POISONED] * len(results.names)
 
 
-def _constant(scope: Scope, literal: ast.Expression, element: int, results: Results) -> Type:
-    encoded, type = nested.encode(literal, element)
-    unit = scope.unit
-    unit.ir_version = max(unit.ir_version, BY_NUMBER[element].ir_version)
-    if unit.opsets.version_of("") < _INTEGER_CONSTANT_OPSET and not scope.is_function:
-        unit.use_feature("initializer")
-        scope.other_fields.append(
-            GRAPH.block("initializer", encoded + TENSOR.text("name", results.names[0]))
-        )
-        return type
-    return constant_node(scope, encoded, type, results, literal)
+def _constant(
+    scope: Scope, literal: ast.Expression, element: int, results: Results
+) -> Sequence[Type]:
+    if isinstance(literal, ast.Number) and len(literal.text) < 32:
+        try:
+            return of_op(scope, _number_op(literal.text, element), results, literal)
+        except Problem:
+            pass  # raised again below, with its place
+    return of_op(scope, constant_op(tensors.of_nested(literal, element)), results, literal)
 
 
-def constant_node(
-    scope: Scope, encoded: bytes, type: Type, results: Results, place: Placed
-) -> Type:
-    payload = ATTRIBUTE.block("t", encoded) + ATTRIBUTE.integer(
-        "type", ATTRIBUTE_KINDS["tensor"].number
-    )
-    return _constant_from(scope, "value", AttributeValue("tensor", payload, type), results, place)
+@lru_cache(maxsize=4096)
+def _number_op(text: str, element: int) -> Op:
+    return constant_op(tensors.of_nested(ast.Number(0, 0, text), element))
 
 
-def _constant_from(
-    scope: Scope, name: str, value: AttributeValue, results: Results, place: Placed
-) -> Type:
-    callee = expressions.standard(scope, "Constant", place)
-    node = nodes.Node(callee, [(_attribute(name, None, place), value)], [], results, place)
-    return nodes.add(scope, node)[0]
+def constant_op(tensor: Tensor) -> Op:
+    return Op("Constant", [Attribute("value", "tensor", tensor)], states_domain=True)
+
+
+def of_op(scope: Scope, op: Op, results: Results, place: Placed) -> Sequence[Type]:
+    """A Constant node, or an initializer at an opset whose Constant gives only floats."""
+    node = nodes.node_of(scope, op, [], results, place)
+    if scope.unit.opsets.version_of("") >= _INTEGER_CONSTANT_OPSET or scope.is_function:
+        callees.standard(scope.unit, "Constant")
+        return nodes.add(scope, node)
+    tensor: Tensor = op.get("value")
+    scope.graph.initializers.append(tensor._replace(name=results.names[0], form="operand"))
+    define(scope, node, [tensor.type])
+    return [scope.types[results.names[0]]]
 
 
 def _attribute(name: str, value: ast.Value | None, place: Placed) -> ast.Attribute:
@@ -193,57 +194,55 @@ def _attribute(name: str, value: ast.Value | None, place: Placed) -> ast.Attribu
 def _reference(
     scope: Scope, given: ast.Reference, results: Results, demand: Demand
 ) -> Sequence[Type]:
-    unit, kind, shown = scope.unit, _kind_of(scope, given), quoted(f"@{given.name.value}")
+    unit, kind = scope.unit, _kind_of(scope, given)
     known = unit.function.attribute_kinds if unit.function else {}
+    name = "value" if kind == "tensor" else f"value_{kind}"
+    attribute = attribute_values.reference(scope, name, given, "", "")
     if given.name.value not in known:
         raise attribute_errors.unknown_reference(given, known, unit.function is not None)
-    value = attributes.reference(scope, given, "", "")
-    if value is None:
-        raise Problem(
-            "missing_attribute", given, f"{shown} is an operand, so the call must give it"
-        )
     if kind != "tensor" and kind.removesuffix("s") not in ("int", "float", "string"):
+        message = f"{quoted(f'@{given.name.value}')} has no kind that can be an operand"
         help = f"declare it as a number, a list or a tensor: <{given.name.text}: float>"
-        raise Problem(
-            "bad_attribute", given, f"{shown} has no kind that can be an operand", help=help
-        )
+        raise Problem("bad_attribute", given, message, help=help)
     own = FLOAT if kind.startswith("float") else INT64
-    if own == FLOAT and demand.element and BY_NUMBER[demand.element].kind != "float":
-        message = f"{shown} is a float, but {BY_NUMBER[demand.element].name} is needed here"
-        raise Problem("type_mismatch", given, message)
-    needs_cast = takes_any_type(scope, given) and demand != NO_DEMAND and demand.element != own
-    first = nodes.Results([unit.fresh_names.next()]) if needs_cast else results
-    type = _constant_from(
-        scope, "value" if kind == "tensor" else f"value_{kind}", value, first, given
+    if own == FLOAT and demand.element:
+        operand_errors.refuse_float(given, demand.element)
+    is_number = takes_any_type(scope, given)
+    needs_cast = is_number and demand != NO_DEMAND and demand.element != own
+    first = scope.fresh() if needs_cast else results
+    (type,) = nodes.emit(
+        scope, callees.standard(unit, "Constant").op([attribute]), [], first, given
     )
-    if value.value is None and kind.removesuffix("s") in ("int", "float"):
-        type = Type("tensor", own, (None,) if kind.endswith("s") else ())
+    if is_number and type is not POISONED:
+        type = scope.types[first.names[0]] = Type(
+            "tensor", own, (None,) if kind.endswith("s") else ()
+        )
     return (
-        _converted(scope, Value(first.names[0], type, given), results, demand)
+        _converted(scope, Value(first.names[0], type, given), given, results, demand)
         if needs_cast
         else [type]
     )
 
 
-def _converted(scope: Scope, value: Value, results: Results, demand: Demand) -> Sequence[Type]:
-    place = value.place
+def _converted(
+    scope: Scope, value: Value, literal: ast.Expression, results: Results, demand: Demand
+) -> Sequence[Type]:
+    unit, like = scope.unit, demand.like
     if demand.element:
-        to = _attribute("to", ast.Number(place.start, place.end, str(demand.element)), place)
-        call = _standard_call("Cast", [], place, [to])
-        callee = expressions.standard(scope, "Cast", place)
-        entries = attributes.lower_all(scope, callee, call)
-        return nodes.add(scope, nodes.Node(callee, entries, [value], results, place))
-    assert demand.like is not None
-    if demand.like.type is POISONED:
+        op = callees.standard(unit, "Cast").op([Attribute("to", "int", demand.element)])
+        return nodes.emit(scope, op, [value], results, literal)
+    assert like is not None
+    if like.type is POISONED:
+        scope.poison(results.names)
         return [POISONED]
-    if scope.unit.opsets.version_of("") < _CAST_LIKE_OPSET:
-        peer = quoted(scope.unit.source.excerpt(demand.like.place))
+    if unit.opsets.version_of("") < _CAST_LIKE_OPSET:
+        peer = quoted(unit.source.excerpt(like.place))
         message = (
             f"a literal can follow the unknown type of {peer} only from opset {_CAST_LIKE_OPSET}"
         )
-        raise Problem("needs_opset", place, message, help="declare the type, or raise the opset")
-    like = demand.like._replace(type=UNKNOWN)
-    return expressions.apply(scope, "CastLike", [value, like], results, place)
+        raise Problem("needs_opset", literal, message, help="declare the type, or raise the opset")
+    op = callees.standard(unit, "CastLike").op()
+    return nodes.add(scope, nodes.node_of(scope, op, [value, like], results, literal, literal))
 
 
 def _standard_call(

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onnxc.ir.types import Type
-from onnxc.lower import attributes, callees, constants, nodes
-from onnxc.lower.callees import Callee
+from onnxc.lower import attributes, callees, constants, imported_models, nodes
 from onnxc.lower.constants import NO_DEMAND, Demand
-from onnxc.lower.nodes import Node, Results
-from onnxc.lower.scope import Scope, Value
-from onnxc.operators.signature import parameter_at
+from onnxc.lower.scope import Results, Scope, Value
+from onnxc.operators.signature import Signature, parameter_at
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
 
@@ -52,12 +50,6 @@ def value_of(scope: Scope, argument: Argument, demand: Demand = NO_DEMAND) -> Va
     return Value(name, lower(scope, argument, Results([name]), demand)[0], argument)
 
 
-def standard(scope: Scope, name: str, place: Placed) -> Callee:
-    """One of ONNX's operators, even if a def has its name."""
-    operator = ast.Operator(place.start, place.end, name, "", name)
-    return callees.in_domain(scope.unit, operator, Callee("", name))
-
-
 def apply(
     scope: Scope,
     name: str,
@@ -66,22 +58,27 @@ def apply(
     place: Placed,
     demand: Demand = NO_DEMAND,
 ) -> Sequence[Type]:
-    callee = standard(scope, name, place)
-    operands = _operands(scope, callee, arguments, demand)
-    return nodes.add(scope, Node(callee, [], operands, results, place))
+    signature = callees.standard(scope.unit, name).callee.signature
+    operands = _operands(scope, signature, arguments, demand)
+    return nodes.emit(scope, nodes.standard_op(name), operands, results, place)
 
 
 def _call(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Sequence[Type]:
     unit = scope.unit
     if not call.operator.text:
-        callee = standard(scope, call.operator.name, call)
+        resolved = callees.standard(unit, call.operator.name)
     else:
-        callee = callees.resolve(unit, call.operator)
+        resolved = callees.resolve(unit, call.operator)
+        if unit.notes:
+            unit.notes.call(call, resolved)
     errors_before = unit.error_count
-    entries = attributes.lower_all(scope, callee, call)
+    op = resolved.op(attributes.lower_all(scope, resolved, call))
     is_sound = unit.error_count == errors_before
-    operands = _operands(scope, callee, call.arguments.items, demand)
-    return nodes.add(scope, Node(callee, entries, operands, results, call), is_sound)
+    operands = _operands(scope, resolved.callee.signature, call.arguments.items, demand)
+    node = nodes.node_of(scope, op, operands, results, call)
+    if resolved.model:
+        return imported_models.inline(scope, resolved.model, node, call, is_sound)
+    return nodes.add(scope, node, is_sound, resolved.is_lost)
 
 
 def _chain(scope: Scope, chain: ast.Chain, results: Results, demand: Demand) -> Sequence[Type]:
@@ -105,14 +102,13 @@ def _chain(scope: Scope, chain: ast.Chain, results: Results, demand: Demand) -> 
 
 
 def _operands(
-    scope: Scope, callee: Callee, arguments: Sequence[Argument], demand: Demand
+    scope: Scope, signature: Signature | None, arguments: Sequence[Argument], demand: Demand
 ) -> list[Value]:
     """Lowers the literals last, since the other operands decide their types."""
     lowered = [
         None if constants.takes_any_type(scope, argument) else value_of(scope, argument)
         for argument in arguments
     ]
-    signature = callee.signature
     if None not in lowered or signature is None or not signature.inputs:
         return [
             value or value_of(scope, each) for value, each in zip(lowered, arguments, strict=True)

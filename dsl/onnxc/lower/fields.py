@@ -6,19 +6,32 @@ from collections.abc import Sequence
 from functools import cache
 
 from onnxc import limits
+from onnxc.codec.encode import Encoder
 from onnxc.codec.types import encode_type
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.lower import graphs, tensors, values
+from onnxc.lower import graphs, tensors
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import written_type
 from onnxc.syntax import ast
+from onnxc.tensors import values
 from onnxc.wire.encode import Writer, joined, varint
 from onnxc.wire.schema import ENUMS, PAIR_MESSAGES, Field, fields_of
 
 _writer = cache(Writer)
 # How far below its graph each message lies, for protobuf's limit on nesting.
 _LEVELS = {"Model": 0, "Graph": 1, "Function": 1, "Attribute": 3, "Tensor": 4}
+
+# The fields that the IR has places of its own for.
+_STRUCTURE = {
+    "Model": "graph functions",
+    "Function": "name input output attribute attribute_proto node value_info",
+    "Graph": "node name initializer sparse_initializer input output value_info",
+    "Node": "input output name op_type domain overload attribute",
+    "Attribute": "name ref_attr_name type f i s t g tp floats ints strings tensors graphs",
+    "ValueInfo": "name",
+    "Tensor": "dims data_type name",
+}
 
 
 def annotation(scope: Scope, message: str, annotated: ast.Message | None) -> bytes:
@@ -27,6 +40,7 @@ def annotation(scope: Scope, message: str, annotated: ast.Message | None) -> byt
 
 def encode(scope: Scope, message: str, fields: Sequence[ast.Field], depth: int = -1) -> bytes:
     """Leaves out, with an error, each field that is wrong."""
+    is_outermost = depth < 0
     depth = scope.depth + _LEVELS.get(message, 2) if depth < 0 else depth
     encoded, seen = [], dict[str, ast.Field]()
     for field in fields:
@@ -38,8 +52,8 @@ def encode(scope: Scope, message: str, fields: Sequence[ast.Field], depth: int =
             continue
         if seen.setdefault(spec.name, field) is not field and not spec.is_repeated:
             scope.unit.report(_given_twice(field, seen[spec.name]))
-        if message != "Model" or spec.name != "metadata_props":
-            scope.unit.use_feature(spec.name)
+        if spec.name in _STRUCTURE.get(message, "").split() and is_outermost:
+            scope.unit.compilation.hides_structure = True
     return b"".join(encoded)
 
 
@@ -99,9 +113,9 @@ def message(scope: Scope, kind: str, value: values.Item, depth: int) -> bytes:
     if kind == "Type" and isinstance(value, ast.Type):
         return encode_type(written_type(value, depth - 3))
     if isinstance(value, ast.Tensor) and kind == tensors.message_of(value.type):
-        return joined(tensors.lower_literal(scope, value)[0])
+        return joined(Encoder().tensor(tensors.lower_literal(scope, value)))
     if kind == "Graph" and isinstance(value, ast.Graph):
-        return graphs.lower_as_written(scope, value, depth)
+        return joined(Encoder().graph(graphs.lower_as_written(scope, value, depth)))
     shapes = {"Type": "a type", "Tensor": "a tensor", "Graph": "a graph"}
     shapes |= dict.fromkeys(PAIR_MESSAGES, 'a pair such as `"key": value`')
     raise values.expected(shapes.get(kind, f"the fields of a {kind}Proto in braces"), value)

@@ -3,41 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from onnxc.diagnostics import Problem
-from onnxc.syntax import tables
+from onnxc.syntax import ast, tables
 from onnxc.syntax.strings import value_of
-
-if TYPE_CHECKING:
-    from onnxc.lower.modules import Module
 
 _LONGEST_STEM = 40
 
 
 class FreshNames:
-    """Makes `stem__1`, `stem__2`, skipping each number that follows `__` anywhere in the file."""
+    """Makes `stem__1`, `stem__2`, skipping each number that follows `__` outside comments."""
 
-    def __init__(self, module: Module) -> None:
-        self._module = module
+    def __init__(self, taken: Callable[[], set[str]]) -> None:
+        self._taken = taken
         self._count = 0
         self.stem = "value"
 
     def next(self, stem: str = "") -> str:
-        taken = self._module.taken_numbers
+        taken = self._taken()
         self._count += 1
         while str(self._count) in taken:
             self._count += 1
         return f"{(stem or self.stem)[:_LONGEST_STEM]}__{self._count}"
 
 
-def taken_numbers(text: str, other_names: Iterable[str]) -> set[str]:
-    texts = [text, *other_names]
+def taken_numbers(file: ast.File, other_names: Iterable[str]) -> set[str]:
+    text = file.source.text
+    bounds = [0, *(offset for comment in file.comments for offset in comment), len(text)]
+    texts = [text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
     if "\\" in text:
         tokens = "|".join(tables.PATTERNS[each] for each in ("COMMENT", "ESCAPED_STRING", "STRING"))
         for token in re.findall(tokens, text):
             with suppress(Problem):
-                texts += [value_of(token)] if "\\" in token else []
-    return {number for each in texts for number in re.findall("__([0-9]+)", each)}
+                texts += [value_of(token)] if "\\" in token and token[0] in 'e"' else []
+    return {number for each in (*texts, *other_names) for number in re.findall("__([0-9]+)", each)}

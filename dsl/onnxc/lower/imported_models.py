@@ -5,45 +5,64 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onnxc import limits
+from onnxc.checker.nodes import check_node
 from onnxc.diagnostics import Problem
-from onnxc.lower import constants, nodes, tensors
-from onnxc.lower.options import ImportedModel
-from onnxc.lower.scope import Scope
+from onnxc.ir.editing import spliced
+from onnxc.ir.graph import Model, Node
+from onnxc.ir.origins import place_only
+from onnxc.ir.types import Type
+from onnxc.lower import constants, nodes
+from onnxc.lower.scope import Results, Scope
 from onnxc.source import Placed
-from onnxc.wire.encode import GRAPH
 
 
-def inline(
-    scope: Scope, model: ImportedModel, inputs: Sequence[str], outputs: Sequence[str], place: Placed
-) -> None:
-    unit, compilation = scope.unit, scope.unit.compilation
-    if unit.arguments is not None:  # a call is only being checked
-        return
-    compilation.inlined_nodes += model.node_count
+def inline(scope: Scope, model: Model, call: Node, place: Placed, is_sound: bool) -> Sequence[Type]:
+    """The call is held to the model's signature. Its nodes were checked when it was loaded."""
+    unit, graph = scope.unit, model.graph
+    check_node(scope, call, is_sound)
+    if len(call.inputs) != len(graph.inputs) or len(call.outputs) != len(graph.outputs):
+        if not unit.error_count:  # it was waived, but cannot be lowered
+            unit.fail(Problem("import", place, "this call does not fit the model"))
+    elif _is_within_limit(scope, len(graph.all_nodes()), place):
+        prefix, compilation = unit.fresh_names.next(), unit.compilation
+        compilation.inlined_ir_version = max(compilation.inlined_ir_version, model.ir_version or 0)
+        for domain, version in model.opsets.items():
+            unit.domains.setdefault(domain, version)
+        stored = _weights(scope, model, prefix, place)
+        given = {each.name or "": f"{stored}/{each.name}" for each in graph.initializers}
+        given |= {each.name: name for each, name in zip(graph.inputs, call.inputs, strict=True)}
+        body = spliced(graph, prefix, given, call.outputs, None)
+        origin = place_only(call.origin)
+        for inner in body.all_graphs():
+            inner.origin = None
+            for node in inner.nodes:
+                node.origin = origin
+        scope.graph.nodes += body.nodes
+    return [scope.types[name] for name in call.outputs]
+
+
+def _is_within_limit(scope: Scope, count: int, place: Placed) -> bool:
+    compilation = scope.unit.compilation
+    compilation.inlined_nodes += count
     if compilation.inlined_nodes > limits.INLINED_NODES:
-        if compilation.inlined_nodes - model.node_count <= limits.INLINED_NODES:
-            message = f"imported models expand to more than {limits.INLINED_NODES:,} nodes"
-            unit.fail(Problem("limit", place, message))
-        return
-    prefix = unit.fresh_names.next()
-    for domain, version in model.opsets.items():
-        unit.domains.setdefault(domain, version)
-    unit.ir_version = max(unit.ir_version, model.ir_version)
-    for node in model.nodes(inputs, outputs, prefix, _weights(scope, model, prefix, place)):
-        scope.add_node(node)
+        message = f"imported models expand to more than {limits.INLINED_NODES:,} nodes"
+        scope.unit.fail(Problem("limit", place, message))
+    return compilation.inlined_nodes <= limits.INLINED_NODES
 
 
-def _weights(scope: Scope, model: ImportedModel, prefix: str, place: Placed) -> str:
-    """Emits the weights unless an earlier call did, and gives the prefix of their names."""
+def _weights(scope: Scope, model: Model, prefix: str, place: Placed) -> str:
+    """Adds the weights unless an earlier call did, and gives the prefix of their names."""
     unit = scope.unit
-    if unit.function:  # which has no initializers
-        for name, encoded in model.weights(prefix):
-            type = tensors.type_of_encoded(encoded)
-            constants.constant_node(scope, encoded, type, nodes.Results([name]), place)
-        return prefix
-    if model not in unit.imported_weights:
+    if model in unit.imported_weights:
+        return unit.imported_weights[model]
+    for each in model.graph.initializers:
+        name = f"{prefix}/{each.name}"
+        tensor = each._replace(name=name, origin=None)
+        if unit.function:  # which has no initializers
+            nodes.emit(scope, constants.constant_op(tensor), [], Results([name]), place)
+        else:
+            unit.hoisted.append(tensor._replace(form="linked"))
+            scope.hoist(name, tensor.type)
+    if not unit.function:
         unit.imported_weights[model] = prefix
-        for _, encoded in model.weights(prefix):
-            unit.hoisted += GRAPH.pieces("initializer", tensors.stored(scope, encoded))
-            unit.use_feature("initializer")
-    return unit.imported_weights[model]
+    return prefix

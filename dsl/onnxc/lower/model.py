@@ -4,27 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from onnxc import limits
-from onnxc.diagnostics import NOWHERE, Problem
-from onnxc.lower import (
-    fields,
-    functions,
-    graphs,
-    headers,
-    statements,
-    warnings,
-)
-from onnxc.lower.context import Compilation, NeedsTypes, Unit
-from onnxc.lower.modules import LOCAL_DOMAIN, Function, Module
-from onnxc.lower.options import Lowered, Options, TestCase
+from onnxc.checker import context
+from onnxc.checker.callees import define
+from onnxc.checker.functions import defined_twice
+from onnxc.checker.model import finish, in_order
+from onnxc.checker.scope import Named
+from onnxc.checker.versions import lowest_ir_version
+from onnxc.codec.encode import version_fields
+from onnxc.diagnostics import NOWHERE, Problem, Refusal
+from onnxc.ir.graph import Graph, Model
+from onnxc.ir.origins import GraphText
+from onnxc.lower import fields, graphs, headers, statements, warnings
+from onnxc.lower.context import Compilation, NeedsTypes
+from onnxc.lower.modules import LOCAL_DOMAIN, Module, alias_of
+from onnxc.lower.options import Lowered, Options, Result, TestCase
 from onnxc.lower.scope import Scope
-from onnxc.operators.versions import IR_VERSIONS, ir_version_for
 from onnxc.source import Placed
 from onnxc.syntax import ast
-from onnxc.wire.decode import decode
-from onnxc.wire.encode import MODEL, OPSET, Piece, joined
+from onnxc.wire.encode import MODEL
 
-_Lowering = Callable[[Module], tuple[list[Piece] | None, list[TestCase]]]
+_Outcome = tuple[Result, list[TestCase]]
 
 
 def lower(file: ast.File, options: Options, kind: str = "model") -> Lowered:
@@ -39,59 +38,60 @@ def lower(file: ast.File, options: Options, kind: str = "model") -> Lowered:
         return _attempt(file, options, _KINDS[kind], True)
 
 
-def _attempt(file: ast.File, options: Options, lowering: _Lowering, infers: bool) -> Lowered:
-    compilation = Compilation(file.source, options, infers)
+def _attempt(
+    file: ast.File, options: Options, lowering: Callable[[Module], _Outcome], infers: bool
+) -> Lowered:
+    compilation = Compilation(file, options, infers)
     module = Module(compilation, file, LOCAL_DOMAIN)
     if options.notes:
         options.notes.module = module
-    pieces, tests = lowering(module)
-    problems = [*file.problems, *module.unit.problems, *compilation.problems]
-    if any(problem.is_error for problem in problems):
-        # A misspelt name leaves the right one unused.
-        problems = [problem for problem in problems if problem.code != "unused"]
-    limits_reached: dict[str, Problem] = {}
-    problems = [
-        each
-        for each in problems
-        if each.code != "limit" or limits_reached.setdefault(each.message, each) is each
-    ]
-    problems.sort(key=lambda each: (each.source is not file.source, each.place.start))
-    used = list(compilation.data_files.used)
-    return Lowered(
-        pieces,
-        warnings.not_allowed(file, problems),
-        compilation.side_file,
-        used,
-        tests,
-        compilation.lowest_ir_version,
-    )
+    result, tests = lowering(module)
+    problems = in_order([*file.problems, *module.unit.problems, *compilation.problems], file.source)
+    used, waived = list(compilation.data_files.used), compilation.waived_codes
+    return Lowered(result, problems, used, tests, waived, compilation.hides_structure)
 
 
-def _model(module: Module) -> tuple[list[Piece] | None, list[TestCase]]:
+def _model(module: Module) -> _Outcome:
     compilation, unit = module.compilation, module.unit
+    checks = compilation.options.checks
     module.collect_definitions()
-    unit.opsets = compilation.opsets = headers.opsets(module.header, module.source)
-    compilation.stated_ir_version = headers.ir_version(module.header)
+    unit.opsets = compilation.opsets = headers.opsets(module.header, module.file)
+    compilation.ir_version = unit.opsets.header.ir_version
     given = module.header.items if module.header else ()
     # `graph: none` is how a model that lacks its graph is printed.
     kept = [
         each for each in given if (each.name.value, ast.word_of(each.value)) != ("graph", "none")
     ]
-    header = fields.encode(Scope(unit, None), "Model", kept)
-    if len(kept) < len(given) and not (unit.checks or module.main):
-        return [header], []
+    header = fields.encode(Scope(unit), "Model", kept)
+    if len(kept) < len(given) and not (checks or module.main):
+        return header, []
     module.load_imports()
-    graph = graphs.lower_main(unit, module.main) if module.main else None
+    _add_given_models(module)
+    main = graphs.lower_main(unit, module.main) if module.main else None
     for function in module.all_functions:
-        functions.define(compilation, function)
-    tests = _checks_of_the_file(module, graph) if unit.checks else []
-    if graph is None:
-        if not (module.all_functions or module.externs or module.file.problems):
+        define(compilation, function)
+    tests = _checks_of_the_file(module, main) if checks else []
+    if main is None:
+        if not (module.all_functions or module.catalog.externs or module.file.problems):
             unit.fail(no_graph())
         return None, tests
-    linked = _linked(module)
-    pieces = [header, _implied_header(module, linked), *MODEL.pieces("graph", graph.pieces)]
-    return [*pieces, *(MODEL.block("functions", each.encoded) for each in linked)], tests
+    return _linked(module, main[0].graph, header), tests
+
+
+def _add_given_models(module: Module) -> None:
+    taken: dict[str, Placed] = {name: each.syntax.name for name, each in module.defs.items()}
+    taken |= {alias_of(each): each for each in module.items if isinstance(each, ast.Import)}
+    for alias, path in module.compilation.options.models.items():
+        try:
+            if alias in taken:
+                raise defined_twice(alias, taken[alias], NOWHERE)
+            module.add_model(alias, path)
+        except Problem as problem:
+            module.broken_imports.add(alias)
+            module.unit.fail(problem)
+        except Refusal as refusal:
+            module.broken_imports.add(alias)
+            module.compilation.problems += [each for each in refusal.problems if each.is_error]
 
 
 def no_graph() -> Problem:
@@ -99,36 +99,50 @@ def no_graph() -> Problem:
     return Problem("no_graph", NOWHERE, "there is no graph in this text", help=help)
 
 
-def _checks_of_the_file(module: Module, graph: graphs.LoweredGraph | None) -> list[TestCase]:
-    unit, compilation = module.unit, module.compilation
-    for problem in (
-        *headers.version_problems(module.header, compilation.opsets),
-        *warnings.plain_escapes(module.source.text),
-    ):
+def _checks_of_the_file(module: Module, main: tuple[Scope, Named] | None) -> list[TestCase]:
+    unit = module.unit
+    finish(unit)
+    for problem in warnings.plain_escapes(module.source.text):
         unit.report(problem)
-    if compilation.checked_call_nodes > limits.CHECKED_CALL_NODES:
-        message = f"after {limits.CHECKED_CALL_NODES:,} nodes, the bodies of calls went unchecked"
-        unit.report(Problem("limit", NOWHERE, message, severity="warning"))
     blocks = [item for item in module.items if isinstance(item, ast.Test)]
     if not blocks or module.file.problems:
         return []
     from onnxc.lower import test_blocks
 
-    # Tests never enter the model, so nothing that they need may count for it.
-    side_file, compilation.side_file, ir_version = compilation.side_file, None, unit.ir_version
-    tests = [test_blocks.lower(Scope(unit, None), block, graph) for block in blocks]
-    compilation.side_file, unit.ir_version = side_file, ir_version
-    return tests
+    return [test_blocks.lower(Scope(unit), block, main) for block in blocks]
 
 
-def _linked(module: Module) -> list[Function]:
+def _linked(module: Module, graph: Graph, header: bytes) -> Model:
+    """With its functions, and with the imports and the IR version that the header leaves out."""
+    compilation, opsets = module.compilation, module.compilation.opsets
+    functions = _used_functions(module)
+    model = Model(graph, opsets.header._replace(encoded=header))
+    model.functions = [each.function for each in functions]
+    added = {
+        domain: version
+        for domain, version in _used_domains(module, functions).items()
+        if domain not in opsets.stated
+    }
+    model.opsets |= added
+    ir_version = None
+    if model.ir_version is None and compilation.options.checks:
+        imported = compilation.inlined_ir_version
+        ir_version = model.ir_version = max(lowest_ir_version(model), imported)
+    encoded = header + version_fields(MODEL, ir_version, added)
+    model.header = model.header._replace(
+        encoded=encoded, ir_version=model.ir_version, opsets=dict(model.opsets)
+    )
+    return model
+
+
+def _used_functions(module: Module) -> list[context.Definition]:
     """The defs that are used, each after those that it calls, and then all ONNX functions."""
-    written = [each for each in module.all_functions if not each.graph.is_def]
-    seen: set[Function] = set()
+    written = [each for each in module.all_functions if not each.function.is_def]
+    seen: set[context.Definition] = set()
 
-    def reached(unit: Unit | None) -> Iterator[Function]:
+    def reached(unit: context.Unit | None) -> Iterator[context.Definition]:
         for callee in unit.callees if unit else ():
-            if callee not in seen and callee.graph.is_def:
+            if callee not in seen and callee.function.is_def:
                 seen.add(callee)
                 yield from reached(callee.unit)
                 yield callee
@@ -137,61 +151,53 @@ def _linked(module: Module) -> list[Function]:
     return [*(each for unit in callers for each in reached(unit)), *written]
 
 
-def _implied_header(module: Module, linked: list[Function]) -> bytes:
-    """The imports and the IR version that the header leaves out."""
-    compilation, opsets = module.compilation, module.compilation.opsets
-    units = [module.unit, *(each.unit for each in linked if each.unit)]
-    if not module.unit.checks:
-        used = {each.domain: 1 for each in linked if each.graph.is_def}
-    else:
-        used = {} if opsets.field else {"": opsets.version_of("")}
-        for unit in units:
-            if not (opsets.field and unit.opsets is not opsets):
-                for domain, version in unit.domains.items():
-                    used.setdefault(domain, version)
-    added = {domain: version for domain, version in used.items() if domain not in opsets.stated}
-    imports = (
-        OPSET.text("domain", domain) + OPSET.integer("version", v) for domain, v in added.items()
-    )
-    encoded = b"".join([MODEL.block("opset_import", each) for each in imports])
-    needed = [ir_version_for(*each) for each in (opsets.stated | added).items()]
-    needed += [unit.ir_version for unit in units] + [IR_VERSIONS["functions"]] * bool(linked)
-    compilation.lowest_ir_version = max(needed)
-    if compilation.stated_ir_version is None and module.unit.checks:
-        encoded = MODEL.integer("ir_version", max(needed)) + encoded
-    return encoded
+def _units(module: Module, functions: list[context.Definition]) -> list[context.Unit]:
+    return [module.unit, *(each.unit for each in functions if each.unit)]
 
 
-def _graph(module: Module) -> tuple[list[Piece] | None, list[TestCase]]:
+def _used_domains(module: Module, functions: list[context.Definition]) -> dict[str, int]:
+    opsets = module.compilation.opsets
+    if not module.compilation.options.checks:
+        return {each.function.key[0]: 1 for each in functions if each.function.is_def}
+    used = {} if opsets.is_listed else {"": opsets.version_of("")}
+    for unit in _units(module, functions):
+        if not (opsets.is_listed and unit.opsets is not opsets):
+            for domain, version in unit.domains.items():
+                used.setdefault(domain, version)
+    return used
+
+
+def _graph(module: Module) -> _Outcome:
     module.collect_definitions()
     if module.main is None or module.main is not module.items[0] or module.defs:
         return _not_one(module, "graph")
     _warn_of_the_rest(module, module.main, "graph")
-    return graphs.lower_main(module.unit, module.main).pieces, []
+    return graphs.lower_main(module.unit, module.main)[0].graph, []
 
 
-def _function(module: Module) -> tuple[list[Piece] | None, list[TestCase]]:
+def _function(module: Module) -> _Outcome:
     module.collect_definitions(has_main=False)
     if not module.all_functions:
         return _not_one(module, "function")
     module.load_imports()
-    _warn_of_the_rest(module, module.all_functions[0].graph, "function")
+    first = module.all_functions[0]
+    _warn_of_the_rest(module, first.syntax, "function")
     # The function's neighbours are in other texts.
-    module.function_domains.clear()
-    functions.define(module.compilation, module.all_functions[0])
-    return [module.all_functions[0].encoded], []
+    module.catalog.function_domains.clear()
+    define(module.compilation, first)
+    return first.function, []
 
 
-def _node(module: Module) -> tuple[list[Piece] | None, list[TestCase]]:
-    scope = Scope(module.unit, None)
+def _node(module: Module) -> _Outcome:
+    scope = Scope(module.unit, Graph(None, GraphText(module.source, lambda: None)))
     statements.lower_all(scope, module.items[:1])  # type: ignore[arg-type]
-    nodes = decode("Graph", joined(scope.nodes)).get("node", [])
+    nodes = scope.graph.nodes
     is_run = bool(module.items) and isinstance(module.items[0], ast.PlainNodes)
     if not nodes or (len(nodes) > 1 and not is_run):
         return _not_one(module, "node")
     if len(nodes) > 1 or len(module.items) > 1:
         _warn_of_the_rest(module, NOWHERE, "node")
-    return nodes[:1], []
+    return nodes[0], []
 
 
 def _warn_of_the_rest(module: Module, first: Placed, kind: str) -> None:
@@ -210,9 +216,4 @@ def _not_one(module: Module, kind: str) -> tuple[None, list[TestCase]]:
     return None, []
 
 
-_KINDS: dict[str, _Lowering] = {
-    "model": _model,
-    "graph": _graph,
-    "function": _function,
-    "node": _node,
-}
+_KINDS = {"model": _model, "graph": _graph, "function": _function, "node": _node}

@@ -5,46 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 from onnxc import limits
-from onnxc.diagnostics import Label, Problem, Refusal, quoted
-from onnxc.ir.types import Type
-from onnxc.lower import headers, signatures
+from onnxc.checker.context import Catalog, Definition
+from onnxc.checker.functions import defined_twice, register
+from onnxc.diagnostics import Label, Problem, Refusal
+from onnxc.ir.graph import FunctionKey, Model, canonical_domain
+from onnxc.lower import signatures
 from onnxc.lower.context import Compilation, Unit
 from onnxc.lower.fresh_names import taken_numbers
-from onnxc.lower.opsets import Opsets
-from onnxc.lower.options import ImportedModel
+from onnxc.lower.functions import Function
 from onnxc.lower.scope import Scope
-from onnxc.operators.operation import AttributeValue
-from onnxc.operators.registry import canonical_domain
-from onnxc.operators.signature import Signature
-from onnxc.source import Placed, Span
+from onnxc.source import Span
 from onnxc.syntax import ast
 from onnxc.syntax.strings import is_bare
 
 LOCAL_DOMAIN = "local"
-
-
-class Function:
-    """A function or a def. The fields after `opsets` are filled in when it is lowered."""
-
-    def __init__(self, module: Module, graph: ast.Graph, header: ast.Header | None) -> None:
-        self.module, self.graph, self.header = module, graph, header
-        self.domain = module.domain if graph.is_def else headers.string(header, "domain")
-        self.overload = headers.string(header, "overload")
-        self.opsets: Opsets | None = None
-        if (opsets := headers.opsets(header, module.source)).field:
-            self.opsets = opsets
-        self.unit: Unit | None = None
-        self.encoded = b""
-        self.signature: Signature | None = None
-        self.attribute_kinds: dict[str, str] = {}
-        self.defaults: dict[str, AttributeValue] = {}
-        self.outputs: Sequence[Type] = ()
-        self.depth = 1
-        self.is_broken = False
-        self.calls: dict[Any, Sequence[Type] | Problem] = {}
 
 
 class Module:
@@ -55,31 +31,35 @@ class Module:
         self.main: ast.Graph | None = None
         self.all_functions: list[Function] = []
         self.defs: dict[str, Function] = {}
-        self.functions: dict[tuple[str, str, str], Function] = {}
-        self.function_domains: set[str] = set()
-        self.externs: dict[tuple[str, str], Signature | None] = {}
+        self.catalog = Catalog(file.source)
         self.extern_places: dict[tuple[str, str], tuple[Module, ast.Extern]] = {}
         self.libraries: dict[str, Module] = {}
-        self.models: dict[str, tuple[ImportedModel, Signature]] = {}
+        self.models: dict[str, Model] = {}
         self.broken_imports: set[str] = set()
         # After text that could not be parsed at all, nothing tells what the items are.
         broken = [index for index, item in enumerate(file.items) if isinstance(item, ast.Broken)]
         self.items = file.items[: broken[0]] if broken else file.items
-        self.is_damaged = bool(broken)
+        self.catalog.is_damaged = bool(broken)
         self.unit = Unit(compilation, self)
 
     @cached_property
     def taken_numbers(self) -> set[str]:
-        return taken_numbers(self.source.text, self.compilation.options.tensors)
+        return taken_numbers(self.file, self.compilation.options.tensors)
 
-    @property
-    def has_own_operators(self) -> bool:
-        return bool(self.functions or self.externs or self.models or self.broken_imports)
+    def definition_of(
+        self, key: FunctionKey, function: Definition | None
+    ) -> tuple[ast.File, ast.Graph | ast.Extern] | None:
+        if isinstance(function, Function):
+            return function.module.file, function.syntax
+        found = self.extern_places.get(key[:2])
+        return found and (found[0].file, found[1])
 
     def collect_definitions(self, has_main: bool = True) -> None:
         """With no main graph, the file is read as `parse_function` reads it."""
         pending: ast.Header | None = None
         for item in self.items:
+            if self.unit.notes and isinstance(item, (ast.Graph, ast.Extern)):
+                self.unit.notes.definition(item)
             if isinstance(item, ast.Header):
                 if has_main and not (self.header or self.main or self.all_functions):
                     self.header = item
@@ -93,7 +73,7 @@ class Module:
                 self._refuse_stray(pending if item.is_def else None)
                 self._add_function(Function(self, item, None if item.is_def else pending))
                 pending = None
-        self._refuse_stray(None if self.is_damaged else pending)
+        self._refuse_stray(None if self.catalog.is_damaged else pending)
 
     def _refuse_stray(self, header: ast.Header | None) -> None:
         if header:
@@ -101,16 +81,10 @@ class Module:
             self.unit.fail(Problem("syntax", header, "this header belongs to nothing", help=help))
 
     def _add_function(self, function: Function) -> None:
-        name = function.graph.name
-        key = canonical_domain(function.domain), name.value, function.overload
-        first = self.functions.setdefault(key, function)
-        if first is not function:
-            self.unit.report(_defined_twice(name.value, name, first.graph.name))
-        elif function.graph.is_def:
-            self.defs[name.value] = function
+        if register(self.catalog, function, self.unit.report) and function.syntax.is_def:
+            self.defs[function.syntax.name.value] = function
+            self.catalog.def_names[""] = self.defs
         self.all_functions.append(function)
-        if not function.graph.is_def:
-            self.function_domains.add(key[0])
 
     def load_imports(self, chain: Sequence[Label] = ()) -> None:
         """Also reads the externs. `chain` is the imports that led to this file."""
@@ -121,8 +95,8 @@ class Module:
             elif isinstance(item, ast.Import):
                 alias = alias_of(item)
                 if seen.setdefault(alias, item) is not item or alias in self.defs:
-                    first = self.defs[alias].graph.name if alias in self.defs else seen[alias]
-                    self.unit.fail(_defined_twice(alias, item, first))
+                    first = self.defs[alias].syntax.name if alias in self.defs else seen[alias]
+                    self.unit.fail(defined_twice(alias, item, first))
                 elif problems := list(self._import(item, alias, chain)):
                     self.broken_imports.add(alias)
                     self.compilation.problems += problems
@@ -131,9 +105,9 @@ class Module:
         key = canonical_domain(extern.operator.domain), extern.operator.name
         owner, first = self.extern_places.get(key, (None, extern))
         if owner is self:
-            self.unit.fail(_defined_twice(key[1], extern.operator, first.operator))
+            self.unit.fail(defined_twice(key[1], extern.operator, first.operator))
         self.extern_places[key] = self, extern
-        self.externs[key] = signatures.of_extern(Scope(self.unit, None), extern)
+        self.catalog.externs[key] = signatures.of_extern(Scope(self.unit), extern)
 
     def _import(self, item: ast.Import, alias: str, chain: Sequence[Label]) -> Iterator[Problem]:
         here = Label(item, "imported here", self.source)
@@ -157,23 +131,29 @@ class Module:
                 "import", item, "this file's name cannot be used as a name", help="add `as name`"
             )
         path = loader.find(self.source, item)
-        if self.source is compilation.source and (notes := compilation.options.notes):
-            notes.imports[alias] = path
+        if self.unit.notes:
+            self.unit.notes.imported(item, alias, path)
         file = loader.library(path)
         if file is None:
-            if path not in compilation.models:
-                opsets = {"": compilation.opsets.version_of(""), **compilation.opsets.stated}
-                compilation.models[path] = loader.model(path, opsets)
-            model = compilation.models[path]
-            self.models[alias] = model, signatures.of_model(alias, model)
+            self.add_model(alias, path)
             return
         _refuse_cycle(item, file, chain)
         if path not in compilation.libraries:
             compilation.libraries[path] = self._library(item, file, chain)
         self.libraries[alias] = library = compilation.libraries[path]
-        for key, signature in library.externs.items():
-            if self.externs.setdefault(key, signature) is signature:
+        self.catalog.def_names[alias] = library.defs
+        for key, signature in library.catalog.externs.items():
+            if self.catalog.externs.setdefault(key, signature) is signature:
                 self.extern_places[key] = library.extern_places[key]
+
+    def add_model(self, alias: str, path: str) -> None:
+        compilation, loader = self.compilation, self.compilation.options.loader
+        assert loader is not None
+        if path not in compilation.models:
+            opsets = {"": compilation.opsets.version_of(""), **compilation.opsets.stated}
+            compilation.models[path] = loader.model(path, opsets)
+        self.models[alias] = model = compilation.models[path]
+        self.catalog.models[alias] = signatures.of_model(alias, model)
 
     def _library(self, item: ast.Import, file: ast.File, chain: Sequence[Label]) -> Module:
         compilation = self.compilation
@@ -202,8 +182,3 @@ def _refuse_cycle(item: ast.Import, file: ast.File, chain: Sequence[Label]) -> N
         raise Problem("import_cycle", item, f"these files import each other: {path}")
     if len(chain) > limits.IMPORT_DEPTH:
         raise Problem("limit", item, f"imports are nested more than {limits.IMPORT_DEPTH} deep")
-
-
-def _defined_twice(name: str, place: Placed, first: Placed) -> Problem:
-    labels = [Label(first, "also defined here")]
-    return Problem("duplicate", place, f"{quoted(name)} is defined twice", labels=labels)

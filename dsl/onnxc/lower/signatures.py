@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from onnxc.checker.context import Definition
+from onnxc.checker.functions import signature_of
 from onnxc.codec.types import meaning_of
 from onnxc.diagnostics import Problem, quoted
-from onnxc.ir.types import Type, constraint_of
-from onnxc.lower import attribute_values, values, written_types
+from onnxc.ir.graph import Declared, Model
+from onnxc.ir.types import constraint_of
+from onnxc.lower import attribute_values, written_types
 from onnxc.lower.context import Unit
-from onnxc.lower.options import ImportedModel
 from onnxc.lower.scope import Scope
 from onnxc.operators.signature import AttributeSpec, Parameter, Signature, counts_of
 from onnxc.syntax import ast
+from onnxc.tensors import values
 from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.literals import is_integer
-
-if TYPE_CHECKING:
-    from onnxc.lower.modules import Function
 
 _OPTIONS = {None: "single", "?": "optional", "...": "variadic"}
 
@@ -32,7 +31,7 @@ def declared_kind(scope: Scope, attribute: ast.Attribute) -> str:
             scope.unit.fail(problem)
         return ""
     function, value = scope.unit.function, attribute.value
-    if stated or value is None or (function and not function.graph.is_def):
+    if stated or value is None or (function and not function.function.is_def):
         return stated
     if not values.is_list(value):
         return _kind_shown_by([value])
@@ -50,40 +49,33 @@ def _kind_shown_by(items: Sequence[values.Item]) -> str:
     return {ast.String: "string", ast.Tensor: "tensor"}.get(type(first), "")
 
 
-def _specs(
-    given: Sequence[ast.Attribute], kinds: dict[str, str], may_require: bool
-) -> dict[str, AttributeSpec]:
+def _specs(given: Sequence[ast.Attribute], kinds: dict[str, str]) -> dict[str, AttributeSpec]:
     return {
-        each.name.value: AttributeSpec(
-            kinds[each.name.value], may_require and not (each.value or each.marker)
-        )
+        each.name.value: AttributeSpec(kinds[each.name.value], not (each.value or each.marker))
         for each in given
     }
 
 
-def of_function(unit: Unit, function: Function) -> Signature | None:
-    graph = function.graph
-    if any(
-        isinstance(each, ast.Broken) for each in (*ast.items_of(graph.inputs), *graph.outputs.items)
-    ):
+def of_function(unit: Unit, definition: Definition, syntax: ast.Graph) -> Signature | None:
+    parts = (*ast.items_of(syntax.inputs), *syntax.outputs.items)
+    if any(isinstance(each, ast.Broken) for each in parts):
         return None
-    specs = _specs(ast.items_of(graph.attributes), function.attribute_kinds, graph.is_def)
-    outputs = [
-        Parameter(each.name.value, option="optional") for each in ast.declarations_of(graph.outputs)
-    ]
-    declared = ast.declarations_of(graph.inputs)
-    inputs = [Parameter(each.name.value, option="optional") for each in declared]
-    if graph.is_def and not unit.error_count:
-        inputs = [_parameter(each, {}) for each in declared]
+    signature, declared = signature_of(definition), ast.declarations_of(syntax.inputs)
+    if syntax.is_def:
+        inputs = (
+            signature.inputs if unit.error_count else [_parameter(each, {}) for each in declared]
+        )
+        signature = signature._replace(
+            inputs=inputs,
+            attributes=_specs(ast.items_of(syntax.attributes), definition.attribute_kinds),
+            input_counts=counts_of(inputs),
+            output_counts=(len(signature.outputs),) * 2,
+            origin="def",
+        )
     for each in declared:
         if each.marker == "...":
             unit.fail(Problem("syntax", each, "only an extern can take any number of inputs"))
-    counts = (
-        counts_of(inputs),
-        (len(outputs) if graph.is_def else min(1, len(outputs)), len(outputs)),
-    )
-    origin = "def" if graph.is_def else "function"
-    return Signature(function.domain, graph.name.value, inputs, outputs, specs, *counts, origin)
+    return signature
 
 
 def of_extern(scope: Scope, extern: ast.Extern) -> Signature | None:
@@ -107,7 +99,7 @@ def of_extern(scope: Scope, extern: ast.Extern) -> Signature | None:
         operator.name,
         inputs,
         outputs,
-        _specs(given, kinds, True),
+        _specs(given, kinds),
         *counts,
         "extern",
     )
@@ -148,10 +140,11 @@ def _parameter(declaration: ast.Declaration, allowed: dict[str, frozenset[str]])
     )
 
 
-def of_model(name: str, model: ImportedModel) -> Signature:
-    def parameters(named: Sequence[tuple[str, Type]], option: str) -> list[Parameter]:
-        return [Parameter(name, option=option, pattern=type) for name, type in named]
+def of_model(name: str, model: Model) -> Signature:
+    def parameters(group: Sequence[Declared], option: str) -> list[Parameter]:
+        return [Parameter(each.name, option=option, pattern=each.type) for each in group]
 
-    inputs, outputs = parameters(model.inputs, "single"), parameters(model.outputs, "optional")
+    graph = model.graph
+    inputs, outputs = parameters(graph.inputs, "single"), parameters(graph.outputs, "optional")
     counts = counts_of(inputs), (len(outputs), len(outputs))
     return Signature("", name, inputs, outputs, {}, *counts, "model")

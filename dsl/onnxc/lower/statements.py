@@ -4,26 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxc.codec.types import encode_type
+from onnxc.checker import claims
 from onnxc.diagnostics import Problem
-from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
-from onnxc.lower import declarations, expressions, fields, name_errors, plain_nodes
+from onnxc.ir.graph import Declared
+from onnxc.ir.types import POISONED, UNKNOWN, Type
+from onnxc.lower import declarations, expressions, fields, plain_nodes
 from onnxc.lower.constants import NO_DEMAND, Demand
-from onnxc.lower.nodes import Results
-from onnxc.lower.scope import Scope
+from onnxc.lower.scope import Results, Scope
 from onnxc.syntax import ast
-from onnxc.wire.encode import GRAPH, NODE, VALUE_INFO
 
 
 def lower_all(scope: Scope, statements: Sequence[ast.Statement]) -> None:
     for statement in statements:
         if isinstance(statement, ast.PlainNodes):
             for index in plain_nodes.lower(scope, statement):
-                _assign(scope, scope.definitions.row(statement, index))
+                _assign(scope, scope.text.row(statement, index))
         elif isinstance(statement, ast.Assign):
             _assign(scope, statement)
         else:
-            scope.poison(statement.names)
+            _broken(scope, statement)
+
+
+def _broken(scope: Scope, statement: ast.Broken) -> None:
+    scope.poison(statement.names)
+    scope.unit.is_damaged = True
+    if scope.frame:
+        for name in statement.names:
+            scope.frame.define(ast.Name(statement.end, statement.end, name, name), POISONED)
 
 
 def _assign(scope: Scope, statement: ast.Assign) -> None:
@@ -32,26 +39,20 @@ def _assign(scope: Scope, statement: ast.Assign) -> None:
     stated = [_stated_type(scope, target) for target in targets]
     outer_stem, unit.fresh_names.stem = unit.fresh_names.stem, (names and names[0]) or "value"
     try:
-        annotation = fields.annotation(scope, "Node", statement.annotation)
-        results = Results(names, _label(scope, statement.label), annotation)
-        outputs = expressions.lower(scope, statement.value, results, _demand(scope, names, stated))
+        extra = fields.annotation(scope, "Node", statement.annotation)
+        results = Results(names, [target.name for target in targets], statement.label, extra)
+        expressions.lower(scope, statement.value, results, _demand(scope, names, stated))
     except Problem as problem:
         unit.fail(problem)
-        outputs = [POISONED] * len(names)
+        scope.poison(names)
+        if scope.frame:
+            scope.frame.mention_all(statement.value)
     unit.fresh_names.stem = outer_stem
-    for target, wanted, type in zip(targets, stated, outputs, strict=True) if unit.infers else ():
-        if target.type:
-            type = _held_to(scope, target, wanted, type, statement)
-        scope.assign(target.name, type, statement.value)
-
-
-def _label(scope: Scope, label: ast.Name | None) -> bytes:
-    if label is None:
-        return b""
-    if label.value in scope.labels and label.value and scope.unit.function is None:
-        scope.unit.report(name_errors.duplicate_label(scope, label))
-    scope.labels.add(label.value)
-    return NODE.text("name", label.value)
+    for target, wanted in zip(targets, stated, strict=True):
+        if target.type and unit.infers and target.name.value:
+            _hold(scope, target, wanted, statement)
+        if scope.frame:
+            scope.frame.define(target.name, scope.types.get(target.name.value, UNKNOWN))
 
 
 def _stated_type(scope: Scope, target: ast.Target) -> Type:
@@ -69,19 +70,14 @@ def _demand(scope: Scope, names: Sequence[str], stated: Sequence[Type]) -> Deman
     return Demand(type.element) if type.kind == "tensor" else NO_DEMAND
 
 
-def _held_to(scope: Scope, target: ast.Target, wanted: Type, type: Type, node: ast.Assign) -> Type:
+def _hold(scope: Scope, target: ast.Target, wanted: Type, statement: ast.Assign) -> None:
     name = target.name.value
-    agreed = merged(wanted, type)
-    if agreed is None:
-        scope.unit.report(name_errors.contradiction(name, type, wanted, node.value, target))
-        return POISONED
+    inferred = scope.types[name]
+    agreed = claims.held_to(scope, name, wanted, inferred, lambda: (statement.value, target))
+    scope.types[name] = agreed
     # The model keeps the type only if it says more than a runtime can work out.
-    if (
-        agreed != type
-        and agreed.is_known
-        and not scope.unit.function
-        and name not in scope.declared
-    ):
-        encoded = VALUE_INFO.text("name", name) + VALUE_INFO.block("type", encode_type(agreed))
-        scope.other_fields.append(GRAPH.block("value_info", encoded))
-    return agreed
+    is_news = agreed != inferred and agreed.is_known and name not in scope.declared
+    if is_news and not scope.unit.function:
+        scope.graph.value_infos.append(Declared(name, agreed.without_data(), None, target, "noted"))
+    elif agreed is not POISONED:
+        scope.graph.value_infos.append(Declared(name, wanted, None, target, "checked"))

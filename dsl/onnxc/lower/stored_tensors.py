@@ -8,9 +8,9 @@ from onnxc.codec.types import meaning_of
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.types import Type, merged, tensor
-from onnxc.lower import values
 from onnxc.lower.written_types import written_type
 from onnxc.syntax import ast
+from onnxc.tensors import values
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER
 from onnxc.tensors.external import refuse_stale
 from onnxc.tensors.storage import element_count
@@ -38,9 +38,8 @@ def external_slice(
     try:
         found = unit.compilation.data_files.slice(unit.source, dict(entries), size, place)
     except Problem as problem:
-        # One missing file is one mistake, however many tensors it holds.
-        if problem.message not in unit.missing_names:
-            unit.missing_names.add(problem.message)
+        if problem.message not in unit.file_faults:
+            unit.file_faults.add(problem.message)
             unit.report(problem)
         return None
     refuse_stale(found, dict(entries).get("checksum", ""), place)

@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onnxc import limits
-from onnxc.diagnostics import Label, Problem, counted, quoted
-from onnxc.ir.types import MOST_KNOWN_FLOATS, MOST_KNOWN_INTEGERS, Datum, Type, tensor
+from onnxc.checker import tensors as checks
+from onnxc.codec.decode import sparse_tensor
+from onnxc.diagnostics import Problem
+from onnxc.ir.tensors import Tensor
+from onnxc.ir.types import Type
 from onnxc.lower import fields, stored_tensors
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import written_type
 from onnxc.syntax import ast
-from onnxc.tensors import literals, storage
-from onnxc.tensors.elements import BY_NUMBER, DOUBLE, FLOAT, INT32, INT64, Element
+from onnxc.tensors import literals, nested, storage
+from onnxc.tensors.elements import BY_NUMBER, Element
 from onnxc.tensors.external import reference
 from onnxc.wire.decode import decode
 from onnxc.wire.encode import TENSOR, Piece, Writer, joined
 
 _SPARSE = Writer("SparseTensor")
-_FOLLOWED = {
-    **{INT64: ("q", MOST_KNOWN_INTEGERS), INT32: ("i", MOST_KNOWN_INTEGERS)},
-    **{FLOAT: ("f", MOST_KNOWN_FLOATS), DOUBLE: ("d", MOST_KNOWN_FLOATS)},
-}
 
 
 def message_of(type: ast.Type | None) -> str:
@@ -29,40 +28,35 @@ def message_of(type: ast.Type | None) -> str:
     return "SparseTensor" if is_sparse else "Tensor"
 
 
-def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> tuple[list[Piece], Type]:
-    """The encoded message, and what is known of the value."""
+def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Tensor:
     name, data = literal.name.value if literal.name else "", literal.data
+    raw: Sequence[Piece] | None
     if isinstance(data, ast.Message) and stored_tensors.names_a_file(data):
-        type, raw = stored_tensors.from_weight_file(scope, literal, data)
-        content = _raw_fields(scope, [raw])
-        type = with_data(type, [raw])
+        type, stored = stored_tensors.from_weight_file(scope, literal, data)
+        content, raw = None, [stored]
     else:
         type = _sized_type(scope, literal)
         if type.kind == "sparse_tensor":
-            return _sparse(scope, literal, type), type
-        content, parts = _content(scope, literal, type)
-        type = type if parts is None else with_data(type, parts)
-    scope.unit.ir_version = max(scope.unit.ir_version, BY_NUMBER[type.element].ir_version)
-    ending = TENSOR.text("name", name) + fields.annotation(scope, "Tensor", literal.annotation)
-    return [heading(type), *content, ending], type
+            whole = joined(_sparse(scope, literal, type))
+            return sparse_tensor(type.element, _dims(type), name, whole)._replace(origin=literal)
+        content, raw = _content(scope, literal, type)
+    extra = fields.annotation(scope, "Tensor", literal.annotation)
+    lowered = Tensor(
+        type.element, _dims(type), raw, content, name, extra, False, "declared", literal
+    )
+    if isinstance(data, ast.Message) and type.element and min(lowered.dims, default=0) >= 0:
+        checks.check(scope.unit, lowered, lambda: literal)
+    return lowered
 
 
-def heading(type: Type) -> bytes:
-    return TENSOR.integers("dims", type.shape) + TENSOR.integer("data_type", type.element)  # type: ignore[arg-type]
+def of_nested(literal: nested.Nested, element: int) -> Tensor:
+    """Numbers in nested brackets, as a tensor with no name."""
+    dims, contents = nested.read(literal, element)
+    return Tensor(element, dims, contents.raw, contents.fields, form="operand")
 
 
-def with_data(type: Type, raw: Sequence[Piece]) -> Type:
-    code, most = _FOLLOWED.get(type.element, ("", -1))
-    if not code or sum(map(len, raw)) > most * BY_NUMBER[type.element].bits // 8:
-        return type
-    return tensor(type.element, type.shape, tuple[Datum, ...](memoryview(joined(raw)).cast(code)))  # type: ignore[call-overload]
-
-
-def type_of_encoded(encoded: bytes) -> Type:
-    decoded = decode("Tensor", encoded)
-    type = tensor(decoded.get("data_type", 0), tuple(storage.dims_of(decoded)))
-    raw = storage.raw_bytes(decoded)
-    return type if raw is None else with_data(type, [raw])
+def _dims(type: Type) -> tuple[int, ...]:
+    return type.shape  # type: ignore[return-value]
 
 
 def _sized_type(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Type:
@@ -77,7 +71,7 @@ def _sized_type(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Type:
             "bad_type", place, f"a tensor with data cannot have the type {type}", help=help
         )
     if not type.element or min(type.shape, default=0) < 0:  # type: ignore[type-var,operator]
-        scope.unit.report(Problem("bad_type", place, f"no data has the type {type}"))
+        scope.unit.report(checks.impossible_type(literal, type))
     return type
 
 
@@ -87,17 +81,15 @@ def count_of(type: Type) -> int:
 
 def _content(
     scope: Scope, literal: ast.Tensor | ast.Declaration, type: Type
-) -> tuple[list[Piece], Sequence[Piece] | None]:
-    """The fields that hold the elements, and the elements' bytes if they are at hand."""
+) -> tuple[list[Piece] | None, Sequence[Piece] | None]:
+    """The elements' fields, or None for `raw_data`; and their bytes, if they are at hand."""
     data, element = literal.data, BY_NUMBER[type.element]
     if isinstance(data, ast.ListValue):
         entries = stored_tensors.external_entries(data)
         raw = stored_tensors.external_slice(scope, entries, type, data)
-        return (
-            (_raw_fields(scope, [raw]), [raw]) if raw is not None else ([reference(entries)], None)
-        )
+        return ([reference(entries)], None) if raw is None else (None, [raw])
     if isinstance(data, ast.Message):
-        return _from_fields(scope, literal, data, type), None
+        return _from_fields(scope, data, type)
     assert data is not None
     if not type.element and (isinstance(data, ast.Numbers) or data.items):
         raise Problem("bad_type", literal, "a tensor of `undefined` cannot have elements")
@@ -107,25 +99,9 @@ def _content(
         expected = count_of(type) * element.parts
         contents = literals.read(element, data, expected, scope.unit.report)
         if contents.length != expected and expected >= 0:
-            scope.unit.report(_wrong_count(literal, type, contents.length, expected))
+            scope.unit.report(checks.wrong_count(literal, type, contents.length, expected))
             return contents.fields, None
-    if contents.raw and scope.unit.compilation.side_file:
-        return _raw_fields(scope, contents.raw), contents.raw
     return contents.fields, contents.raw
-
-
-def _wrong_count(
-    literal: ast.Tensor | ast.Declaration, type: Type, given: int, needed: int
-) -> Problem:
-    subject = quoted(literal.name.value) if literal.name else "this tensor"
-    noun = "number" if BY_NUMBER[type.element].parts > 1 else "element"
-    return Problem(
-        "element_count",
-        literal.data or literal,
-        f"{subject} has {counted(given, noun)}, but {type} takes {needed:,}",
-        help="to give all elements one value, write `{value, ...}`" if given == 1 else None,
-        labels=[Label(literal.type or literal, f"{counted(needed, noun)} declared here")],
-    )
 
 
 def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> literals.Contents:
@@ -138,12 +114,10 @@ def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> l
     compilation, count = scope.unit.compilation, max(count, 0)
     is_string = element.kind == "string"
     size = len(one.fields[0]) * count if is_string else element.byte_count(count)
-    if scope.unit.arguments is not None and size > limits.INLINE_TENSOR_BYTES * 2:
-        return literals.Contents(count, [], None)  # a call is only being checked
     if compilation.filled_bytes + size > limits.FILLED_BYTES:
         message = f"filled tensors may take {limits.FILLED_BYTES >> 20} MB in all"
         raise Problem("limit", data, message, help="compute this one with ConstantOfShape")
-    compilation.filled_bytes += size if scope.unit.arguments is None else 0
+    compilation.filled_bytes += size
     if is_string or one.raw is None:
         return literals.Contents(count, [joined(one.fields) * (count if is_string else 0)], None)
     # Eight elements of any width end on a whole byte.
@@ -154,33 +128,18 @@ def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> l
     return literals.Contents(count, TENSOR.pieces("raw_data", [raw]), [raw])
 
 
-def _raw_fields(scope: Scope, raw: Sequence[Piece]) -> list[Piece]:
-    side_file = scope.unit.compilation.side_file
-    is_large = sum(map(len, raw)) > limits.INLINE_TENSOR_BYTES
-    if side_file and is_large and scope.unit.arguments is None:
-        return [reference(side_file.add(raw).items())]
-    return TENSOR.pieces("raw_data", list(raw))
-
-
 def _from_fields(
-    scope: Scope, literal: ast.Tensor | ast.Declaration, data: ast.Message, type: Type
-) -> list[Piece]:
+    scope: Scope, data: ast.Message, type: Type
+) -> tuple[list[Piece], Sequence[Piece] | None]:
     if any(field.name.value == "summary" for field in data.items):
-        if scope.unit.compilation.options.is_printed:
-            return []
         help = (
             "print the model to a file, which keeps its weights: onnxc model.onnx -o model.onnxtxt"
         )
         raise Problem("summary", data, "this is a summary of a tensor, without its data", help=help)
     encoded = fields.encode(scope, "Tensor", data.items)
-    decoded = decode("Tensor", heading(type) + encoded)
-    is_whole = storage.raw_bytes(decoded) is not None
-    if not is_whole and not decoded.keys() & {"segment", "string_data"}:
-        subject = quoted(literal.name.value) if literal.name else "this tensor"
-        scope.unit.report(
-            Problem("element_count", data, f"the data of {subject} does not fit {type}")
-        )
-    return [encoded]
+    heading = TENSOR.integers("dims", _dims(type)) + TENSOR.integer("data_type", type.element)
+    raw = storage.raw_bytes(decode("Tensor", heading + encoded))
+    return [encoded], None if raw is None else [raw]
 
 
 def _sparse(scope: Scope, literal: ast.Tensor | ast.Declaration, type: Type) -> list[Piece]:
@@ -198,13 +157,3 @@ def _sparse(scope: Scope, literal: ast.Tensor | ast.Declaration, type: Type) -> 
     given = [field._replace(value=named) if field.value is values else field for field in given]
     given += literal.annotation.items if literal.annotation else ()
     return [fields.encode(scope, "SparseTensor", given), _SPARSE.integers("dims", type.shape)]  # type: ignore[arg-type]
-
-
-def stored(scope: Scope, encoded: bytes) -> list[Piece]:
-    """An encoded tensor as it is, or with its data moved to the side file if there is one."""
-    decoded = decode("Tensor", encoded) if scope.unit.compilation.side_file else {}
-    raw = storage.raw_bytes(decoded)
-    if raw is None:
-        return [encoded]
-    type = tensor(decoded["data_type"], tuple(storage.dims_of(decoded)))
-    return [heading(type), *_raw_fields(scope, [raw]), TENSOR.text("name", decoded.get("name", ""))]

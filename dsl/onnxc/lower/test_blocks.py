@@ -5,29 +5,30 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 
+from onnxc.checker.scope import Named
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
+from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
-from onnxc.lower import nested, tensors, values
+from onnxc.lower import tensors
 from onnxc.lower.context import Compilation
-from onnxc.lower.graphs import LoweredGraph, Named
 from onnxc.lower.modules import Module
-from onnxc.lower.options import Options, TestCase
+from onnxc.lower.options import Options, TestCase, TestValue
 from onnxc.lower.scope import Scope
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
+from onnxc.tensors import nested, values
 from onnxc.tensors.elements import BOOL, FLOAT, INT64, STRING
 from onnxc.tensors.literals import is_integer
-from onnxc.wire.encode import joined
 
 _TOLERANCES = ("atol", "rtol")
 
 
-def lower(scope: Scope, test: ast.Test, graph: LoweredGraph | None) -> TestCase:
+def lower(scope: Scope, test: ast.Test, main: tuple[Scope, Named] | None) -> TestCase:
     unit = scope.unit
     case = TestCase(test.title.value, test.title, {}, {}, {}, {})
-    if graph is None:
+    if main is None:
         unit.report(Problem("bad_test", test.title, "a test needs a graph in its file to run"))
         return case
     if not test.outputs.items:
@@ -39,8 +40,17 @@ def lower(scope: Scope, test: ast.Test, graph: LoweredGraph | None) -> TestCase:
                 help="name an output and its value",
             )
         )
-    _bind(scope, test.inputs.items, graph.inputs, "input", case.inputs)
-    _bind(scope, test.outputs.items, graph.outputs, "output", case.expected)
+    graph, outputs = main
+    inputs = [
+        (each.name, POISONED if graph.types.get(each.name) is POISONED else each.type)
+        for each in graph.graph.inputs
+    ]
+    if graph.frame:
+        for binding in (*test.inputs.items, *test.outputs.items):
+            graph.frame.mention(binding.name)
+        graph.frame.close()
+    _bind(scope, test.inputs.items, inputs, "input", case.inputs)
+    _bind(scope, test.outputs.items, outputs, "output", case.expected)
     case.places.update(
         {each.name.value: each for each in (*test.inputs.items, *test.outputs.items)}
     )
@@ -69,7 +79,7 @@ def _bind(
     bindings: Sequence[ast.Attribute],
     named: Named,
     role: str,
-    into: dict[str, bytes | list[bytes]],
+    into: dict[str, TestValue],
 ) -> None:
     types = dict(named)
     for binding in bindings:
@@ -79,16 +89,14 @@ def _bind(
             if name in into:
                 raise Problem("duplicate", binding, f"{quoted(name)} is given twice")
             if types[name] is not POISONED:
-                into[name] = encode_value(
+                into[name] = lower_value(
                     scope, value, types[name], name if role == "input" else None
                 )
         except Problem as problem:
             scope.unit.report(problem)
 
 
-def encode_value(
-    scope: Scope, value: values.Item, type: Type, input: str | None
-) -> bytes | list[bytes]:
+def lower_value(scope: Scope, value: values.Item, type: Type, input: str | None) -> TestValue:
     """An input must fit its type. An expected output that does not is the test's failure."""
     type = type.inner or UNKNOWN if type.kind == "optional" else type
     if type.kind == "seq":
@@ -96,15 +104,14 @@ def encode_value(
     return _tensor(scope, value, type, input)
 
 
-def _tensor(scope: Scope, value: values.Item, type: Type, input: str | None) -> bytes:
+def _tensor(scope: Scope, value: values.Item, type: Type, input: str | None) -> Tensor:
     if isinstance(value, ast.Tensor):
-        pieces, given = tensors.lower_literal(scope, value)
-        encoded = joined(pieces)
+        tensor = tensors.lower_literal(scope, value)
     else:
-        encoded, given = nested.encode(value, type.element or _natural_element(value))
-    if input is not None and merged(type, given) is None:
-        raise _misfit(value, input, type, given)
-    return encoded
+        tensor = tensors.of_nested(value, type.element or _natural_element(value))
+    if input is not None and merged(type, tensor.type) is None:
+        raise _misfit(value, input, type, tensor.type)
+    return tensor
 
 
 def _misfit(place: Placed, name: str, type: Type, given: Type) -> Problem:
@@ -120,13 +127,13 @@ def _natural_element(value: values.Item) -> int:
     return INT64 if all(is_integer(leaf.text) for leaf in leaves) else FLOAT
 
 
-def lower_input(source: Source, type: Type, name: str) -> tuple[bytes | list[bytes], list[Problem]]:
+def lower_input(source: Source, type: Type, name: str) -> tuple[TestValue, list[Problem]]:
     """One value on its own, written as it is in a test."""
     file = parse(source, start="input_value")
     if file.problems:
-        return b"", list(file.problems)
-    unit = Module(Compilation(source, Options(), infers=True), file, "").unit
+        return [], list(file.problems)
+    unit = Module(Compilation(file, Options(), infers=True), file, "").unit
     try:
-        return encode_value(Scope(unit, None), file.items[0], type, name), unit.problems  # type: ignore[arg-type]
+        return lower_value(Scope(unit), file.items[0], type, name), unit.problems  # type: ignore[arg-type]
     except Problem as problem:
-        return b"", [problem.found_in(source)]
+        return [], [problem.found_in(source)]

@@ -1,4 +1,4 @@
-"""Warnings about the text itself, and the comments that allow a warning."""
+"""Warnings about the text itself."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ from collections.abc import Iterator
 
 from onnxc.diagnostics import Fix, Problem
 from onnxc.source import Span
-from onnxc.syntax import ast, tables
-
-_ALLOWANCE = r"onnxc:\s*allow\s+([\w\s,]+)"
+from onnxc.syntax import tables
 
 
 def plain_escapes(text: str) -> Iterator[Problem]:
@@ -29,21 +27,3 @@ def plain_escapes(text: str) -> Iterator[Problem]:
                 fix=Fix(place, f"e{token[0]}") if is_known else None,
                 severity="warning",
             )
-
-
-def not_allowed(file: ast.File, problems: list[Problem]) -> list[Problem]:
-    """`# onnxc: allow code` silences a warning on its line, or on the next if it stands alone."""
-    source, allowed = file.source, set[tuple[int, str]]()
-    for comment in file.comments if problems else ():
-        if found := re.search(_ALLOWANCE, source.excerpt(comment)):
-            line = source.position(comment.start)[0]
-            stands_alone = not source.text[source.line_span(line).start : comment.start].strip()
-            allowed.update((line + stands_alone, code) for code in re.findall(r"\w+", found[1]))
-    if not allowed:
-        return problems
-
-    def is_allowed(problem: Problem) -> bool:
-        key = source.position(problem.place.start)[0], problem.code
-        return not problem.is_error and problem.source is source and key in allowed
-
-    return [problem for problem in problems if not is_allowed(problem)]

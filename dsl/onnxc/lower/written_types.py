@@ -8,11 +8,10 @@ from onnxc import limits
 from onnxc.diagnostics import Fix, Problem, quoted
 from onnxc.diagnostics.spelling import nearest
 from onnxc.ir.types import UNKNOWN, Dim, Type, tensor
-from onnxc.operators.versions import IR_VERSIONS
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
 from onnxc.syntax.strings import value_of
-from onnxc.tensors.elements import BY_NAME, BY_NUMBER
+from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.literals import is_integer
 
 _OTHER_SPELLINGS = {
@@ -108,17 +107,3 @@ def _composed(type: ast.ComposedType, depth: int) -> Type:
 
 def _is_tensor(type: ast.Type | None) -> bool:
     return isinstance(type, ast.TensorType)
-
-
-def without_symbols(type: Type) -> Type:
-    """A function's symbols mean nothing to its caller."""
-    if type.inner:
-        return type._replace(inner=without_symbols(type.inner))
-    if type.kind == "opaque" or not type.shape:
-        return type
-    return type._replace(shape=tuple(None if isinstance(dim, str) else dim for dim in type.shape))
-
-
-def ir_version_of(type: Type) -> int:
-    own = BY_NUMBER[type.element].ir_version if type.element in BY_NUMBER else 3
-    return max(own, IR_VERSIONS.get(type.kind, 3), ir_version_of(type.inner) if type.inner else 3)

@@ -8,8 +8,8 @@ from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
 from onnxc import words
-from onnxc.jobs import reference
-from onnxc.jobs.imports import standard_modules
+from onnxc.driver import reference
+from onnxc.driver.imports import standard_modules
 from onnxc.lsp.cursor import Cursor, Opened, cursor_at
 from onnxc.lsp.document import Document
 from onnxc.lsp.index import Index
@@ -85,8 +85,8 @@ def _callables(index: Index, domain: str) -> Iterator[Offer]:
         if registry.find(domain, name, opset)
     )
     keys = [
-        *(key for key, each in module.functions.items() if not each.graph.is_def),
-        *module.externs,
+        *(key for key, each in module.catalog.functions.items() if not each.function.is_def),
+        *module.catalog.externs,
     ]
     yield from ((spell_name(key[1]), Kind.Function, "") for key in keys if key[0] == domain)
     prefix = f"{domain}." if domain else ""
@@ -103,7 +103,7 @@ def _callables(index: Index, domain: str) -> Iterator[Offer]:
 
 
 def _attributes(index: Index, opened: Opened) -> Iterator[Offer]:
-    callee, item = index.resolve(opened.operator), opened.items[-1]
+    callee, item = index.resolve(opened.operator).callee, opened.items[-1]
     if callee.signature is None:
         return
     if "=" not in item:
@@ -132,8 +132,8 @@ def signature_help(
         if bodies
         else []
     )
-    callee = document.index.resolve(calls[-1].operator) if calls else None
-    if callee is None or callee.signature is None:
+    resolved = document.index.resolve(calls[-1].operator) if calls else None
+    if resolved is None or (callee := resolved.callee).signature is None:
         return None
     label, parameters = reference.call_heading(callee.signature), []
     position = label.rindex("(", 0, label.rindex(") => ("))
@@ -145,5 +145,5 @@ def signature_help(
         if calls[-1].bracket == "(" and parameters
         else None
     )
-    manual = fenced(manual_of(document.index, callee) or "", "text")
+    manual = fenced(manual_of(resolved) or "", "text")
     return types.SignatureHelp([types.SignatureInformation(label, manual, parameters)], 0, active)

@@ -10,8 +10,8 @@ from lsprotocol import types
 from pygls import uris
 
 from onnxc.diagnostics import Problem
-from onnxc.jobs import compiling
-from onnxc.jobs.compiling import Settings
+from onnxc.driver import compiling
+from onnxc.driver.settings import Settings
 from onnxc.lsp.index import Index
 from onnxc.source import Placed, Source, Span
 
@@ -36,12 +36,14 @@ class Document:
 
     @cached_property
     def problems(self) -> list[Problem]:
-        return compiling.lower(self.source, self._settings.options(self._buffers)).problems
+        return compiling.lower(
+            self.source, compiling.options_of(self._settings, self._buffers)
+        ).problems
 
     @cached_property
     def index(self) -> Index:
         """Slower than finding the problems, so it is built only when a request needs it."""
-        return Index(self.source, self._settings.options(self._buffers))
+        return Index(self.source, compiling.options_of(self._settings, self._buffers))
 
     def offset(self, position: types.Position) -> int:
         source = self.source

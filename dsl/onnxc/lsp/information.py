@@ -7,10 +7,9 @@ import re
 from lsprotocol import types
 
 from onnxc.diagnostics.render import printable
-from onnxc.jobs import reference
-from onnxc.lower.callees import Callee
+from onnxc.driver import reference
+from onnxc.lower.callees import Resolved
 from onnxc.lsp.document import Document
-from onnxc.lsp.index import Index
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_name
 
@@ -22,12 +21,13 @@ def fenced(text: str, language: str = "") -> types.MarkupContent:
     return types.MarkupContent(types.MarkupKind.Markdown, f"{fence}{language}\n{safe}\n{fence}")
 
 
-def manual_of(index: Index, callee: Callee) -> str | None:
-    if found := index.definition_of(callee):
-        return reference.definition_manual(*found)
-    if callee.signature and callee.model:
-        return reference.call_heading(callee.signature)
-    return callee.signature and reference.operator_manual(callee.signature, callee.opset)
+def manual_of(resolved: Resolved) -> str | None:
+    signature = resolved.callee.signature
+    if resolved.definition:
+        return reference.definition_manual(*resolved.definition)
+    if signature and resolved.model:
+        return reference.call_heading(signature)
+    return signature and reference.operator_manual(signature, resolved.callee.opset)
 
 
 def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
@@ -49,7 +49,7 @@ def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
     if (
         path
         and isinstance(path[-1], ast.Operator)
-        and (manual := manual_of(index, index.resolve(path[-1])))
+        and (manual := manual_of(index.resolve(path[-1])))
     ):
         return types.Hover(fenced(manual, "text"), document.range(path[-1]))
     return None

@@ -6,8 +6,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from onnxc.diagnostics import Problem, quoted
+from onnxc.lower.notes import Occurrence, Symbol
 from onnxc.lsp.document import Document
-from onnxc.lsp.index import Occurrence, Symbol
 from onnxc.source import Placed
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_name, value_of
@@ -61,7 +61,9 @@ def rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdi
 def _is_taken(document: Document, symbol: Symbol, name: str) -> bool:
     index = document.index
     if symbol.kind == "value":
-        sharing = (names for _, names in index.scopes if names.get(symbol.name) == symbol)
+        sharing = (
+            each.names for each in index.notes.frames if each.names.get(symbol.name) == symbol
+        )
         return any(names.get(name, symbol) != symbol for names in sharing)
     owner = ast.path_to(index.file.items, symbol.place.start)[0]
     if symbol.kind == "attribute":
@@ -71,13 +73,13 @@ def _is_taken(document: Document, symbol: Symbol, name: str) -> bool:
     called = (each.name for each in index.notes.callees.values())
     return name != symbol.name and name in (
         *called,
-        *(each.graph.name.value for each in index.module.all_functions),
+        *(each.syntax.name.value for each in index.module.all_functions),
     )
 
 
 def outline(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
     index, kinds = document.index, types.SymbolKind
-    own_values = {graph.start: names.maps[0] for graph, names in index.scopes}
+    own_values = {each.graph.start: each.names.maps[0] for each in index.notes.frames}
 
     def entry(
         name: str, kind: types.SymbolKind, whole: Placed, place: Placed
@@ -97,7 +99,7 @@ def outline(document: Document, params: types.DocumentSymbolParams) -> list[type
                     item.name,
                 )
             )
-            values = sorted(own_values[item.start].values(), key=lambda each: each.place)
+            values = sorted(own_values.get(item.start, {}).values(), key=lambda each: each.place)
             entries[-1].children = [
                 entry(each.name, kinds.Variable, each.place, each.place) for each in values
             ]

@@ -16,8 +16,8 @@ from pygls.protocol import LanguageServerProtocol
 
 from onnxc import __version__
 from onnxc.diagnostics import Refusal
-from onnxc.jobs.compiling import Settings
-from onnxc.jobs.formatting import format_source
+from onnxc.driver.formatting import format_source
+from onnxc.driver.settings import Settings
 from onnxc.lsp import completion, information, navigation, problems
 from onnxc.lsp.document import Document, with_plain_newlines
 from onnxc.source import Span

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from onnxc.diagnostics import counted
 from onnxc.ir.types import UNKNOWN, Dim, Type, better_dim, differ, either, merged, tensor
@@ -42,7 +42,7 @@ def is_dead_branch(use: Use, attribute: str) -> bool:
     return use.name == "If" and use.inputs[0].data == (int(attribute == "else_branch"),)
 
 
-def results(use: Use, bodies: dict[str, BodyOutputs]) -> list[Type]:
+def results(use: Use, bodies: Mapping[str, BodyOutputs]) -> list[Type]:
     extra = 1 if use.name == "Loop" else 0
     for name, outputs in bodies.items():
         if len(outputs) != len(use.outputs) + extra:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Protocol
 
@@ -20,6 +20,10 @@ _ALIGNMENT = 16
 # It tells a tensor's own digest from ONNX's usual "checksum", which is of a whole file.
 _DIGEST_PREFIX = "sha256:"
 _DIGEST_LENGTH = 16
+
+
+# Gives the bytes that `external_data` entries name, or None to keep the reference.
+FindData = Callable[[dict[str, str], int], Piece | None]
 
 
 class Owner(Protocol):
@@ -179,13 +183,13 @@ def _folder_of(owner: Owner, location: str, place: Placed) -> str:
     return owner.folder
 
 
-def digest_of(data: Iterable[Piece]) -> str:
+def digest_of(data: Iterable[Piece], length: int = _DIGEST_LENGTH) -> str:
     from hashlib import sha256
 
     digest = sha256()
     for chunk in chunks_of(data):
         digest.update(chunk)
-    return _DIGEST_PREFIX + digest.hexdigest()[:_DIGEST_LENGTH]
+    return _DIGEST_PREFIX + digest.hexdigest()[:length]
 
 
 def refuse_stale(data: FileSlice, checksum: str, place: Placed) -> None:

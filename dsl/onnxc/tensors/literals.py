@@ -14,7 +14,7 @@ from onnxc.tensors.elements import Element
 from onnxc.wire.encode import TENSOR, Piece, utf8, varint
 
 Literal = ast.Numbers | ast.Elements
-Report = Callable[[Problem], None]
+Report = Callable[[Problem], object]
 
 # Up to here integers go in the field that onnx.parser uses; past it, `raw_data` is much faster.
 _MOST_VARINTS = 4096

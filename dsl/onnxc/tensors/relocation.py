@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from onnxc.tensors import storage
 from onnxc.tensors.external import reference
 from onnxc.wire.decode import Buffer, Fields, decode, split
-from onnxc.wire.encode import TENSOR, Piece, varint
-from onnxc.wire.schema import DELIMITED, VARINT, fields_of
+from onnxc.wire.encode import TENSOR, Piece, raw_field, raw_fields, varint
+from onnxc.wire.schema import DELIMITED, fields_of
 
 # New `external_data` entries, the bytes to embed, or None to leave a tensor as it is.
 Destination = dict[str, str] | Sequence[Piece] | None
@@ -25,7 +25,7 @@ _HOLDERS = (
     "Tensor",
 )
 _STORAGE = (*storage.DATA_FIELDS, "external_data", "data_location")
-_STORAGE_NUMBERS = frozenset(fields_of("Tensor")[name].number for name in _STORAGE)
+STORAGE_NUMBERS = frozenset(fields_of("Tensor")[name].number for name in _STORAGE)
 
 
 def relocated(message: str, data: Buffer, move: Mover, smallest: int) -> list[Piece]:
@@ -44,7 +44,7 @@ def relocated(message: str, data: Buffer, move: Mover, smallest: int) -> list[Pi
             pieces += (
                 _field(tag, relocated(kind, value, move, smallest))
                 if kind
-                else _raw_field(tag, value)
+                else raw_field(tag, value)
             )
     return pieces
 
@@ -52,10 +52,8 @@ def relocated(message: str, data: Buffer, move: Mover, smallest: int) -> list[Pi
 def _tensor(data: Buffer, destination: Destination) -> list[Piece]:
     if destination is None:
         return [data]
-    kept = [
-        (tag, values) for tag, values in split(data).items() if tag >> 3 not in _STORAGE_NUMBERS
-    ]
-    pieces = [piece for tag, values in kept for value in values for piece in _raw_field(tag, value)]
+    kept = {tag: each for tag, each in split(data).items() if tag >> 3 not in STORAGE_NUMBERS}
+    pieces = raw_fields(kept)
     if isinstance(destination, dict):
         return [*pieces, reference(destination.items())]
     return pieces + TENSOR.pieces("raw_data", list(destination))
@@ -63,10 +61,3 @@ def _tensor(data: Buffer, destination: Destination) -> list[Piece]:
 
 def _field(tag: int, content: list[Piece]) -> list[Piece]:
     return [varint(tag) + varint(sum(map(len, content))), *content]
-
-
-def _raw_field(tag: int, value: int | Buffer) -> list[Piece]:
-    if isinstance(value, int):
-        assert tag & 7 == VARINT
-        return [varint(tag) + varint(value)]
-    return _field(tag, [value]) if tag & 7 == DELIMITED else [varint(tag), value]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from onnxc import limits
 from onnxc.wire.encode import varint
 from onnxc.wire.schema import DELIMITED, ENUMS, FIXED32, FIXED64, VARINT, Field, fields_of
 
@@ -22,6 +23,10 @@ class DecodeError(Exception):
         self.is_truncated = is_truncated
 
 
+class TooDeep(Exception):
+    """Messages are nested deeper than protobuf would load."""
+
+
 class Packed(bytes):
     """A repeated number field, still encoded: varints, or little-endian floats."""
 
@@ -32,9 +37,15 @@ def decode(message: str, data: Buffer, on_unknown: Callable[[str], None] | None 
     Nested messages and floats stay bytes, and repeated numbers stay `Packed`. Strings are `str`,
     with lone surrogates for bytes that are not UTF-8.
     """
+    return interpret(message, split(data), on_unknown)
+
+
+def interpret(
+    message: str, raw: dict[int, list[Any]], on_unknown: Callable[[str], None] | None = None
+) -> Fields:
     known = _fields_by_tag(message)
     found: Fields = {}
-    for tag, values in split(data).items():
+    for tag, values in raw.items():
         field = known.get(tag)
         if field is None or (field.kind in ENUMS and values[-1] not in ENUMS[field.kind].values()):
             if on_unknown:
@@ -152,3 +163,15 @@ def _fields_by_tag(message: str) -> dict[int, Field]:
     fields = fields_of(message).values()
     packed = {field.number << 3 | DELIMITED: field for field in fields if field.is_repeated}
     return packed | {field.number << 3 | field.wire_type: field for field in fields}
+
+
+def messages_in(message: str, data: Buffer, depth: int = 0) -> Iterator[tuple[str, Fields]]:
+    """A message and all within it, each with its kind."""
+    if depth > limits.MESSAGE_DEPTH:
+        raise TooDeep
+    fields = decode(message, data)
+    yield message, fields
+    for name, value in fields.items():
+        if (spec := fields_of(message)[name]).is_message:
+            for each in value if spec.is_repeated else [value]:
+                yield from messages_in(spec.kind, each, depth + 1)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 from onnxc.wire.schema import DELIMITED, fields_of
 
@@ -105,3 +105,16 @@ VALUE_INFO = Writer("ValueInfo")
 TENSOR = Writer("Tensor")
 OPSET = Writer("OperatorSetId")
 ENTRY = Writer("StringStringEntry")
+
+
+def raw_field(tag: int, value: int | bytes | memoryview) -> list[Piece]:
+    """One field as `decode.split` gives it."""
+    if isinstance(value, int):
+        return [varint(tag) + varint(value)]
+    return [varint(tag) + varint(len(value)) if tag & 7 == DELIMITED else varint(tag), value]
+
+
+def raw_fields(fields: Mapping[int, Sequence[Any]]) -> list[Piece]:
+    return [
+        piece for tag, values in fields.items() for each in values for piece in raw_field(tag, each)
+    ]

@@ -9,7 +9,7 @@ from onnxc.wire.encode import varint
 from onnxc.wire.schema import DELIMITED
 
 
-def encoded(message: Any) -> bytes:
+def serialized(message: Any) -> bytes:
     """Also of a message over 2 GiB, which protobuf can hold but not write."""
     from google.protobuf.message import EncodeError
 
@@ -26,6 +26,6 @@ def _fields(message: Any) -> Iterator[bytes]:
             continue
         is_single = isinstance(value, bytes) or hasattr(value, "ListFields")
         for item in [value] if is_single else value:
-            content = item if isinstance(item, bytes) else encoded(item)
+            content = item if isinstance(item, bytes) else serialized(item)
             yield varint(field.number << 3 | DELIMITED) + varint(len(content))
             yield content

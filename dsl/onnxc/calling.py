@@ -1,0 +1,110 @@
+"""What the functions of the Python API share: their arguments, errors and warnings."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from traceback import walk_stack
+from typing import TypeVar
+
+import onnx
+from google.protobuf.message import DecodeError, Message
+
+from onnxc import limits
+from onnxc.codec.encode import encoded
+from onnxc.diagnostics import Problem, Refusal, refusal
+from onnxc.diagnostics.render import render
+from onnxc.driver import reading
+from onnxc.driver.reading import Binary
+from onnxc.errors import CompileWarning, error_of
+from onnxc.lower.options import Result
+from onnxc.source import Source
+from onnxc.wire.encode import joined
+from onnxc.wire.messages import serialized
+
+__tracebackhide__ = True  # pytest then shows the diagnostic, and not these frames
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Message)
+Path = str | os.PathLike[str]
+Paths = Sequence[Path]
+# A model, its text, or the path of either.
+AnyModel = onnx.ModelProto | Path
+
+# Fixtures have these on purpose.
+_QUIET_CODES = ("unused", "unknown_rank")
+
+
+def is_path(given: object) -> bool:
+    """Every text that has a graph has an arrow."""
+    if isinstance(given, str):
+        has_extension = reading.extension_of(given) in (".onnx", *reading.TEXT_EXTENSIONS)
+        return has_extension and "=>" not in given and "\n" not in given
+    return isinstance(given, os.PathLike)
+
+
+def origin_of(given: AnyModel, name: str = "<model>") -> Source | Binary:
+    if isinstance(given, onnx.ModelProto):
+        return Binary(serialized(given), name)
+    return (
+        guarded(None, lambda: reading.read(os.fspath(given)))
+        if is_path(given)
+        else source_of(given)
+    )
+
+
+def source_of(text: object) -> Source:
+    if isinstance(text, bytes):  # as onnx.parser takes them
+        return guarded(None, lambda: reading.decode_source(text, "<string>")[0])
+    if not isinstance(text, str):
+        raise TypeError(f"expected the text of a model, not {type(text).__name__}")
+    return Source(text)
+
+
+def paths_of(given: Paths) -> list[str]:
+    """A lone string is one path, and not a path for each letter."""
+    paths = [given] if isinstance(given, (str, os.PathLike)) else given
+    return [os.fspath(each) for each in paths]
+
+
+def message_of(message: type[M], result: Result, name: str) -> M:
+    with limits.room_to_work:
+        pieces = encoded(result or b"")
+    if sum(map(len, pieces)) > limits.MODEL_BYTES:
+        help = "use the command line, which writes external data"
+        raise refusal("limit", name, "the model is over 2 GB, which a ModelProto cannot hold", help)
+    try:
+        return message.FromString(joined(pieces))
+    except DecodeError:
+        raise refusal("limit", name, "the model is nested too deeply for protobuf") from None
+
+
+def guarded(origin: Source | Binary | None, job: Callable[[], T]) -> T:
+    try:
+        return job()
+    except Refusal as refused:
+        problems = refused.problems
+    raise error_of(in_callers_file(origin, problems))
+
+
+def in_callers_file(
+    origin: Source | Binary | None, problems: Sequence[Problem]
+) -> Sequence[Problem]:
+    if not isinstance(origin, Source) or origin.name != "<string>" or not problems:
+        return problems
+    from onnxc.fixtures.callers import placed_in_caller
+
+    return placed_in_caller(origin, problems)
+
+
+def warn(origin: Source | Binary | None, problems: Sequence[Problem]) -> None:
+    shown = [each for each in problems if each.code not in _QUIET_CODES][: limits.SHOWN_DIAGNOSTICS]
+    for problem in in_callers_file(origin, shown):
+        warnings.warn(render(problem).rstrip(), CompileWarning, stacklevel=_depth_in_package())
+
+
+def _depth_in_package() -> int:
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in walk_stack(sys._getframe()))
+    return next((depth for depth, name in enumerate(modules) if not name.startswith("onnxc.")), 1)

@@ -1,0 +1,118 @@
+"""Text to the IR, with all that it imports."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from onnxc import limits
+from onnxc.codec.decode import Decoder
+from onnxc.codec.encode import encoded
+from onnxc.diagnostics import NOWHERE, Problem, refuse_errors
+from onnxc.driver.imports import Files
+from onnxc.driver.reading import Binary
+from onnxc.driver.settings import Settings
+from onnxc.ir.graph import Model
+from onnxc.lower import model
+from onnxc.lower.options import Lowered, Options
+from onnxc.source import Source
+from onnxc.syntax import ast
+from onnxc.syntax.parser import parse
+from onnxc.wire.encode import joined
+
+if TYPE_CHECKING:
+    from onnxc.driver.loaded import Loaded
+
+
+class Loader(Files):
+    """Compiles and converts each whole model that is imported, before its importer goes on."""
+
+    def __init__(self, settings: Settings, buffers: Mapping[str, str]) -> None:
+        super().__init__(settings.include_folders, buffers)
+        self._settings = settings._replace(checks=True, is_strict=False)
+        self._open: list[str] = []
+
+    def model(self, path: str, opsets: Mapping[str, int]) -> Model:
+        from onnxc.driver.importable import prepared
+
+        if path in self._open:
+            chain = " -> ".join(
+                map(os.path.basename, [*self._open[self._open.index(path) :], path])
+            )
+            raise Problem("import_cycle", NOWHERE, f"these files import each other: {chain}")
+        if len(self._open) >= limits.IMPORT_DEPTH:
+            raise Problem(
+                "limit", NOWHERE, f"imports are nested more than {limits.IMPORT_DEPTH} deep"
+            )
+        self._open.append(path)
+        try:
+            options = options_of(self._settings)._replace(loader=self)
+            loaded = load(self.content(path), self._settings, options)
+        finally:
+            self._open.pop()
+        self.used |= dict.fromkeys(loaded.files)
+        return prepared(loaded, opsets)
+
+
+def options_of(
+    settings: Settings,
+    buffers: Mapping[str, str] = {},
+    models: Mapping[str, Source | Binary] = {},
+) -> Options:
+    """`buffers` are an editor's unsaved texts, and `models` are called with no import."""
+    loader, paths = Loader(settings, buffers), {name: f"<{name}>" for name in models}
+    for name, origin in models.items():
+        loader.contents[paths[name]] = parse(origin) if isinstance(origin, Source) else origin
+    return Options(
+        settings.checks, loader, settings.allowed_folders, settings.allowed_codes, models=paths
+    )
+
+
+def lower(text: Source | ast.File, options: Options, kind: str = "model") -> Lowered:
+    """Never raises on bad input."""
+    with limits.room_to_work:
+        return model.lower(parse(text) if isinstance(text, Source) else text, options, kind)
+
+
+def compile_model(text: Source | ast.File, settings: Settings, options: Options) -> Lowered:
+    """Raises `Refusal` unless there is a model; the problems that it gives are warnings."""
+    lowered = lower(text, options)
+    problems = settings.judged(lowered.problems)
+    refuse_errors(problems)
+    if lowered.result is None:
+        problem = model.no_graph().found_in(text if isinstance(text, Source) else text.source)
+        problem.help = "a library is not compiled by itself: import it from a file that has a graph"
+        refuse_errors([problem])
+    imported = options.loader.used if isinstance(options.loader, Files) else ()
+    return lowered._replace(
+        problems=problems, data_files=[*dict.fromkeys((*imported, *lowered.data_files))]
+    )
+
+
+def load(
+    origin: Source | ast.File | Binary,
+    settings: Settings,
+    options: Options | None = None,
+    needs_data: bool = True,
+) -> Loaded:
+    from onnxc.driver.loaded import Loaded, load_binary
+
+    if isinstance(origin, Binary):
+        return load_binary(origin, settings, needs_data)
+    lowered = compile_model(origin, settings, options or options_of(settings))
+    source, result = origin if isinstance(origin, Source) else origin.source, lowered.result
+    is_checked = settings.checks
+    if lowered.hides_structure or not isinstance(result, Model):
+        with limits.room_to_work:
+            result, is_checked = Decoder().model(joined(encoded(result or b""))), False
+    loaded = Loaded(source, source, result)
+    loaded.warnings, loaded.tests, loaded.files = (
+        lowered.problems,
+        lowered.tests,
+        [*lowered.data_files],
+    )
+    loaded.is_checked, loaded.waived_codes = is_checked, {*settings.allowed_codes}
+    if settings.checks:
+        loaded.waived_codes = {*settings.allowed_codes, *lowered.waived_codes}
+    return loaded

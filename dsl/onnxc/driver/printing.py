@@ -1,0 +1,87 @@
+"""An encoded model to text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from onnxc import limits
+from onnxc.diagnostics import NOWHERE, Problem, Refusal, file_warning, listed, refusal
+from onnxc.driver.reading import Binary, undecodable
+from onnxc.lift import graphs
+from onnxc.lift.context import Lifting
+from onnxc.source import Source
+from onnxc.syntax.printer import print_file
+from onnxc.tensors.external import DataFiles
+from onnxc.wire.decode import DecodeError, TooDeep, decode
+from onnxc.wire.encode import Piece
+
+if TYPE_CHECKING:
+    from onnxc.ir.graph import Model
+
+
+class ExternalData:
+    """Finds a binary model's external data. What is missing is an error only if it is needed."""
+
+    def __init__(self, binary: Binary, allowed_folders: Sequence[str], is_needed: bool) -> None:
+        self._binary = binary
+        self._is_needed = is_needed
+        self.files = DataFiles(allowed_folders)
+        self.problems: dict[str, Problem] = {}
+
+    def find(self, entries: dict[str, str], size: int) -> Piece | None:
+        try:
+            return self.files.slice(self._binary, entries, size, NOWHERE)
+        except Problem as problem:
+            problem.found_in(Source("", self._binary.name))
+            if self._is_needed:
+                raise Refusal([problem]) from None
+            problem.severity = "warning"
+            self.problems.setdefault(entries.get("location", ""), problem)
+            return None
+
+
+@contextmanager
+def decoding(binary: Binary) -> Iterator[None]:
+    """Turns the faults of damaged bytes into refusals."""
+    try:
+        with limits.room_to_work:
+            yield
+    except DecodeError as error:
+        raise undecodable(binary, error.is_truncated) from None
+    except (TooDeep, RecursionError):
+        message = (
+            f"the model nests more than the {limits.MESSAGE_DEPTH} messages that protobuf can load"
+        )
+        raise refusal("limit", binary.name, message) from None
+
+
+def refuse_other_bytes(binary: Binary) -> None:
+    """Protobuf reads nearly anything, as fields that it does not know."""
+    if not binary.data:
+        raise refusal("wrong_format", binary.name, "the file is empty")
+    with decoding(binary):
+        if not decode("Model", binary.data).keys() & {"graph", "opset_import", "ir_version"}:
+            raise DecodeError
+
+
+def to_text(
+    binary: Binary, lifting: Lifting, message: str = "Model", typed: Model | None = None
+) -> tuple[str, list[Problem]]:
+    """The text, and warnings of what it lacks. `typed` is the same model, to show its types."""
+    with decoding(binary):
+        file = graphs.file_of(lifting, message, binary.data)
+        if typed:
+            from onnxc.lift.typed import with_types
+
+            file = with_types(file, typed)
+        text = print_file(file)
+    notices = [("not_plain", f"--plain drops {what}") for what in lifting.dropped]
+    notices += [("not_plain", f"onnx.parser cannot read {what}") for what in lifting.unreadable]
+    if lifting.unknown_fields:
+        fields = listed(lifting.unknown_fields, most=5)
+        notices.append(
+            ("unknown_field", f"the text lacks {fields}, which the installed onnx does not know")
+        )
+    return text, [file_warning(code, binary.name, notice) for code, notice in notices]

@@ -1,0 +1,34 @@
+"""What a user can say of any compilation, and which transforms are wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onnxc.diagnostics import Problem
+from onnxc.records import NamedTuple
+
+
+class Settings(NamedTuple):
+    checks: bool = True
+    include_folders: Sequence[str] = ()
+    allowed_folders: Sequence[str] = ()
+    allowed_codes: Sequence[str] = ()
+    is_strict: bool = False
+
+    def judged(self, problems: Sequence[Problem]) -> list[Problem]:
+        """Without the allowed warnings, and with the others as errors if that is asked for."""
+        kept = [each for each in problems if each.is_error or each.code not in self.allowed_codes]
+        if self.is_strict:
+            for problem in kept:
+                problem.severity = "error"
+        return kept
+
+
+class Transforms(NamedTuple):
+    inline: bool = False
+    opset: int | None = None
+    optimize: int = 0
+    types: bool = False
+
+    def __bool__(self) -> bool:
+        return self != Transforms()

@@ -1,0 +1,1 @@
+"""A model as something else: a file of any kind, a picture, a program, or a diff."""

@@ -1,0 +1,182 @@
+"""A text or a model to a file of any kind. Each way imports only what it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from onnxc import limits
+from onnxc.diagnostics import Problem, refusal, refuse_errors
+from onnxc.driver import writing
+from onnxc.driver.reading import STANDARD_STREAM, TEXT_EXTENSIONS, Binary, extension_of
+from onnxc.driver.settings import Settings, Transforms
+from onnxc.records import NamedTuple
+from onnxc.source import Source
+from onnxc.tensors.external import FindData, SideFile
+from onnxc.wire.encode import Piece
+
+if TYPE_CHECKING:
+    from onnxc.driver.loaded import Loaded
+    from onnxc.ir.graph import Model
+    from onnxc.lower.options import Result
+
+TEXT, BINARY, PYTHON = TEXT_EXTENSIONS[0], ".onnx", ".py"
+PICTURES = (".svg", ".dot", ".mmd")
+EXTENSIONS = (BINARY, *TEXT_EXTENSIONS, PYTHON, *PICTURES)
+
+
+class Request(NamedTuple):
+    """`kind` is the extension of what is to be written."""
+
+    input: str
+    output: str
+    kind: str
+    transforms: Transforms = Transforms()
+    keeps_data_apart: bool = False
+    is_plain: bool = False
+    shows_types: bool = False
+    style: str = "helper"
+    depfile: str | None = None
+
+
+class Product(NamedTuple):
+    pieces: Sequence[Piece]
+    side_file: SideFile | None
+    warnings: Sequence[Problem]
+    files_used: Sequence[str]
+
+
+def kind_of(path: str) -> str:
+    extension = extension_of(path)
+    return TEXT if extension in TEXT_EXTENSIONS else extension
+
+
+def convert(origin: Source | Binary, request: Request, settings: Settings) -> Product:
+    is_direct = not (request.transforms or request.shows_types)
+    with limits.room_to_work:
+        if is_direct and request.kind == BINARY and isinstance(origin, Source):
+            product = _compiled(origin, request, settings)
+        elif is_direct and request.kind == TEXT and isinstance(origin, Binary):
+            product = _printed_binary(origin, request, settings)
+        else:
+            product = _through_the_ir(origin, request, settings)
+    warnings = settings.judged(product.warnings)
+    refuse_errors(warnings)
+    return product._replace(warnings=warnings)
+
+
+def _side_file(request: Request, still_needed: Iterable[str]) -> SideFile:
+    if request.output == STANDARD_STREAM:
+        message = "a model over 2 GB needs a file for its weights"
+        raise refusal("limit", request.input, message, "name an output with -o")
+    return SideFile(writing.side_file_name(request.output, [request.input, *still_needed]))
+
+
+def _compiled(source: Source, request: Request, settings: Settings) -> Product:
+    from onnxc.driver import compiling
+
+    lowered = compiling.compile_model(source, settings, compiling.options_of(settings))
+    return _binary(lowered.result, request, lowered.data_files)._replace(warnings=lowered.problems)
+
+
+def _binary(model: Result, request: Request, used: Sequence[str]) -> Product:
+    from onnxc.codec.encode import encoded
+
+    assert model is not None
+    if not request.keeps_data_apart:
+        pieces = encoded(model)
+        if sum(map(len, pieces)) <= limits.MODEL_BYTES:
+            return Product(pieces, None, (), used)
+    side_file = _side_file(request, used)
+    return Product(encoded(model, side_file), side_file, (), used)
+
+
+def _printed_binary(binary: Binary, request: Request, settings: Settings) -> Product:
+    from onnxc.driver import printing
+
+    is_file = request.output != STANDARD_STREAM
+    data = printing.ExternalData(binary, settings.allowed_folders, is_needed=is_file)
+    printing.refuse_other_bytes(binary)
+    product = _printed(binary, request, data.find, ())
+    used = list(data.files.used)
+    # The side file's usual name turned out to be that of the input's own data.
+    if product.side_file and _side_file(request, used).name != product.side_file.name:
+        product = _printed(binary, request, data.find, used)
+    return product._replace(warnings=[*data.problems.values(), *product.warnings], files_used=used)
+
+
+def _printed(
+    binary: Binary,
+    request: Request,
+    find: FindData,
+    used: Sequence[str],
+    typed: Model | None = None,
+) -> Product:
+    from onnxc.driver import printing
+    from onnxc.lift.context import Lifting
+
+    is_stream = request.output == STANDARD_STREAM
+    side_file = None if is_stream else _side_file(request, used)
+    summarises = is_stream and not request.is_plain
+    lifting = Lifting(request.is_plain, summarises, side_file, find, takes_shortcuts=not typed)
+    text, warnings = printing.to_text(binary, lifting, typed=typed)
+    return Product([text.encode()], side_file, warnings, used)
+
+
+def _through_the_ir(origin: Source | Binary, request: Request, settings: Settings) -> Product:
+    from onnxc.driver import compiling, transforming
+
+    is_shown = request.kind == TEXT and request.output == STANDARD_STREAM and not request.transforms
+    loaded = compiling.load(origin, settings, needs_data=not (is_shown or request.kind in PICTURES))
+    transforming.transform(loaded, request.transforms)
+    product = _written(loaded, request)
+    return product._replace(warnings=[*loaded.warnings, *product.warnings], files_used=loaded.files)
+
+
+def _written(loaded: Loaded, request: Request) -> Product:
+    from onnxc.codec.held import Held
+
+    model = loaded.model
+    if request.kind == BINARY:
+        was_apart = loaded.had_external_data and request.output != STANDARD_STREAM
+        return _binary(
+            model,
+            request._replace(keeps_data_apart=request.keeps_data_apart or was_apart),
+            loaded.files,
+        )
+    if request.shows_types or request.kind in PICTURES:
+        loaded.infer_types()
+    if request.kind in PICTURES:
+        from onnxc.export.drawing import draw
+
+        return Product([draw(model, request.kind, request.output)], None, (), ())
+    held = Held(model)
+    if request.kind == TEXT:
+        typed = model if request.shows_types else None
+        return _printed(Binary(held.data, loaded.name), request, held.find, loaded.files, typed)
+    from onnxc.export.python import program
+
+    is_apart = request.keeps_data_apart or held.size > program.INLINE_WEIGHT_BYTES
+    side_file = _side_file(request, loaded.files) if is_apart else None
+    return Product(
+        [program.program(loaded, held, request.style, side_file).encode()], side_file, (), ()
+    )
+
+
+def write(product: Product, request: Request) -> None:
+    path, side_file = request.output, product.side_file
+    if sum(map(len, product.pieces)) > limits.MODEL_BYTES:
+        raise refusal("limit", path, "the model is over 2 GB even without its large tensors")
+    files: list[tuple[str, Sequence[Piece]]] = []
+    if side_file and side_file.pieces:
+        files.append((writing.side_file_path(path, side_file.name), side_file.pieces))
+    files.append((path, product.pieces))
+    sources = [each for each in (request.input, *product.files_used) if each != STANDARD_STREAM]
+    if request.depfile:
+        from onnxc.driver.depfiles import rules
+
+        files.append((request.depfile, [rules(path, sources)]))
+    # A binary model may be transformed in place.
+    is_in_place = writing.identity_of(path) == writing.identity_of(request.input)
+    may_replace = is_in_place and extension_of(request.input) not in TEXT_EXTENSIONS
+    writing.write_files(files, product.files_used if may_replace else sources)

@@ -1,0 +1,176 @@
+"""Where each part of a graph stands in a text. Only a diagnostic asks, so most are found lazily.
+
+An origin is the thing itself, or a function and the index to call it with. A binary model's text
+is the one that onnxc prints for it.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import accumulate
+
+from onnxc.diagnostics import Label
+from onnxc.records import NamedTuple
+from onnxc.source import Placed, Source
+from onnxc.syntax import ast, plain_nodes
+from onnxc.syntax.parser import parse_row
+
+
+class Site(NamedTuple):
+    """Where a node was written. Parts that the text does not spell out are left empty.
+
+    `literal` is set on a conversion that gives a literal its neighbour's type. `trail` leads out
+    through the turns and calls in which the node was repeated.
+    """
+
+    source: Source
+    place: Placed
+    call: ast.Call | None = None
+    operands: Sequence[Placed] = ()
+    targets: Sequence[ast.Name] = ()
+    label: ast.Name | None = None
+    literal: ast.Expression | None = None
+    trail: Sequence[Label] = ()
+
+
+NodeOrigin = Site | tuple[Callable[[int], Site], int] | None
+Declaration = ast.Declaration | ast.Target | ast.Tensor
+DeclarationOrigin = Declaration | tuple[Callable[[int], Declaration], int] | None
+_Row = tuple[ast.PlainNodes, int]
+
+
+def site_of(origin: NodeOrigin) -> Site | None:
+    return origin if origin is None or isinstance(origin, Site) else origin[0](origin[1])
+
+
+def declaration_of(origin: DeclarationOrigin) -> Declaration | None:
+    return origin if origin is None or isinstance(origin, Declaration) else origin[0](origin[1])
+
+
+def place_only(origin: NodeOrigin) -> NodeOrigin:
+    """For a node that is made from another, and has other operands than the text shows."""
+
+    def site(_: int) -> Site:
+        whole = site_of(origin)
+        assert whole is not None
+        return Site(whole.source, whole.place, trail=whole.trail)
+
+    return None if origin is None else (site, 0)
+
+
+class GraphText:
+    """The text of one graph, and where it defines and declares each name."""
+
+    def __init__(self, source: Source, syntax: Callable[[], ast.Graph | None]) -> None:
+        self.source = source
+        self._syntax = syntax
+        self._bounds: dict[int, list[int]] = {}
+
+    @classmethod
+    def of(cls, source: Source, graph: ast.Graph) -> GraphText:
+        return cls(source, lambda: graph)
+
+    @cached_property
+    def graph(self) -> ast.Graph | None:
+        return self._syntax()
+
+    def row(self, run: ast.PlainNodes, index: int) -> ast.Assign:
+        """One node of a plain run, parsed in full."""
+        if run.start not in self._bounds:
+            self._bounds[run.start] = plain_nodes.row_bounds(run, self.source.text)
+        return parse_row(self.source.text, *self._bounds[run.start][index : index + 2])
+
+    def sites_in(self, run: ast.PlainNodes, trail: Sequence[Label]) -> Callable[[int], Site]:
+        return partial(self._site_in, run, trail)
+
+    def _site_in(self, run: ast.PlainNodes, trail: Sequence[Label], index: int) -> Site:
+        return self._site_of(self.row(run, index))._replace(trail=trail)
+
+    def site(self, index: int) -> Site:
+        """In printed text, which has a statement for each node."""
+        position = bisect_right(self._first_rows, index) - 1
+        statement = self._statements[position]
+        if isinstance(statement, ast.PlainNodes):
+            statement = self.row(statement, index - self._first_rows[position])
+        assert isinstance(statement, ast.Assign)
+        return self._site_of(statement)
+
+    def _site_of(self, statement: ast.Assign) -> Site:
+        call, targets = statement.value, [each.name for each in statement.targets]
+        assert isinstance(call, ast.Call)
+        return Site(self.source, call, call, call.arguments.items, targets, statement.label)
+
+    @cached_property
+    def declarations(self) -> dict[str, list[ast.Declaration]]:
+        """By the field of a GraphProto that holds them."""
+        graph = self.graph
+        inputs, outputs, locals = map(
+            ast.declarations_of,
+            (graph.inputs, graph.outputs, graph.locals) if graph else [None] * 3,
+        )
+        return {
+            "input": inputs,
+            "initializer": [each for each in locals if each.data],
+            "value_info": [each for each in locals if not each.data],
+            "output": outputs,
+        }
+
+    def find(self, name: str) -> tuple[str, ast.Name] | None:
+        """The first definition, and whether it is an "input", an "initializer" or a "value"."""
+        kind, found = self._first.get(name, ("", None))
+        if found is None or isinstance(found, ast.Name):
+            return found and (kind, found)
+        return kind, next(each.name for each in self.row(*found).targets if each.name.value == name)
+
+    def declaration_of(self, name: str) -> ast.Declaration | None:
+        return self._typed.get(name)
+
+    def label(self, name: str) -> ast.Name | None:
+        found = self._labels.get(name)
+        return found if found is None or isinstance(found, ast.Name) else self.row(*found).label
+
+    @property
+    def _statements(self) -> Sequence[ast.Statement]:
+        return self.graph.body.items if self.graph else ()
+
+    @cached_property
+    def _first_rows(self) -> list[int]:
+        counts = (
+            len(each.heads) if isinstance(each, ast.PlainNodes) else 1 for each in self._statements
+        )
+        return list(accumulate(counts, initial=0))
+
+    @cached_property
+    def _typed(self) -> dict[str, ast.Declaration]:
+        groups = self.declarations.values()
+        return {each.name.value: each for group in groups for each in group if each.type}
+
+    @cached_property
+    def _first(self) -> dict[str, tuple[str, ast.Name | _Row]]:
+        return {name: (kind, found) for name, kind, found in reversed(list(self._in_order()))}
+
+    def _in_order(self) -> Iterator[tuple[str, str, ast.Name | _Row]]:
+        for kind in ("input", "initializer"):
+            yield from ((each.name.value, kind, each.name) for each in self.declarations[kind])
+        for statement in self._statements:
+            if isinstance(statement, ast.Assign):
+                yield from ((each.name.value, "value", each.name) for each in statement.targets)
+            elif isinstance(statement, ast.PlainNodes):
+                for index, names in enumerate(plain_nodes.bare_names(statement.outputs)):
+                    yield from ((name, "value", (statement, index)) for name in names.split(","))
+
+    @cached_property
+    def _labels(self) -> dict[str, ast.Name | _Row]:
+        labels: dict[str, ast.Name | _Row] = {}
+        for statement in self._statements:
+            if isinstance(statement, ast.Assign) and statement.label:
+                labels.setdefault(statement.label.value, statement.label)
+            elif isinstance(statement, ast.PlainNodes):
+                for index, label in enumerate(plain_nodes.bare_names(statement.labels)):
+                    labels.setdefault(label, (statement, index))
+        return labels
+
+
+NO_TEXT = GraphText(Source(""), lambda: None)

@@ -1,0 +1,142 @@
+"""What lowering learns of each name in the main file, for editors."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from typing import TYPE_CHECKING
+
+from onnxc.ir.types import Type
+from onnxc.records import NamedTuple
+from onnxc.source import Placed, Source, Span
+from onnxc.syntax import ast
+
+if TYPE_CHECKING:
+    from onnxc.lower.callees import Resolved
+    from onnxc.lower.modules import Module
+
+
+class Symbol(NamedTuple):
+    """`kind` is "value", "attribute", "function" or "file"; `place` is where it is defined."""
+
+    kind: str
+    name: str
+    source: Source
+    place: Span
+
+
+class Occurrence(NamedTuple):
+    place: Span
+    symbol: Symbol
+
+
+def _span(place: Placed) -> Span:
+    return Span(place.start, place.end)
+
+
+class Notes:
+    """Types and callees are noted by the offset of a name."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.module: Module | None = None
+        self.types: dict[int, Type] = {}
+        self.callees: dict[int, Resolved] = {}
+        self.imports: dict[str, str] = {}
+        self.occurrences: dict[Span, Symbol] = {}
+        self.frames: list[Frame] = []
+
+    def frame(self, graph: Placed, outer: Frame | None) -> Frame:
+        self.frames.append(frame := Frame(self, graph, outer))
+        return frame
+
+    def note(self, place: Placed, symbol: Symbol | None) -> None:
+        if symbol and place.end > place.start:
+            self.occurrences.setdefault(_span(place), symbol)
+
+    def definition(self, item: ast.Graph | ast.Extern) -> None:
+        symbols = _function(self.source, item), *_attributes(self.source, item).values()
+        for symbol in symbols:
+            self.note(symbol.place, symbol)
+
+    def imported(self, item: ast.Import, alias: str, path: str) -> None:
+        self.imports[alias] = path
+        self.note(item, self._file(alias))
+
+    def _file(self, alias: str) -> Symbol | None:
+        path = self.imports.get(alias)
+        return Symbol("file", alias, Source("", path), Span(0, 0)) if path else None
+
+    def call(self, call: ast.Call, resolved: Resolved) -> None:
+        operator = call.operator
+        self.callees[operator.start] = resolved
+        if resolved.model:
+            self.note(operator, self._file(operator.name))
+        elif resolved.definition:
+            file, item = resolved.definition
+            self.note(_name_place(operator), _function(file.source, item))
+            known = _attributes(file.source, item)
+            for attribute in ast.items_of(call.attributes):
+                self.note(attribute.name, known.get(attribute.name.value))
+
+
+class Frame:
+    """The names of one graph. A use is tied to its value at the end, as it may come too early."""
+
+    def __init__(self, notes: Notes, graph: Placed, outer: Frame | None) -> None:
+        self._notes, self.graph, self._outer = notes, graph, outer
+        self.names: ChainMap[str, Symbol] = outer.names.new_child() if outer else ChainMap()
+        self._attributes: dict[str, Symbol] = outer._attributes if outer else {}
+        if outer is None and isinstance(graph, ast.Graph):
+            self._attributes = _attributes(notes.source, graph)
+        self._mentions: list[ast.Name] = []
+
+    def define(self, name: ast.Name, type: Type) -> None:
+        if name.value:
+            symbol = Symbol("value", name.value, self._notes.source, _span(name))
+            self.names.maps[0].setdefault(name.value, symbol)
+            self._notes.types.setdefault(name.start, type)
+            self.mention(name)
+
+    def mention(self, name: ast.Name) -> None:
+        self._mentions.append(name)
+
+    def refer(self, reference: ast.Reference) -> None:
+        self._notes.note(reference.name, self._attributes.get(reference.name.value))
+
+    def mention_all(self, node: object) -> None:
+        """For what is not lowered, whose names must still be found and renamed."""
+        if isinstance(node, ast.Name):
+            self.mention(node)
+        elif isinstance(node, ast.Reference):
+            self.refer(node)
+        elif isinstance(node, ast.Attribute):
+            self.mention_all(node.value)
+        elif isinstance(node, (list, tuple)) and not isinstance(node, (ast.Tensor, ast.Message)):
+            for part in node:
+                self.mention_all(part)
+
+    def close(self) -> None:
+        for name in self._mentions:
+            if symbol := self.names.maps[0].get(name.value):
+                self._notes.note(name, symbol)
+            elif self._outer:
+                self._outer.mention(name)
+        self._mentions.clear()
+
+
+def _name_place(operator: ast.Operator) -> Span:
+    text = operator.text.rpartition(":")[0] if operator.overload is not None else operator.text
+    length = len(operator.name) + 2 * text.endswith('"')
+    end = operator.end - (len(operator.text) - len(text))
+    return Span(end - length, end)
+
+
+def _function(source: Source, item: ast.Graph | ast.Extern) -> Symbol:
+    if isinstance(item, ast.Extern):
+        return Symbol("function", item.operator.name, source, _name_place(item.operator))
+    return Symbol("function", item.name.value, source, _span(item.name))
+
+
+def _attributes(source: Source, item: ast.Graph | ast.Extern) -> dict[str, Symbol]:
+    names = (each.name for each in ast.items_of(item.attributes))
+    return {name.value: Symbol("attribute", name.value, source, _span(name)) for name in names}

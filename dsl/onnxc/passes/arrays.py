@@ -1,0 +1,80 @@
+"""The IR's tensors and attributes, to and from NumPy's and Python's values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+
+from onnxc.codec.decode import Decoder
+from onnxc.codec.encode import Encoder
+from onnxc.ir.graph import Attribute, Graph, Node, Op
+from onnxc.ir.origins import NodeOrigin
+from onnxc.ir.tensors import Tensor
+from onnxc.tensors.elements import BY_NAME, STRING
+from onnxc.wire.encode import joined
+
+Array = numpy.ndarray[Any, Any]
+
+# The types that NumPy has itself. The others need onnx, which is slow to import.
+_DTYPES = {
+    BY_NAME[name].number: numpy.dtype({"float": "float32"}.get(name, name))
+    for name in (
+        *("float", "double", "float16", "bool", "complex64", "complex128"),
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    )
+}
+_ELEMENTS = {dtype: number for number, dtype in _DTYPES.items()}
+
+
+def dtype_of(element: int) -> numpy.dtype[Any]:
+    if element in _DTYPES:
+        return _DTYPES[element]
+    from onnx import helper
+
+    return helper.tensor_dtype_to_np_dtype(element)
+
+
+def array_of(tensor: Tensor) -> Array | None:
+    """None for a tensor that is sparse or malformed, or whose external data was not found."""
+    if tensor.is_sparse or (tensor.raw is None and tensor.element != STRING):
+        return None
+    if tensor.raw is not None and tensor.element in _DTYPES:
+        return numpy.frombuffer(joined(tensor.raw), _DTYPES[tensor.element]).reshape(tensor.dims)
+    from onnx import TensorProto, numpy_helper
+
+    proto = TensorProto.FromString(joined(Encoder().tensor(tensor)))
+    try:
+        return None if proto.data_location else numpy_helper.to_array(proto)
+    except (ValueError, TypeError, KeyError):
+        return None
+
+
+def tensor_of(array: Array, name: str | None = None) -> Tensor:
+    if array.dtype in _ELEMENTS:
+        return Tensor(_ELEMENTS[array.dtype], array.shape, [array.tobytes()], name=name)
+    from onnx import numpy_helper
+
+    return Decoder().tensor(numpy_helper.from_array(array).SerializeToString())._replace(name=name)
+
+
+def attribute_of(name: str, value: Any) -> Attribute:
+    """The kind is told from the value. An empty list is one of integers."""
+    is_list = isinstance(value, (list, tuple)) and not isinstance(value, Tensor)
+    items = list(value) if is_list else [value]
+    kinds = {str: "string", float: "float", Tensor: "tensor", Graph: "graph"}
+    kind = next((kinds[type(each)] for each in items if type(each) in kinds), "int")
+    if kind in ("int", "float"):
+        items = numpy.array(items, numpy.float32 if kind == "float" else numpy.int64).tolist()
+    return Attribute(name, kind + "s" * is_list, tuple(items) if is_list else items[0])
+
+
+def make_node(
+    operator: str, inputs: Any, outputs: Any, origin: NodeOrigin = None, **attributes: Any
+) -> Node:
+    op = Op(operator, [attribute_of(*each) for each in sorted(attributes.items())])
+    return Node(op, list(inputs), list(outputs), origin)
+
+
+def widened(array: Array) -> Array:
+    return array.astype(numpy.complex128 if array.dtype.kind == "c" else numpy.float64)

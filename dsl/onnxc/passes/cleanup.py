@@ -1,0 +1,79 @@
+"""Drops what no output needs, and merges equal constants."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from onnxc.ir.editing import Names, reads, replace_uses
+from onnxc.ir.graph import Graph, Model
+from onnxc.ir.tensors import Tensor
+from onnxc.tensors.external import FileSlice, digest_of
+from onnxc.wire.decode import decode
+from onnxc.wire.encode import chunks_of, joined
+
+_GLANCE = 256
+
+
+def annotated(graph: Graph) -> set[str]:
+    """Quantisation annotations refer to values by name, so those stay as they are."""
+    names, fields = set(), decode("Graph", graph.extra if graph.name is not None else b"")
+    for note in (
+        decode("TensorAnnotation", each) for each in fields.get("quantization_annotation", ())
+    ):
+        pairs = (
+            decode("StringStringEntry", each)
+            for each in note.get("quant_parameter_tensor_names", ())
+        )
+        names |= {note.get("tensor_name", ""), *(pair.get("value", "") for pair in pairs)}
+    return names
+
+
+def drop_dead(graph: Graph) -> None:
+    live = {*graph.output_names, *annotated(graph), *(each.name for each in graph.inputs)}
+    kept = []
+    for node in reversed(graph.nodes):
+        if any(name and name in live for name in node.outputs):
+            for subgraph in node.op.graphs:
+                drop_dead(subgraph)
+            live.update(reads(node))
+            kept.append(node)
+    graph.nodes = kept[::-1]
+    graph.initializers = [each for each in graph.initializers if each.name in live]
+    defined = set(graph.defined_names())
+    graph.value_infos = [each for each in graph.value_infos if each.name in defined]
+
+
+def merge_constants(model: Model) -> None:
+    definitions = Names(model).definitions
+    for graph in model.graph.all_graphs():
+        fixed = {each.name for each in (*graph.inputs, *graph.outputs)} | annotated(graph)
+        # A name that is defined twice may be hidden where the other constant is used.
+        free = [
+            each
+            for each in graph.initializers
+            if each.name not in fixed and definitions[each.name or ""] == 1 and not each.is_sparse
+        ]
+        twins = [group for alike in _groups(free, True) for group in _groups(alike, False)]
+        replace_uses(
+            graph, {each.name or "": group[0].name or "" for group in twins for each in group[1:]}
+        )
+    drop_dead(model.graph)
+
+
+def _groups(tensors: Iterable[Tensor], at_a_glance: bool) -> list[list[Tensor]]:
+    groups: dict[Hashable, list[Tensor]] = {}
+    for tensor in tensors:
+        key = tensor.element, tensor.dims, _content(tensor, at_a_glance)
+        groups.setdefault(key, []).append(tensor)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _content(tensor: Tensor, at_a_glance: bool) -> Hashable:
+    """A large tensor is read in full only if it starts like another."""
+    if tensor.raw is None or tensor.byte_count <= _GLANCE:
+        return joined(tensor.raw or tensor.storage or ())
+    if not at_a_glance:
+        return digest_of(tensor.raw, length=64)
+    first = tensor.raw[0]
+    start = FileSlice(first.path, first.offset, _GLANCE) if isinstance(first, FileSlice) else first
+    return bytes(next(chunks_of([start]))[:_GLANCE])

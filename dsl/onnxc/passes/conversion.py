@@ -1,0 +1,202 @@
+"""Moves a graph to another opset, one opset at a time, so that it is whole between steps.
+
+onnx's own converter drops functions, gives wrong numbers for Softmax and lacks most of the way
+down, so the adapters are ours. A node with no adapter is relabelled if it fits the other schema,
+else replaced by its operator's function body, else refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from onnxc.codec.decode import Decoder
+from onnxc.codec.encode import encoded
+from onnxc.codec.types import encode_type
+from onnxc.diagnostics import quoted
+from onnxc.ir.editing import use_counts
+from onnxc.ir.graph import Attribute, Declared, Graph, Header, Model, Node
+from onnxc.operators import native, registry, versions
+from onnxc.operators.constraints import constraint
+from onnxc.operators.signature import Signature, parameter_at
+from onnxc.passes.downgrades import DOWNGRADES
+from onnxc.passes.facts import Facts
+from onnxc.passes.instances import instantiate
+from onnxc.passes.job import Job, Untransformable
+from onnxc.passes.rewrite import Rewrite
+from onnxc.passes.upgrades import UPGRADES
+from onnxc.wire.encode import joined
+
+# These matter only for types that the other opset refuses anyway, or never did.
+_HARMLESS = ("saturate", "round_mode", "consumed_inputs", "output_sequence")
+_MOST_EXPANSIONS = 8
+
+
+class Converter:
+    def __init__(self, job: Job, model: Model, is_typed: bool = True) -> None:
+        self._job, self._model, self._is_typed = job, model, is_typed
+        self._opset = self._next = model.opsets.get("", 0)
+        self._marks: set[str] = set()
+
+    @classmethod
+    def of_part(cls, job: Job, body: Graph, opsets: Mapping[str, int]) -> Converter:
+        """For a function's body, which is checked as if it were a model."""
+        part = Model(body, Header(ir_version=job.model.ir_version, opsets=dict(opsets)))
+        return cls(job, part, is_typed=False)
+
+    def move_to(self, target: int) -> None:
+        self._opset = self._opset or target
+        while self._opset != target:
+            self._next = self._opset + (1 if target > self._opset else -1)
+            self._step()
+            self._opset = self._model.opsets[""] = self._next
+        self._model.opsets[""] = target
+
+    def _changes(self, node: Node) -> bool:
+        return max(self._opset, self._next) in registry.versions_of("", node.op.standard_name)
+
+    def _step(self) -> None:
+        """Expands what cannot be adapted, until all can."""
+        graph = self._model.graph
+        for _ in range(_MOST_EXPANSIONS):
+            if not any(map(self._changes, graph.all_nodes())):
+                return
+            if not self._is_typed:
+                self._job.retype(self._model)
+            self._is_typed = False
+            if not self._expand(Facts(graph)):
+                self._adapt_all(Facts(graph))
+                return
+        raise Untransformable("operators keep expanding into others that do not convert")
+
+    def _expand(self, facts: Facts) -> bool:
+        nodes, has_changed = list[Node](), False
+        for node in facts.graph.nodes:
+            for each in facts.within(node):
+                has_changed |= self._expand(each)
+            try:
+                self._adapted(node, facts)
+                nodes.append(node)
+            except Untransformable:
+                body = self._function_body(node, facts)
+                if body is None:
+                    raise
+                nodes += body
+                has_changed = True
+        facts.graph.nodes = nodes
+        return has_changed
+
+    def _adapt_all(self, facts: Facts) -> None:
+        graph, before, nodes = facts.graph, facts.uses, list[Node]()
+        for node in graph.nodes:
+            for each in facts.within(node):
+                self._adapt_all(each)
+            nodes += self._adapted(node, facts)
+        graph.nodes = nodes
+        # A constant that became an attribute would be left over.
+        unread = before.keys() - use_counts(graph).keys()
+        spare = {name for name in unread if facts.constants.maps[0].get(name) is not None}
+        graph.nodes = [node for node in nodes if spare.isdisjoint(node.outputs)]
+        graph.initializers = [each for each in graph.initializers if each.name not in spare]
+
+    def _adapted(self, node: Node, facts: Facts) -> list[Node]:
+        if not self._changes(node):
+            return [node]
+        name, is_up = node.op.name, self._next > self._opset
+        rewrite = Rewrite(node, facts, self._job.names, self._marks)
+        rewrite.require(
+            is_up or self._next >= versions.OLDEST_RUNTIME_OPSET,
+            f"there is no way below opset {self._opset}",
+        )
+        if adapter := (UPGRADES if is_up else DOWNGRADES).get((name, max(self._opset, self._next))):
+            adapter(rewrite)
+        new = registry.find("", rewrite.operator, self._next)
+        if new is None or new.origin != "onnx":
+            raise rewrite.refuse(f"there is no {name} before opset {self._opset}")
+        old = registry.find("", name, self._opset)
+        if old and old.origin == "onnx" and old.name == new.name:
+            _fit_attributes(rewrite, old, new, self._next)
+        _fit_operands(rewrite, new, self._next)
+        return rewrite.nodes()
+
+    def _function_body(self, node: Node, facts: Facts) -> list[Node] | None:
+        signature = registry.find("", node.op.name, self._opset)
+        if not (signature and signature.schema) or any(
+            each.reference for each in node.op.attributes
+        ):
+            return None
+        found = next(_bodies(signature.schema, node, facts, self._opset), b"")
+        if not found:
+            return None
+        function = Decoder().function(found)
+        defaults = [
+            _default(name, signature.name, signature.since) for name in signature.attributes
+        ]
+        prefix = self._job.names.fresh(node.first_output or node.op.name)
+        body = instantiate(function, node, prefix, [each for each in defaults if each.kind])
+        body.inputs = [
+            Declared(name, facts.type(name)) for name in dict.fromkeys(node.inputs) if name
+        ]
+        Converter.of_part(self._job, body, function.opsets).move_to(self._opset)
+        return body.nodes
+
+
+def _bodies(schema: Any, node: Node, facts: Facts, opset: int) -> Iterator[bytes]:
+    def newest_first(opsets: list[int]) -> list[int]:
+        return sorted((each for each in opsets if each <= opset), reverse=True)
+
+    for version in newest_first(schema.function_opset_versions):
+        yield schema.get_function_with_opset_version(version)
+    types = [facts.type(name) for name in node.inputs]
+    if all(type.is_known or not name for name, type in zip(node.inputs, types, strict=True)):
+        given = joined(encoded(node)), [encode_type(each.without_data()) for each in types]
+        for version in newest_first(schema.context_dependent_function_opset_versions):
+            yield schema.get_context_dependent_function_with_opset_version(version, *given)
+
+
+@cache
+def _default(attribute: str, operator: str, since: int) -> Attribute:
+    return Decoder().attribute(
+        native.default_of(native.find_schema("", operator, since), attribute)
+    )
+
+
+def _fit_attributes(rewrite: Rewrite, old: Signature, new: Signature, opset: int) -> None:
+    def default(signature: Signature, name: str) -> Any:
+        return _default(name, signature.name, signature.since).value
+
+    for name in [each.name for each in rewrite.attributes]:
+        if name in new.attributes:
+            kinds = {new.attributes[name].kind, old.attributes.get(name, new.attributes[name]).kind}
+            rewrite.require(
+                len(kinds) == 1, f"its {quoted(name)} is of another kind at opset {opset}"
+            )
+        elif name in old.attributes:
+            value = rewrite.pop(name)
+            is_neutral = value == default(old, name) or (name == "dilations" and set(value) == {1})
+            rewrite.require(
+                is_neutral or name in _HARMLESS,
+                f"it has no attribute {quoted(name)} at opset {opset}",
+            )
+    given = {each.name for each in rewrite.attributes}
+    for name in sorted(old.attributes.keys() & new.attributes.keys() - given):
+        if (value := default(old, name)) not in (None, default(new, name)):
+            rewrite.set(name, value)
+
+
+def _fit_operands(rewrite: Rewrite, new: Signature, opset: int) -> None:
+    sides = (
+        ("inputs", rewrite.inputs, new.inputs, new.input_counts),
+        ("outputs", rewrite.outputs, new.outputs, new.output_counts),
+    )
+    for role, names, parameters, (fewest, most) in sides:
+        while len(names) > fewest and not names[-1] and parameters[-1].option != "variadic":
+            names.pop()
+        rewrite.require(
+            fewest <= len(names) <= most, f"it cannot have {len(names)} {role} at opset {opset}"
+        )
+        for index, name in enumerate(names):
+            type, allowed = rewrite.facts.type(name), parameter_at(parameters, index).allowed
+            is_allowed = not type.is_known or not allowed or constraint(type) in allowed
+            rewrite.require(is_allowed, f"{quoted(name)} cannot be {type} at opset {opset}")

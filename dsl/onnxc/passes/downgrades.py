@@ -1,0 +1,375 @@
+"""Adapters from the opset at which an operator changed, to the one before it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+
+from onnxc.ir.graph import Declared, Graph
+from onnxc.ir.types import tensor
+from onnxc.passes.arrays import make_node
+from onnxc.passes.facts import constant_of
+from onnxc.passes.rewrite import Rewrite
+from onnxc.passes.upgrades import (
+    HAMMING,
+    REDUCTIONS,
+    SOFTMAXES,
+    Adapter,
+    by_operator,
+    one_output,
+    refusing,
+    renamed,
+    unused_mask,
+)
+from onnxc.tensors.elements import BOOL, INT64
+
+# Each is a sum, with a step before it and a step after.
+_AS_SUMS = {
+    "ReduceL1": ("Abs", ""),
+    "ReduceL2": ("Mul", "Sqrt"),
+    "ReduceLogSum": ("", "Log"),
+    "ReduceSumSquare": ("Mul", ""),
+}
+
+
+def _as_attributes(*names: str, is_single: bool = False) -> Adapter:
+    def adapt(rewrite: Rewrite) -> None:
+        for index, name in enumerate(names, 1):
+            if rewrite.input(index) and (values := rewrite.constant(index).ravel().tolist()):
+                rewrite.set(name, values[0] if is_single else values)
+        rewrite.inputs[1 : len(names) + 1] = [""] * len(rewrite.inputs[1 : len(names) + 1])
+
+    return adapt
+
+
+def _without(attribute: str, *words: str) -> Adapter:
+    return lambda r: r.require(r.attribute(attribute) not in words, f"it has no such {attribute}")
+
+
+def _softmax(rewrite: Rewrite) -> None:
+    """The older one is the same along the last axis, so the axis is moved there and back."""
+    axis = rewrite.attribute("axis", -1)
+    if axis != -1 and axis != len(rewrite.shape()) - 1:
+        order = list(range(len(rewrite.shape())))
+        order[axis], order[-1] = order[-1], order[axis]
+        rewrite.set_input(0, rewrite.before("Transpose", rewrite.input(0), perm=order))
+        rewrite.after("Transpose", perm=order)
+    rewrite.set("axis", -1)
+
+
+def _reduce(rewrite: Rewrite) -> None:
+    source, axes, name = rewrite.input(0), rewrite.input(1), rewrite.operator
+    is_noop_if_empty = rewrite.pop("noop_with_empty_axes", 0)
+    is_empty = not axes or rewrite.type(1).shape == (0,)
+    if not (is_empty and is_noop_if_empty) and (is_empty or rewrite.known(1) is not None):
+        if not is_empty:
+            rewrite.set("axes", rewrite.constant(1).ravel().tolist())
+        del rewrite.inputs[1:]
+    elif name in _AS_SUMS:
+        first, last = _AS_SUMS[name]
+        rewrite.require(not last or rewrite.dtype().kind not in "iu", "its axes are not constant")
+        terms = rewrite.before(first, *[source] * (1 + (first == "Mul"))) if first else source
+        keepdims = rewrite.attribute("keepdims", 1)
+        rewrite.become(
+            "ReduceSum", [terms, axes], keepdims=keepdims, noop_with_empty_axes=is_noop_if_empty
+        )
+        if last:
+            rewrite.after(last)
+    elif is_empty:
+        rewrite.become("Identity", [source])
+    else:
+        _reduce_axis_by_axis(rewrite, is_noop_if_empty)
+
+
+def _reduce_axis_by_axis(rewrite: Rewrite, is_noop_if_empty: int) -> None:
+    """For axes that are known only when the model runs: an If for each that it might be."""
+    name, rank = rewrite.operator, len(rewrite.shape())
+    value, axes = rewrite.input(0), rewrite.input(1)
+    is_exact = name != "ReduceMean" or rewrite.dtype().kind not in "iu"
+    may_be_empty = not all(isinstance(dim, int) for dim in rewrite.type(1).shape or (None,))
+    keepdims = rewrite.attribute("keepdims", 1)
+    rewrite.require(
+        name != "ReduceSum" and is_exact and rank and (keepdims or not may_be_empty),
+        "its axes are not constant",
+    )
+    element, positive = rewrite.type().element, rewrite.before("Mod", axes, rewrite.literal(rank))
+
+    def branch(operator: str, **attributes: Any) -> Graph:
+        graph = Graph(output := rewrite.fresh())
+        graph.nodes = [make_node(operator, [value], [output], rewrite.origin, **attributes)]
+        graph.outputs = [Declared(output, tensor(element, (None,) * rank))]
+        return graph
+
+    for axis in range(rank):
+        matches = rewrite.before(
+            "Cast", rewrite.before("Equal", positive, rewrite.literal(axis)), to=INT64
+        )
+        is_reduced = rewrite.before(
+            "Cast", rewrite.before("ReduceSum", matches, keepdims=0), to=BOOL
+        )
+        if may_be_empty and not is_noop_if_empty:
+            is_empty = rewrite.before("Equal", rewrite.before("Size", axes), rewrite.literal(0))
+            is_reduced = rewrite.before("Or", is_reduced, is_empty)
+        value = rewrite.before(
+            "If", is_reduced, then_branch=branch(name, axes=[axis]), else_branch=branch("Identity")
+        )
+    if keepdims:
+        rewrite.become("Identity", [value])
+    else:
+        rewrite.become("Squeeze", [value, axes])
+
+
+def _split(rewrite: Rewrite) -> None:
+    """The parts may be uneven now, with a smaller one last."""
+    count, axis = rewrite.pop("num_outputs"), rewrite.attribute("axis", 0)
+    shape = rewrite.type().shape
+    size = shape[axis] if shape else None
+    if count is None or (isinstance(size, int) and size % count == 0):
+        return
+    if isinstance(size, int):
+        part = -(-size // count)
+        rewrite.set_input(1, rewrite.literal([part] * (count - 1) + [size - part * (count - 1)]))
+        return
+    whole = rewrite.before(
+        "Gather", rewrite.before("Shape", rewrite.input(0)), rewrite.literal([axis])
+    )
+    each = rewrite.before(
+        "Div", rewrite.before("Add", whole, rewrite.literal(count - 1)), rewrite.literal(count)
+    )
+    last = rewrite.before("Sub", whole, rewrite.before("Mul", each, rewrite.literal(count - 1)))
+    rewrite.set_input(1, rewrite.before("Concat", *[each] * (count - 1), last, axis=0))
+
+
+def _pad_axes(rewrite: Rewrite) -> None:
+    if rewrite.input(3):
+        rank = len(rewrite.shape())
+        given = rewrite.before("Cast", rewrite.input(3), to=INT64)
+        starts = rewrite.before("Mod", given, rewrite.literal(rank))
+        ends = rewrite.before("Add", starts, rewrite.literal(rank))
+        places = rewrite.before("Concat", starts, ends, axis=0)
+        zeros = rewrite.literal([0] * 2 * rank)
+        rewrite.set_input(1, rewrite.before("ScatterElements", zeros, places, rewrite.input(1)))
+    del rewrite.inputs[3:]
+
+
+def _pad_attributes(rewrite: Rewrite) -> None:
+    rewrite.set("pads", rewrite.constant(1).tolist())
+    if rewrite.input(2):
+        rewrite.set("value", _exact_float(rewrite, 2))
+    del rewrite.inputs[1:]
+
+
+def _exact_float(rewrite: Rewrite, index: int) -> float:
+    value = float(rewrite.constant(index).item())
+    rewrite.require(
+        float(numpy.float32(value)) == value, f"{value} does not fit in a float attribute"
+    )
+    return value
+
+
+def _clip(rewrite: Rewrite) -> None:
+    for index, name in enumerate(("min", "max"), 1):
+        if rewrite.input(index):
+            rewrite.set(name, _exact_float(rewrite, index))
+    del rewrite.inputs[1:]
+
+
+def _shape(rewrite: Rewrite) -> None:
+    start, end = rewrite.pop("start", 0), rewrite.pop("end")
+    if start or end is not None:
+        rewrite.after(
+            "Slice",
+            rewrite.literal([start]),
+            rewrite.literal([(1 << 63) - 1 if end is None else end]),
+        )
+
+
+def _reshape(rewrite: Rewrite) -> None:
+    if rewrite.pop("allowzero"):
+        shape = rewrite.known(1)
+        has_no_zero = (
+            shape.all()
+            if shape is not None
+            else all(isinstance(d, int) and d for d in rewrite.shape())
+        )
+        rewrite.require(has_no_zero, "a 0 in its shape would copy a size")
+
+
+def _dropout(rewrite: Rewrite) -> None:
+    rewrite.require(not rewrite.input(2) or not rewrite.constant(2), "it is set to train")
+    rewrite.pop("seed")
+    if (ratio := rewrite.known(1)) is not None:
+        rewrite.set("ratio", float(ratio.item()))
+    del rewrite.inputs[1:]
+
+
+def _constant(rewrite: Rewrite) -> None:
+    value = constant_of(rewrite.original)
+    if value is not None:
+        rewrite.become("Constant", [], value=value)
+
+
+def _cast_like(rewrite: Rewrite) -> None:
+    rewrite.dtype(1)
+    rewrite.become("Cast", [rewrite.input(0)], to=rewrite.type(1).element)
+
+
+def _resize_13(rewrite: Rewrite) -> None:
+    for index in (1, 2):
+        if not rewrite.input(index):
+            rewrite.set_input(index, rewrite.literal([], numpy.float32))
+
+
+def _resize_11(rewrite: Rewrite) -> None:
+    mode, rounding = rewrite.attribute("mode", "nearest"), rewrite.pop("nearest_mode")
+    is_old = rewrite.pop("coordinate_transformation_mode") == "asymmetric" and not rewrite.input(3)
+    is_old &= mode == "linear" or (
+        mode == "nearest" and rounding == "floor" and (rewrite.constant(2) >= 1).all()
+    )
+    rewrite.require(is_old, "it then had only asymmetric coordinates, by scales, rounded down")
+    rewrite.pop("cubic_coeff_a")
+    rewrite.inputs[1:] = [rewrite.input(2)]
+
+
+def _upsample(rewrite: Rewrite) -> None:
+    rewrite.require((rewrite.constant(1) >= 1).all(), "Upsample cannot shrink")
+    rewrite.operator = "Upsample"
+
+
+def _slice(rewrite: Rewrite) -> None:
+    rewrite.require(not rewrite.input(4) or (rewrite.constant(4) == 1).all(), "it had no steps")
+    del rewrite.inputs[4:]
+    _as_attributes("starts", "ends", "axes")(rewrite)
+
+
+def _slice_axes(rewrite: Rewrite) -> None:
+    if rewrite.input(3) and (axes := rewrite.constant(3)).min(initial=0) < 0:
+        rewrite.set_input(3, rewrite.literal(axes % len(rewrite.shape()), axes.dtype))
+
+
+def _positive_axes(rewrite: Rewrite) -> None:
+    """Axes were first counted from the back at opset 11."""
+    name = rewrite.operator
+    axis, axes = rewrite.attribute("axis", 0), rewrite.attribute("axes", [0])
+    if axis < 0:
+        rewrite.set("axis", axis + len(rewrite.shape()))
+    if min(axes, default=0) < 0:
+        rank = len(rewrite.shape()) + len(axes) * (name == "Unsqueeze")
+        rewrite.set("axes", [each % rank for each in axes])
+
+
+def _positive_indices(rewrite: Rewrite) -> None:
+    _positive_axes(rewrite)
+    indices = rewrite.known(1)
+    if indices is None or indices.min(initial=0) < 0:
+        shape, axis = (
+            rewrite.before("Shape", rewrite.input(0)),
+            rewrite.literal(rewrite.attribute("axis", 0)),
+        )
+        given = rewrite.before("Cast", rewrite.input(1), to=INT64)
+        rewrite.set_input(1, rewrite.before("Mod", given, rewrite.before("Gather", shape, axis)))
+    if rewrite.operator == "ScatterElements":
+        renamed("Scatter")(rewrite)
+
+
+def _gemm(rewrite: Rewrite) -> None:
+    if not rewrite.input(2):
+        rewrite.set_input(2, rewrite.literal([0], rewrite.dtype()))
+
+
+def _per_tensor(rewrite: Rewrite) -> None:
+    rewrite.require(rewrite.shape(1) in ((), (1,)), "it had one scale for the whole tensor")
+    rewrite.pop("axis")
+
+
+def _grid_sample(rewrite: Rewrite) -> None:
+    rewrite.require(len(rewrite.shape()) == 4, "it took only images of rank 4")
+    mode = rewrite.attribute("mode", "linear")
+    rewrite.set("mode", mode if mode == "nearest" else f"bi{mode}")
+
+
+def _dft(rewrite: Rewrite) -> None:
+    axis = int(rewrite.constant(2).item()) if rewrite.input(2) else -2
+    rewrite.set("axis", axis + len(rewrite.shape()) if axis < 0 else axis)
+    del rewrite.inputs[2:]
+
+
+def _roi_align(rewrite: Rewrite) -> None:
+    rewrite.require(
+        rewrite.pop("coordinate_transformation_mode") == "output_half_pixel",
+        "it had no half_pixel mode",
+    )
+
+
+def _hamming(rewrite: Rewrite) -> None:
+    for name, value in HAMMING.items():
+        rewrite.require(
+            rewrite.pop(name) == numpy.float32(value), "its coefficients were 25/46 and 21/46"
+        )
+
+
+def _mod(rewrite: Rewrite) -> None:
+    rewrite.require(
+        rewrite.attribute("fmod") or rewrite.dtype().kind in "iu",
+        "it took floats only with fmod = 1",
+    )
+
+
+def _same_shapes(rewrite: Rewrite) -> None:
+    shapes = {rewrite.shape(index) for index in range(len(rewrite.inputs))}
+    rewrite.require(len(shapes) == 1 and None not in shapes.pop(), "it did not broadcast")
+
+
+_WITH_AXES = f"""{REDUCTIONS} {SOFTMAXES} ReduceSum ArgMax ArgMin Compress Concat Flatten Split
+    Squeeze Unsqueeze"""
+
+DOWNGRADES = by_operator(
+    {
+        ("Max Min Mean Sum", 8): _same_shapes,
+        ("Scan", 9): refusing("it had a batch axis"),
+        ("Upsample", 9): _as_attributes("scales"),
+        ("Dropout", 10): unused_mask,
+        ("Resize", 10): _upsample,
+        ("Slice", 10): _slice,
+        ("TopK", 10): _as_attributes("k", is_single=True),
+        (_WITH_AXES, 11): _positive_axes,
+        ("Clip", 11): _clip,
+        ("Gather ScatterElements", 11): _positive_indices,
+        ("Gemm", 11): _gemm,
+        ("OneHot", 11): lambda r: r.require(
+            r.constant(0).min(initial=0) >= 0, "it had no negative indices"
+        ),
+        ("Pad", 11): _pad_attributes,
+        ("Resize", 11): _resize_11,
+        ("Slice", 11): _slice_axes,
+        ("Constant", 12): _constant,
+        ("Dropout", 12): _dropout,
+        (SOFTMAXES, 13): _softmax,
+        ("QuantizeLinear DequantizeLinear", 13): _per_tensor,
+        ("Resize", 13): _resize_13,
+        ("Split", 13): _as_attributes("split"),
+        ("Squeeze Unsqueeze", 13): _as_attributes("axes"),
+        ("ReduceSum", 13): _reduce,
+        ("BatchNormalization", 14): one_output,
+        ("Reshape", 14): _reshape,
+        ("CastLike", 15): _cast_like,
+        ("Shape", 15): _shape,
+        ("RoiAlign", 16): _roi_align,
+        (REDUCTIONS, 18): _reduce,
+        ("Pad", 18): _pad_axes,
+        ("ScatterElements ScatterND", 18): _without("reduction", "max", "min"),
+        ("Split", 18): _split,
+        ("Pad", 19): _without("mode", "wrap"),
+        ("Resize", 19): _without("coordinate_transformation_mode", "half_pixel_symmetric"),
+        ("DFT", 20): _dft,
+        ("GridSample", 20): _grid_sample,
+        ("GroupNormalization", 21): refusing("its scale and bias were by group, not by channel"),
+        ("Attention", 24): lambda r: r.require(
+            not r.input(3), "its mask could not be shorter than the keys"
+        ),
+        ("Mod", 28): _mod,
+        ("HammingWindow", 29): _hamming,
+        ("ScatterElements ScatterND", 29): _without("reduction", "mean"),
+    }
+)

@@ -1,0 +1,87 @@
+"""Replaces each call of a model's functions by the function's nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from onnxc import limits
+from onnxc.diagnostics import quoted
+from onnxc.ir.graph import Function, FunctionKey, Graph, Node, canonical_domain
+from onnxc.passes.conversion import Converter
+from onnxc.passes.instances import instantiate
+from onnxc.passes.job import Job, Pass, Untransformable
+from onnxc.wire.decode import decode
+
+
+def _inline(job: Job) -> bool:
+    model = job.model
+    if not model.functions:
+        return False
+    if "training_info" in decode("Model", model.header.encoded):
+        raise Untransformable("its training graphs may call the functions too")
+    inliner = _Inliner(job)
+    if inliner.size(model.graph, ()) > limits.INLINED_NODES:
+        raise Untransformable(f"the calls expand to more than {limits.INLINED_NODES:,} nodes")
+    inliner.expand(model.graph)
+    used = {node.op.key[0] for node in model.graph.all_nodes()}
+    for domain in {each.key[0] for each in model.functions} - used - {""}:
+        model.opsets.pop(domain, None)
+    model.functions = []
+    return True
+
+
+INLINE = Pass("cannot inline {}", _inline)
+
+
+class _Inliner:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._functions = {each.key: each for each in job.model.functions}
+        self._sizes: dict[FunctionKey, int] = {}
+
+    def size(self, body: Graph, open_calls: tuple[FunctionKey, ...]) -> int:
+        """How many nodes the calls in a body will add."""
+        total = 0
+        for node in body.all_nodes():
+            key = node.op.key
+            if key in open_calls or len(open_calls) > limits.CALL_DEPTH:
+                raise Untransformable(
+                    f"{quoted(node.op.name)} calls itself, or is nested too deeply", node
+                )
+            if key in self._functions and key not in self._sizes:
+                inner = self._functions[key].body
+                self._sizes[key] = len(inner.all_nodes()) + self.size(inner, (*open_calls, key))
+            total += self._sizes.get(key, 0)
+        return total
+
+    def expand(self, graph: Graph) -> None:
+        graph.nodes = list(self._expanded(graph.nodes, graph))
+
+    def _expanded(self, nodes: Sequence[Node], graph: Graph) -> Iterator[Node]:
+        for node in nodes:
+            function = self._functions.get(node.op.key)
+            if function is None:
+                for subgraph in node.op.graphs:
+                    self.expand(subgraph)
+                yield node
+                continue
+            prefix = self._job.names.fresh(node.first_output or node.op.name)
+            body = instantiate(function, node, prefix)
+            self._match_opsets(function, body, node)
+            graph.value_infos += (
+                each
+                for each in body.value_infos
+                if each.name.startswith(f"{prefix}/") and each.form != "checked"
+            )
+            yield from self._expanded(body.nodes, graph)
+
+    def _match_opsets(self, function: Function, body: Graph, call: Node) -> None:
+        for domain, version in function.opsets.items():
+            wanted = self._job.model.opsets.setdefault(domain, version)
+            if wanted != version and not domain:
+                Converter.of_part(self._job, body, function.opsets).move_to(wanted)
+            elif wanted != version and any(
+                canonical_domain(each.op.domain) == domain for each in body.all_nodes()
+            ):
+                versions = f"at {version}, and the model at {wanted}"
+                raise Untransformable(f"the function imports {quoted(domain)} {versions}", call)

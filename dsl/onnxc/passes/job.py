@@ -1,0 +1,57 @@
+"""The one type of pass, and what it works on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from onnxc.checker.model import check_model
+from onnxc.diagnostics import Problem
+from onnxc.ir.editing import Names
+from onnxc.ir.graph import Model, Node
+from onnxc.records import NamedTuple
+from onnxc.source import Source
+
+
+class Untransformable(Exception):
+    def __init__(self, reason: str, node: Node | None = None) -> None:
+        self.reason, self.node = reason, node
+
+
+class Pass(NamedTuple):
+    """`run` says whether it changed anything. `refusal` has `{}` for what it cannot be done to."""
+
+    refusal: str
+    run: Callable[[Job], bool]
+
+
+class Job:
+    """A model under change. Between passes, each graph's `types` hold of every run."""
+
+    def __init__(self, model: Model, source: Source, waived_codes: Collection[str] = ()) -> None:
+        self.model, self._source = model, source
+        self.names = Names(model)
+        self.notices: list[str] = []
+        self._waived = set(waived_codes)
+        # What is wrong before any pass has run is not a pass's doing.
+        self._waived.update(each.code for each in self._errors())
+        if len(self._waived) > len(waived_codes):
+            self.retype()
+
+    def apply(self, step: Pass) -> bool:
+        has_changed = step.run(self)
+        if has_changed and (errors := self._errors()):
+            node = errors[0].subject
+            raise Untransformable(
+                f"there, {errors[0].message}", node if isinstance(node, Node) else None
+            )
+        return has_changed
+
+    def retype(self, model: Model | None = None) -> None:
+        """For a pass that works in rounds, or on a part of the model that it has set apart."""
+        check_model(model or self.model, self._source, lambda _: True, False, False)
+
+    def _errors(self) -> list[Problem]:
+        problems = check_model(
+            self.model, self._source, lambda each: each.code in self._waived, False, False
+        )
+        return [each for each in problems if each.is_error]

@@ -1,0 +1,47 @@
+"""Moves a model and its functions to another opset."""
+
+from __future__ import annotations
+
+from copy import copy
+from functools import partial
+
+from onnxc.checker.versions import lowest_ir_version
+from onnxc.ir.editing import copied
+from onnxc.ir.graph import Function
+from onnxc.operators import native, versions
+from onnxc.passes.conversion import Converter
+from onnxc.passes.inline import INLINE
+from onnxc.passes.job import Job, Pass, Untransformable
+from onnxc.wire.decode import decode
+
+
+def to_opset(target: int) -> Pass:
+    return Pass(f"cannot convert {{}} to opset {target}", partial(_convert, target))
+
+
+def _convert(target: int, job: Job) -> bool:
+    model, newest = job.model, native.newest_versions()[""]
+    before = model.opsets.get("", target)
+    if not 1 <= target <= newest:
+        raise Untransformable(f"the installed onnx knows opsets 1 to {newest}")
+    if before != target and "training_info" in decode("Model", model.header.encoded):
+        raise Untransformable("its training graphs cannot be converted")
+    try:
+        model.functions = [_converted(job, each, target) for each in model.functions]
+    except Untransformable as obstacle:
+        # A call has the types and the attributes that a function alone lacks.
+        job.apply(INLINE)
+        job.notices.append(f"the functions are inlined, since in one of them {obstacle.reason}")
+    Converter(job, model).move_to(target)
+    kept = model.ir_version or 0
+    if target < before:
+        kept = min(kept, versions.IR_VERSIONS["initializer"])
+    model.ir_version = max(kept, lowest_ir_version(model))
+    return True
+
+
+def _converted(job: Job, function: Function, target: int) -> Function:
+    converted = copy(function)
+    converted.body, converted.opsets = copied(function.body), function.opsets | {"": target}
+    Converter.of_part(job, converted.body, function.opsets).move_to(target)
+    return converted

@@ -1,0 +1,176 @@
+"""Adapters to the opset at which an operator changed, from the one before it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from onnxc.ir.graph import Declared, Graph, Node, Op
+from onnxc.passes.rewrite import Rewrite
+
+Adapter = Callable[[Rewrite], None]
+
+REDUCTIONS = """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
+    ReduceProd ReduceSumSquare"""
+SOFTMAXES = "Softmax LogSoftmax Hardmax"
+HAMMING = {"alpha": 25 / 46, "beta": 21 / 46}
+
+
+def by_operator(table: dict[tuple[str, int], Adapter]) -> dict[tuple[str, int], Adapter]:
+    return {
+        (name, opset): adapter
+        for (names, opset), adapter in table.items()
+        for name in names.split()
+    }
+
+
+def refusing(reason: str) -> Adapter:
+    return lambda rewrite: rewrite.require(False, reason)
+
+
+def _as_inputs(*names: str, dtype: Any = numpy.int64) -> Adapter:
+    def adapt(rewrite: Rewrite) -> None:
+        for index, name in enumerate(names, 1):
+            if (value := rewrite.pop(name)) is not None:
+                rewrite.set_input(index, rewrite.literal(value, dtype or rewrite.dtype()))
+
+    return adapt
+
+
+def _softmax(rewrite: Rewrite) -> None:
+    """It used to work on the matrix that Flatten gives, and now works along one axis."""
+    axis, shape, source = rewrite.attribute("axis", 1), rewrite.type().shape, rewrite.input(0)
+    if axis != -1 and (shape is None or axis != len(shape) - 1):
+        rewrite.set_input(0, rewrite.before("Flatten", source, axis=axis))
+        rewrite.after("Reshape", rewrite.before("Shape", source))
+    rewrite.set("axis", -1)
+
+
+def _pad(rewrite: Rewrite) -> None:
+    rewrite.set_input(1, rewrite.literal(rewrite.pop("pads")))
+    if value := rewrite.pop("value"):
+        rewrite.set_input(2, rewrite.literal(value, rewrite.dtype()))
+
+
+def _resize_11(rewrite: Rewrite) -> None:
+    if rewrite.attribute("mode", "nearest") == "nearest":
+        # onnxruntime rounds down on an axis that grows, and up on one that shrinks.
+        scales = rewrite.known(1)
+        is_upsample = rewrite.outputs[0] in rewrite.marks
+        grows = is_upsample or bool((rewrite.constant(1) >= 1).all())
+        rewrite.require(
+            grows or (scales is not None and (scales <= 1).all()), "it both grows and shrinks"
+        )
+        rewrite.set("nearest_mode", "floor" if grows else "ceil")
+    rewrite.set("coordinate_transformation_mode", "asymmetric")
+    rewrite.inputs.insert(1, rewrite.literal([], numpy.float32))
+
+
+def _upsample(rewrite: Rewrite) -> None:
+    rewrite.operator = "Resize"
+    if rewrite.attribute("mode") == "bilinear":
+        rewrite.set("mode", "linear")
+    rewrite.marks.add(rewrite.outputs[0])  # so no scale is below 1
+
+
+def _resize_13(rewrite: Rewrite) -> None:
+    mode = rewrite.attribute("coordinate_transformation_mode")
+    rewrite.require(mode != "tf_half_pixel_for_nn", "tf_half_pixel_for_nn is gone")
+    if mode != "tf_crop_and_resize":
+        rewrite.set_input(1, "")
+    if rewrite.input(3):
+        rewrite.set_input(2, "")
+
+
+def _split(rewrite: Rewrite) -> None:
+    if not rewrite.input(1):
+        rewrite.set("num_outputs", len(rewrite.outputs))
+
+
+def _grid_sample(rewrite: Rewrite) -> None:
+    rewrite.set("mode", rewrite.attribute("mode", "bilinear").removeprefix("bi"))
+
+
+def _hamming(rewrite: Rewrite) -> None:
+    for name, value in HAMMING.items():
+        rewrite.set(name, value)
+
+
+def _numpy_broadcast(rewrite: Rewrite) -> None:
+    rewrite.pop("broadcast")
+    if (axis := rewrite.pop("axis")) is not None:
+        left, right = len(rewrite.shape(0)), len(rewrite.shape(1))
+        if added := list(range(right, left - axis % max(left, 1))):
+            rewrite.set_input(1, rewrite.before("Unsqueeze", rewrite.input(1), axes=added))
+
+
+def _scan(rewrite: Rewrite) -> None:
+    """It lost its batch axis, so an outer Scan now walks along that."""
+    rewrite.require(not rewrite.input(0), "it no longer takes the lengths of its sequences")
+    if (directions := rewrite.pop("directions")) is not None:
+        rewrite.set("scan_input_directions", directions)
+    inputs, outputs = (
+        [rewrite.fresh() for _ in names] for names in (rewrite.inputs[1:], rewrite.outputs)
+    )
+    body = Graph("one_of_the_batch")
+    body.nodes = [Node(Op("Scan", rewrite.attributes), inputs, outputs, rewrite.origin)]
+    body.inputs, body.outputs = list(map(Declared, inputs)), list(map(Declared, outputs))
+    rewrite.become("Scan", rewrite.inputs[1:], body=body, num_scan_inputs=len(inputs))
+
+
+def one_output(rewrite: Rewrite) -> None:
+    rewrite.require(
+        not any(rewrite.outputs[1:]), "its outputs after the first changed their meaning"
+    )
+    del rewrite.outputs[1:]
+
+
+def unused_mask(rewrite: Rewrite) -> None:
+    """A Dropout's mask became bool at opset 10."""
+    if len(rewrite.outputs) > 1 and not rewrite.facts.uses[rewrite.outputs[1]]:
+        del rewrite.outputs[1:]
+    one_output(rewrite)
+
+
+def renamed(name: str) -> Adapter:
+    return lambda rewrite: setattr(rewrite, "operator", name)
+
+
+UPGRADES = by_operator(
+    {
+        ("Concat", 4): lambda r: r.set("axis", r.attribute("axis", 1)),
+        ("Reshape", 5): _as_inputs("shape"),
+        ("Add Sub Mul Div Pow And Or Xor Equal Greater Less Gemm", 7): _numpy_broadcast,
+        ("BatchNormalization Dropout", 7): lambda r: r.require(
+            r.pop("is_test"), "it is set to train"
+        ),
+        ("PRelu", 7): lambda r: r.require(
+            set(r.shape(1)) <= {1}, "its slope now broadcasts differently"
+        ),
+        ("Scan", 9): _scan,
+        ("Upsample", 9): _as_inputs("scales", dtype=numpy.float32),
+        ("Upsample", 10): _upsample,
+        ("Dropout", 10): unused_mask,
+        ("Slice", 10): _as_inputs("starts", "ends", "axes"),
+        ("TopK", 10): lambda r: r.set_input(1, r.literal([r.pop("k")])),
+        ("Clip", 11): _as_inputs("min", "max", dtype=None),
+        ("Pad", 11): _pad,
+        ("Resize", 11): _resize_11,
+        ("Scatter", 11): renamed("ScatterElements"),
+        ("Dropout", 12): _as_inputs("ratio", dtype=numpy.float32),
+        (SOFTMAXES, 13): _softmax,
+        ("ReduceSum Squeeze Unsqueeze", 13): _as_inputs("axes"),
+        ("Resize", 13): _resize_13,
+        ("Split", 13): _as_inputs("split"),
+        ("BatchNormalization", 14): one_output,
+        ("RoiAlign", 16): lambda r: r.set("coordinate_transformation_mode", "output_half_pixel"),
+        (REDUCTIONS, 18): _as_inputs("axes"),
+        ("Split", 18): _split,
+        ("DFT", 20): lambda r: r.set_input(2, r.literal(r.pop("axis", 1))),
+        ("GridSample", 20): _grid_sample,
+        ("GroupNormalization", 21): refusing("its scale and bias are now by channel, not by group"),
+        ("HammingWindow", 29): _hamming,
+    }
+)

@@ -1,1 +1,0 @@
-"""Jobs that need a ModelProto: transforming, running, testing, comparing, drawing, exporting."""

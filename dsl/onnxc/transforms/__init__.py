@@ -1,1 +1,0 @@
-"""Model to model. Each transform keeps the results, or raises `Untransformable`."""
