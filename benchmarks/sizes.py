@@ -1,7 +1,7 @@
 """Counts the values whose every size is known, beside onnxruntime's `symbolic_shape_infer`.
 
 Usage: sizes.py [MODEL.onnx...]. A size is known if it is a number or is written in the inputs'
-symbols. Constant nodes are left out. The times are of a first run, in a process of its own.
+symbols. Constant nodes are left out. Each time is of one whole call, in a process of its own.
 """
 
 import re
@@ -17,6 +17,7 @@ from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 import onnxc
 
 FUNCTIONS = {"min", "max", "Min", "Max", "floor", "ceiling", "Mod"}
+WARM_UP = '<ir_version: 8, opset_import: ["": 17]> g (float[N] x) => (float[N] y) { y = Relu(x) }'
 
 
 def words(text):
@@ -51,6 +52,7 @@ def theirs(model):
 
 
 def measure(infer, path):
+    infer(onnx.parser.parse_model(WARM_UP))  # so that no import is timed
     model = onnx.load(path)
     start = time.perf_counter()
     try:
