@@ -178,6 +178,9 @@ def _tree_ensemble(node: Node) -> Shapes:
         children = zip(node.attribute(name), node.attribute(f"nodes_{side}leafs"), strict=False)
         if any(not 0 <= child < (counts[bool(is_leaf)] or 0) for child, is_leaf in children):
             raise node.wrong_attribute(name, "name nodes and leaves that exist")
+    for name, count in (("tree_roots", counts[0]), ("leaf_targetids", node.attribute("n_targets"))):
+        if any(exceeds(each + 1, count) for each in node.attribute(name)):
+            raise node.wrong_attribute(name, f"hold only numbers below {count}")
     node.need_among("post_transform", 0, 1, 2, 3, 4)
     node.need_among("aggregate_function", 0, 1, 2, 3)
     return _tree_regressor(node)

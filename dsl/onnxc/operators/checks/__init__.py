@@ -54,7 +54,7 @@ _CHECKS = {
     "numeric": {
         "cumulative": "CumSum CumProd",
         "dft": "DFT",
-        "generator": """Bernoulli EyeLike RandomNormal RandomNormalLike RandomUniform
+        "element_type": """Bernoulli BitCast EyeLike RandomNormal RandomNormalLike RandomUniform
             RandomUniformLike""",
         "einsum": "Einsum",
         "lp_normalization": "LpNormalization",

@@ -11,10 +11,9 @@ _MASK = "batch, query heads, query length, past and new key length"
 
 
 def attention(node: Node) -> None:
-    if node.rank(0) == node.rank(1) == 4 and differ(node.size(0, 3), node.size(1, 3)):
+    head_sizes = node.size(0, 3), node.size(1, 3)
+    if node.rank(0) == node.rank(1) == 4 and differ(*head_sizes) and 1 not in head_sizes:
         raise node.wrong_input(1, f"with the head size of {operand(0)}")
-    if node.rank(1) == node.rank(2) and differ(node.size(1, -2), node.size(2, -2)):
-        raise node.wrong_input(2, f"with the length of {operand(1)}")
     # From opset 25 onnxruntime runs the operator's function, which broadcasts and mixes ranks.
     with node.tolerated(node.signature.since >= 25):
         _check_attention(node)

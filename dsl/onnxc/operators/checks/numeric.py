@@ -81,10 +81,11 @@ def _sizes_by_letter(term: str, shape: Shape | None) -> list[tuple[str, Dim]]:
     return list(zip(letters, shape, strict=True))
 
 
-def generator(node: Node) -> None:
-    if node.attribute("dtype") == 0:
+def element_type(node: Node) -> None:
+    name = "to" if node.name == "BitCast" else "dtype"
+    if node.attribute(name) == 0:
         with node.tolerated():
-            raise node.wrong_attribute("dtype", "be an element type")
+            raise node.wrong_attribute(name, "be an element type")
 
 
 def stft(node: Node) -> None:
