@@ -41,6 +41,16 @@ def _signal_of_rank_2(use: Use) -> Sequence[Type] | None:
     return _with_input(use, 0, tensor(signal.element, (*signal.shape, 1)))
 
 
+def _top_none(use: Use) -> Sequence[Type] | None:
+    shape = use.shape(0)
+    if use.input(1).data != (0,) or use.shape(1) != (1,):
+        return None
+    if shape is None:
+        return use.outputs
+    axis = use.axis(use.attribute("axis", -1), len(shape))
+    return [each._replace(shape=(*shape[:axis], 0, *shape[axis + 1 :])) for each in use.outputs]
+
+
 def _sizes_of_any_rank(use: Use) -> None:
     """onnxruntime reads the sizes in row order, whatever their rank."""
     index = len(use.inputs) - 1
@@ -56,4 +66,5 @@ _LENIENCIES: dict[str, Callable[[Use], Sequence[Type] | None]] = {
     "ConstantOfShape": _sizes_of_any_rank,
     "Expand": _sizes_of_any_rank,
     "STFT": _signal_of_rank_2,
+    "TopK": _top_none,
 }
