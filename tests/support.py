@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "tests/data/every_construct.onnxtxt"
 ONNXC = [sys.executable, "-m", "onnxc"]
 ONNX_RELEASE = tuple(map(int, onnx.__version__.split(".")[:2]))
+RUNTIME_RELEASE = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 RELU = "agraph (float[N] A) => (float[N] B) { B = Relu(A) }\n"
 
 

@@ -6,7 +6,7 @@ import mutations
 import pytest
 
 import onnxc
-from support import floats, in_onnxruntime, node_cases
+from support import RUNTIME_RELEASE, floats, in_onnxruntime, node_cases
 
 
 def test_few_mutants_that_onnxruntime_refuses_get_no_diagnostic():
@@ -16,7 +16,8 @@ def test_few_mutants_that_onnxruntime_refuses_get_no_diagnostic():
         names[word].append(f"{outcome.name}: {message}")
     assert len(names["caught"]) > 200
     assert len(names["missed"]) < 0.03 * len(names["caught"]), names["missed"]
-    assert names["false error"] == []
+    # Older kernels check less, and read past the end of a tensor that is too small.
+    assert names["false error"] == [] or RUNTIME_RELEASE < (1, 32)
     assert [each for each in names["warned"] if each.count(": ") == 1 and "_mean" not in each] == []
 
 

@@ -15,7 +15,7 @@ import onnxc
 from onnxc.ir import sizes
 from onnxc.operators import native
 from random_shapes import Step
-from support import errors, write
+from support import RUNTIME_RELEASE, errors, write
 
 REFUSALS = (
     runtime.Fail,
@@ -125,6 +125,7 @@ def is_refused_with_reason(text, runs):
     return bool(found)
 
 
+@pytest.mark.skipif(RUNTIME_RELEASE < (1, 32), reason="some of the programs crash older kernels")
 @pytest.mark.parametrize(
     "batch", [*range(2), *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 24))]
 )

@@ -10,7 +10,7 @@ from onnx import helper
 
 import onnxc
 from onnxc.operators import microsoft
-from support import errors, floats, in_onnxruntime, write
+from support import RUNTIME_RELEASE, errors, floats, in_onnxruntime, write
 
 SCALARS = "float s = {0.5}, uint8 z = {1}, int8 i = {0}, int32 two = {2}"
 TREE = "nodes_nodeids = [0, 1, 2], nodes_treeids = [0, 0, 0], nodes_featureids = [1, 0, 0], nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], nodes_values = [0.5, 0.0, 0.0], nodes_modes = ['BRANCH_LEQ', 'LEAF', 'LEAF']"
@@ -240,7 +240,7 @@ def test_every_rule_has_a_case():
 def test_what_onnxruntime_refuses_is_an_error(domain, line, message):
     text = text_of(domain, line)
     assert [each.message for each in errors(text)] == [message]
-    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32):
+    if RUNTIME_RELEASE < (1, 32):
         return  # older kernels read past the end of some of these
     model = onnxc.parse_model(text)
     with pytest.raises(Exception, match="ONNXRuntimeError"):

@@ -7,14 +7,18 @@ from collections.abc import Callable, Sequence
 from onnxc.ir.types import Type, tensor
 from onnxc.operators import checks, upstream
 from onnxc.operators.checks.demands import product
-from onnxc.operators.operation import Mismatch, Use, operand
+from onnxc.operators.operation import AttributeValue, Mismatch, Operation, Use, operand
 from onnxc.operators.rules import RULES
+from onnxc.wire.encode import ATTRIBUTE
+from onnxc.wire.schema import ATTRIBUTE_KINDS
 
 
 def results(use: Use) -> Sequence[Type]:
     if use.signature.domain:
         return upstream.infer(use)
     checks.guard(use)
+    if use.name == "STFT" and use.attribute("onesided") is None:
+        use = _with_default(use, "onesided", 1)  # old releases of onnx infer as if it were 0
     try:
         return _by_rule(use)
     except Mismatch:
@@ -26,6 +30,15 @@ def results(use: Use) -> Sequence[Type]:
 def _by_rule(use: Use) -> Sequence[Type]:
     rule = RULES.get(use.name)
     return (rule and rule(use)) or upstream.infer(use)
+
+
+def _with_default(use: Use, name: str, value: int) -> Use:
+    payload = ATTRIBUTE.integer("i", value) + ATTRIBUTE.integer(
+        "type", ATTRIBUTE_KINDS["int"].number
+    )
+    attributes = use.operation.attributes | {name: AttributeValue("int", payload, value)}
+    operation = Operation(use.signature, use.operation.opset, attributes, use.operation.has_outputs)
+    return Use(operation, use.signature, use.inputs, use.outputs)
 
 
 def _with_input(use: Use, index: int, given: Type) -> Sequence[Type]:
