@@ -7,6 +7,7 @@ from functools import cache
 import onnx
 
 from onnxc.syntax.generate import grammar_parser
+from onnxc.syntax.lexer import MARKS
 from support import SAMPLE, sources
 
 STRINGS = [
@@ -116,6 +117,7 @@ WORDS = [
         "def",
         "test",
     ],
+    *"== < >= & | ~ ** % += if else for in while static yield const".split(),
     '"',
     '""',
     "\n",
@@ -167,7 +169,12 @@ TERMINALS = {
     "STRING": ['"x"', '""', '"a b"', '"location"'],
     "ESCAPED_STRING": ['e"\\n"'],
     "CONSTRUCTOR": ["seq", "map", "optional", "sparse_tensor", "opaque"],
-    **{f"_{word.upper()}": [word] for word in ("import", "extern", "as", "test")},
+    **{f"_{word.upper()}": [word] for word in ("import", "extern", "as", "test", "const")},
+    **{f"_{word.upper()}": [word] for word in ("if", "else", "for", "in", "while", "yield")},
+    **{terminal: [mark] for terminal, mark in MARKS.items()},
+    "STATIC": ["static"],
+    "POSITION": ["\b.0"],
+    "_INDEX": ["\b["],
     "DEF": ["def"],
 }
 
@@ -193,4 +200,5 @@ def from_grammar(rng, symbol="definition", depth=0):
         return rng.choice(spellings[symbol])
     choices = rng.choices(rules[symbol], k=1 + depth // 3) if depth < 25 else rules[symbol]
     expansion = min(choices, key=lambda one: sum(lengths[each] for each in one))
-    return " ".join(from_grammar(rng, each, depth + 1) for each in expansion)
+    text = " ".join(from_grammar(rng, each, depth + 1) for each in expansion)
+    return text if depth else re.sub(" *\b", "", text)  # a backspace marks what must touch

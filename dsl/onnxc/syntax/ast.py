@@ -45,12 +45,15 @@ class Broken(NamedTuple):
 
 
 class TensorType(NamedTuple):
-    """`dims` holds spellings; it is None with no brackets. A lone word is read as one of these."""
+    """A lone word is read as one of these, and has None for `dims`.
+
+    A dimension that is a lone name, string, number or `?` is held as its spelling.
+    """
 
     start: int
     end: int
     element: str
-    dims: tuple[str, ...] | None
+    dims: tuple[str | Expression, ...] | None
 
 
 class ComposedType(NamedTuple):
@@ -91,7 +94,7 @@ class Elements(NamedTuple):
 
     start: int
     end: int
-    items: Sequence[Number | String]
+    items: Sequence[Element]
     fills: bool = False
 
 
@@ -163,7 +166,16 @@ class Call(NamedTuple):
     end: int
     operator: Operator
     attributes: Items[Attribute] | None
-    arguments: Items[Expression]
+    arguments: Items[Argument]
+
+
+class NamedOperand(NamedTuple):
+    """`name = value` among a call's arguments."""
+
+    start: int
+    end: int
+    name: Name
+    value: Expression
 
 
 class Step(NamedTuple):
@@ -184,6 +196,50 @@ class Negation(NamedTuple):
     start: int
     end: int
     operand: Expression
+
+
+class Inversion(NamedTuple):
+    start: int
+    end: int
+    operand: Expression
+
+
+class Power(NamedTuple):
+    start: int
+    end: int
+    base: Expression
+    exponent: Expression
+
+
+class Member(NamedTuple):
+    """`base.name`; the name may be all digits, as in `w.layers.0`."""
+
+    start: int
+    end: int
+    base: Expression
+    name: Name
+
+
+class Slice(NamedTuple):
+    start: int
+    end: int
+    lower: Expression | None
+    upper: Expression | None
+    step: Expression | None
+
+
+class Ellipsis(NamedTuple):
+    start: int
+    end: int
+
+
+class Index(NamedTuple):
+    """A lone name in the brackets, at the end of a statement, may be the next node's label."""
+
+    start: int
+    end: int
+    base: Expression
+    items: Items[Subscript]
 
 
 class Parenthesized(NamedTuple):
@@ -212,6 +268,46 @@ class Assign(NamedTuple):
     targets: Sequence[Target]
     value: Expression
     annotation: Message | None = None
+
+
+class Update(NamedTuple):
+    """`name += value` and its kin; `symbol` lacks the `=`."""
+
+    start: int
+    end: int
+    name: Name
+    symbol: str
+    value: Expression
+
+
+class Yield(NamedTuple):
+    start: int
+    end: int
+    name: Name
+    value: Expression
+
+
+class If(NamedTuple):
+    """`orelse` is an `If` for `else if`, which is static if this one is."""
+
+    start: int
+    end: int
+    is_static: bool
+    condition: Expression
+    body: Items[Statement]
+    orelse: Items[Statement] | If | None
+
+
+class For(NamedTuple):
+    """`for target in iterable`, `while condition`, or both in one."""
+
+    start: int
+    end: int
+    is_static: bool
+    target: Name | None
+    iterable: Expression | None
+    condition: Expression | None
+    body: Items[Statement]
 
 
 class PlainNodes(NamedTuple):
@@ -280,6 +376,14 @@ class Import(NamedTuple):
     end: int
     target: Name
     alias: Name | None
+    attributes: Items[Attribute] | None = None
+
+
+class Const(NamedTuple):
+    start: int
+    end: int
+    name: Name
+    value: Expression
 
 
 class Extern(NamedTuple):
@@ -310,11 +414,15 @@ class File(NamedTuple):
 
 Type = TensorType | ComposedType
 Data = Numbers | Elements | ListValue | Message
-Value = Number | String | Reference | Type | Tensor | Graph | ListValue | Numbers | Message
-Expression = Name | Number | Reference | Call | Chain | Negation | Parenthesized | Array
+Element = Number | String | Reference | Parenthesized
+Value = Element | Type | Tensor | Graph | ListValue | Numbers | Message
+Operation = Call | Chain | Negation | Inversion | Power | Member | Index
+Expression = Name | Number | Reference | Parenthesized | Array | Tensor | Operation
+Argument = Expression | NamedOperand
+Subscript = Expression | Slice | Ellipsis
 Declarations = Items[Declaration | PlainDeclarations | Broken]
-Statement = Assign | PlainNodes | Broken
-Item = Header | Import | Extern | Graph | Test | Broken
+Statement = Assign | Update | Yield | If | For | PlainNodes | Broken
+Item = Header | Import | Const | Extern | Graph | Test | Broken
 
 # The element of the type `?`, which says that a value has no type.
 UNTYPED = "?"

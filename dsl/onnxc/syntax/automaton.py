@@ -32,15 +32,39 @@ RULES: list[tuple[str, int, Callable[..., Any] | None, tuple[int, ...]]] = [
 ]
 
 
+class _PassedOn(dict[tuple[int, int, str], int]):
+    """The top state once all rules that only pass their symbol on are reduced.
+
+    The key is the top two states and the next terminal. An operand passes through a rule for each
+    level of precedence, and this makes one step of them.
+    """
+
+    def __missing__(self, key: tuple[int, int, str]) -> int:
+        below, state, terminal = key
+        while (action := ACTIONS[state].get(terminal, 0)) < 0:
+            name, length, build, _ = RULES[~action]
+            if length != 1 or build:
+                break
+            state = ACTIONS[below][name]
+        self[key] = state
+        return state
+
+
+PASSED_ON = _PassedOn()
+
+
 def after(states: list[int], terminal: str) -> list[int] | None:
     """The stack of states once a terminal is read, or None if it cannot come next."""
     states = states[:]
     while (action := ACTIONS[states[-1]].get(terminal)) is not None:
         if action >= 0:
             return [*states, action]
-        name, length, _, _ = RULES[~action]
-        del states[len(states) - length :]
-        states.append(ACTIONS[states[-1]][name])
+        name, length, build, _ = RULES[~action]
+        if length == 1 and build is None:
+            states[-1] = PASSED_ON[states[-2], states[-1], terminal]
+        else:
+            del states[len(states) - length :]
+            states.append(ACTIONS[states[-1]][name])
         if terminal == END and states[-1] in END_STATES:
             return states
     return None

@@ -9,13 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from onnxc import limits
+from onnxc.diagnostics import Problem
+from onnxc.source import Span
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted, value_of
 
 T = TypeVar("T")
 
 # Rules whose symbols are a node's fields.
-import_ = ast.Import
+const = ast.Const
 extern = ast.Extern
 test = ast.Test
 graph = ast.Graph
@@ -29,6 +32,12 @@ tensor = ast.Tensor
 number = ast.Number
 call = ast.Call
 parenthesize = ast.Parenthesized
+named_operand = ast.NamedOperand
+power = ast.Power
+invert = ast.Inversion
+slice = ast.Slice
+ellipsis = ast.Ellipsis
+yield_ = ast.Yield
 
 
 def _listing(node: Callable[[int, int, Any], T]) -> Callable[[int, int, Any], T]:
@@ -58,6 +67,16 @@ def close_slots(start: int, end: int, slots: list[T | None]) -> list[T | None]:
 
 def file(start: int, end: int, items: list[ast.Item] | None) -> list[ast.Item]:
     return items or []
+
+
+def import_(
+    start: int,
+    end: int,
+    target: ast.Name,
+    options: ast.Items[ast.Attribute] | None,
+    alias: ast.Name | None,
+) -> ast.Import:
+    return ast.Import(start, end, target, alias, options)
 
 
 def definition(
@@ -121,10 +140,43 @@ def assign(
     return ast.Assign(start, end, label, targets, value, annotation)
 
 
+def update(start: int, end: int, name: ast.Name, symbol: str, value: ast.Expression) -> ast.Update:
+    return ast.Update(start, end, name, symbol[:-1], value)
+
+
+def if_(
+    start: int,
+    end: int,
+    static: str | None,
+    condition: ast.Expression,
+    body: ast.Items[ast.Statement],
+    orelse: ast.Items[ast.Statement] | ast.If | None,
+) -> ast.If:
+    whole = ast.If(start, end, False, condition, body, orelse)
+    return _made_static(whole) if static else whole
+
+
+def _made_static(branch: ast.If) -> ast.If:
+    orelse = branch.orelse
+    if isinstance(orelse, ast.If) and not orelse.is_static:
+        orelse = _made_static(orelse)
+    return branch._replace(is_static=True, orelse=orelse)
+
+
+def for_(start: int, end: int, static: str | None, *parts: Any) -> ast.For:
+    return ast.For(start, end, static is not None, *parts)
+
+
+def while_(
+    start: int, end: int, condition: ast.Expression, body: ast.Items[ast.Statement]
+) -> ast.For:
+    return ast.For(start, end, False, None, None, condition, body)
+
+
 def arguments(
-    start: int, end: int, slots: list[ast.Expression | None] | None
-) -> ast.Items[ast.Expression]:
-    items: list[ast.Expression] = []
+    start: int, end: int, slots: list[ast.Argument | None] | None
+) -> ast.Items[ast.Argument]:
+    items: list[ast.Argument] = []
     for slot in slots or ():
         items.append(slot or _omitted(items[-1].end if items else start + 1))
     return ast.Items(start, end, items)
@@ -134,7 +186,7 @@ def call_with_attributes_last(
     start: int,
     end: int,
     operator: ast.Operator,
-    arguments: ast.Items[ast.Expression],
+    arguments: ast.Items[ast.Argument],
     attributes: ast.Items[ast.Attribute],
 ) -> ast.Call:
     return ast.Call(start, end, operator, attributes, arguments)
@@ -150,17 +202,68 @@ def operator(
     return ast.Operator(start, end, text, domain, parts[-1].value, overload and overload.value)
 
 
-def _binary(symbol: str) -> Callable[[int, int, ast.Expression, ast.Expression], ast.Chain]:
-    def build(start: int, end: int, left: ast.Expression, right: ast.Expression) -> ast.Chain:
-        if isinstance(left, ast.Chain):
-            left.steps.append(ast.Step(symbol, right))
-            return ast.Chain(start, end, left.first, left.steps)
-        return ast.Chain(start, end, left, [ast.Step(symbol, right)])
+def chain(
+    start: int, end: int, left: ast.Expression, symbol: str, right: ast.Expression
+) -> ast.Chain:
+    if isinstance(left, ast.Chain):
+        left.steps.append(ast.Step(symbol, right))
+        return ast.Chain(start, end, left.first, left.steps)
+    return ast.Chain(start, end, left, [ast.Step(symbol, right)])
 
-    return build
+
+def members(start: int, end: int, path: list[ast.Name]) -> ast.Expression:
+    whole: ast.Expression = path[0]
+    for part in path[1:]:
+        whole = member(start, part.end, whole, part)
+    return whole
 
 
-add, subtract, multiply, divide, matmul = map(_binary, "+-*/@")
+def member(start: int, end: int, base: ast.Expression, name: ast.Name) -> ast.Member:
+    _limit_selectors(base, end)
+    return ast.Member(start, end, base, name)
+
+
+def numbered_member(start: int, end: int, base: ast.Expression, position: str) -> ast.Member:
+    digits = position[1:]
+    return member(start, end, base, ast.Name(end - len(digits), end, digits, digits))
+
+
+def index(start: int, end: int, base: ast.Expression, items: ast.Items[ast.Subscript]) -> ast.Index:
+    _limit_selectors(base, end)
+    return ast.Index(start, end, base, items)
+
+
+def index_path(
+    start: int, end: int, path: list[ast.Name], items: ast.Items[ast.Subscript]
+) -> ast.Index:
+    return index(start, end, members(start, path[-1].end, path), items)
+
+
+def _limit_selectors(base: ast.Expression, end: int) -> None:
+    """Each makes the tree deeper, but not the parser's stack, where other nesting is counted."""
+    for _ in range(limits.SELECTORS):
+        if not isinstance(base, (ast.Member, ast.Index)):
+            return
+        base = base.base
+    message = f"this has more than {limits.SELECTORS} indices and members in a row"
+    raise Problem("limit", Span(base.start, end), message, help="name some of the inner parts")
+
+
+def scalar_operand(start: int, end: int, path: list[ast.Name], data: ast.Data) -> ast.Tensor:
+    element = ".".join([part.text for part in path])
+    return ast.Tensor(start, end, scalar_type(start, path[-1].end, element), None, data)
+
+
+def tensor_operand(
+    start: int, end: int, path: list[ast.Name], sizes: ast.Items[ast.Subscript], data: ast.Data
+) -> ast.Tensor:
+    dims: list[str | ast.Expression] = []
+    for size in sizes.items:
+        if isinstance(size, (ast.Slice, ast.Ellipsis)):
+            raise Problem("bad_type", Span(size.start, size.end), "expected a size")
+        dims.append(size)
+    element = ".".join([part.text for part in path])
+    return ast.Tensor(start, end, tensor_type(start, sizes.end, element, dims), None, data)
 
 
 def negate(start: int, end: int, operand: ast.Expression) -> ast.Expression:
@@ -173,7 +276,7 @@ def negative_number(start: int, end: int, text: str) -> ast.Number:
     return ast.Number(start, end, f"-{text}")
 
 
-def filled(start: int, end: int, items: list[ast.Number | ast.String]) -> ast.Elements:
+def filled(start: int, end: int, items: list[ast.Element]) -> ast.Elements:
     return ast.Elements(start, end, items, fills=True)
 
 
@@ -187,12 +290,11 @@ def scalar_type(start: int, end: int, element: str) -> ast.TensorType:
     return ast.TensorType(start, end, element, None)
 
 
-def tensor_type(start: int, end: int, element: str, dims: list[str] | None) -> ast.TensorType:
-    return ast.TensorType(start, end, element, tuple(dims or ()))
-
-
-def negative_dimension(start: int, end: int, text: str) -> str:
-    return f"-{text}"
+def tensor_type(
+    start: int, end: int, element: str, dims: list[str | ast.Expression] | None
+) -> ast.TensorType:
+    spelled = [dim.text if isinstance(dim, (ast.Name, ast.Number)) else dim for dim in dims or ()]
+    return ast.TensorType(start, end, element, tuple(spelled))
 
 
 def composed_type(

@@ -9,6 +9,7 @@ from typing import Any
 
 from onnxc.diagnostics import Problem
 from onnxc.syntax import ast
+from onnxc.syntax.plain_nodes import bare_names
 
 _NAMES = r'"([^"\n]*)"|([A-Za-z_]\w*)'
 
@@ -45,6 +46,8 @@ class _Marker:
             return node
         claimed_before = self._claimed
         rebuilt = node._make(map(self.within, node))
+        if isinstance(rebuilt, ast.If) and isinstance(rebuilt.orelse, ast.Broken):
+            rebuilt = rebuilt._replace(orelse=ast.Items(*rebuilt.orelse[:2], [rebuilt.orelse]))
         if isinstance(node, ast.Broken):
             self._claimed += errors
         elif self._claimed - claimed_before < errors and (names := _defined_by(node)) is not None:
@@ -56,10 +59,22 @@ class _Marker:
         return bisect_left(self._offsets, node.end + 1) - bisect_left(self._offsets, node.start)
 
 
+def _assigned_in_block(node: Any) -> Sequence[str]:
+    if isinstance(node, ast.PlainNodes):
+        return ",".join(bare_names(node.outputs)).split(",")
+    if isinstance(node, ast.Broken):
+        return node.names
+    return [node.name.value] if isinstance(node, (ast.Target, ast.Yield)) else []
+
+
 def _defined_by(node: Any) -> tuple[str, ...] | None:
     if isinstance(node, ast.Declaration):
         return (node.name.value, *filter(None, [ast.word_of(node.type)]))
     if isinstance(node, ast.Assign):
         words = (ast.word_of(target.type) for target in node.targets)
         return (*(target.name.value for target in node.targets), *filter(None, words))
+    if isinstance(node, (ast.Const, ast.Update, ast.Yield)):
+        return (node.name.value,)
+    if isinstance(node, (ast.If, ast.For)):
+        return tuple(name for inner in ast.walk(node) for name in _assigned_in_block(inner))
     return None

@@ -9,15 +9,20 @@ from onnxc import limits
 from onnxc.diagnostics import Problem
 from onnxc.source import Span
 from onnxc.syntax import ast, number_lists, plain_declarations, plain_nodes
-from onnxc.syntax.automaton import ACTIONS, END, END_STATES, RULES
+from onnxc.syntax.automaton import ACTIONS, END, END_STATES, PASSED_ON, RULES
 from onnxc.syntax.lexer import Token, next_token
 
 _OPENERS = frozenset(("(", "[", "{", "<", "@{"))
-_SHORTCUT_STARTS = frozenset(("NAME", "STRING", "[", "{"))
+_SHORTCUT_STARTS = frozenset(("NAME", "STRING", "[", "{", "_DATA"))
 # Brackets are counted only when the stack is deep enough to hold too many.
 _SHALLOW_STACK = limits.BRACKET_DEPTH
-# Unary minus nests with no bracket. Nothing else takes this many states for each bracket.
+# Unary operators, `**` and `else if` nest with no bracket.
 _DEEPEST_STACK = limits.BRACKET_DEPTH * 8
+
+
+def is_less(value: object, state: int) -> bool:
+    """Whether an entry of the stack is a `<` that compares, so that an operand comes next."""
+    return value == "<" and "NUMBER" in ACTIONS[state]
 
 
 class Driver:
@@ -73,16 +78,15 @@ class Driver:
                 return True
             name, length, build, slots = RULES[~action]
             if length == 1 and build is None:
-                states[-1] = ACTIONS[states[-2]][name]
+                states[-1] = PASSED_ON[states[-2], states[-1], terminal]
             else:
                 base = len(states) - length
                 begin = starts[base] if length else start
                 parts = [values[base + slot] if slot >= 0 else None for slot in slots]
                 try:
                     built = build(begin, self.position, *parts) if build else parts[0]
-                except Problem as problem:  # a bad escape in a string
-                    self.problems.append(problem)
-                    built = build and build(begin, self.position, '""')
+                except Problem as problem:
+                    built = self._stand_in(problem, name, begin)
                 values[base:] = (built,)
                 starts[base:] = (begin,)
                 states[base:] = (ACTIONS[states[base - 1]][name],)
@@ -90,17 +94,24 @@ class Driver:
                 return True
         return False
 
+    def _stand_in(self, problem: Problem, rule: str, start: int) -> ast.Name | ast.String:
+        """Notes why a builder refused, and gives something to go on with."""
+        if problem.code == "limit":
+            raise problem
+        self.problems.append(problem)
+        return (ast.String if rule == "string" else ast.Name)(start, self.position, '""', "")
+
     def _shortcut(self, token: Token) -> tuple[str, int, int, Any] | None:
         terminal, start, _ = token
         expected = ACTIONS[self.states[-1]]
-        if "PLAIN_NODES" in expected and terminal != "{" and self._parse_head:
+        if "PLAIN_NODES" in expected and self.text[start] != "{" and self._parse_head:
             if run := plain_nodes.scan(self.text, start, self._calls, self._parse_head):
                 return "PLAIN_NODES", start, run.end, run
         elif "PLAIN_DECLARATIONS" in expected and terminal == "NAME":
             if declarations := plain_declarations.scan(self.text, start):
                 return "PLAIN_DECLARATIONS", start, declarations[-1].end, declarations
-        elif terminal in "{[":
-            shortcut = "NUMBER_BLOCK" if terminal == "{" else "NUMBER_LIST"
+        elif self.text[start] in "{[":
+            shortcut = "NUMBER_LIST" if terminal == "[" else "NUMBER_BLOCK"
             if shortcut in expected and (numbers := number_lists.scan(self.text, start)):
                 return shortcut, start, numbers.end, numbers
         return None
@@ -121,8 +132,8 @@ class Driver:
         """The brackets that are not closed yet, outermost first."""
         return [
             Span(start, start + len(value))
-            for start, value in zip(self.starts, self.values, strict=True)
-            if isinstance(value, str) and value in _OPENERS
+            for start, value, state in zip(self.starts, self.values, self.states, strict=True)
+            if isinstance(value, str) and value in _OPENERS and not is_less(value, state)
         ]
 
     def _limit_depth(self, place: Span) -> None:

@@ -47,12 +47,25 @@ def tables_source() -> str:
             f"PATTERNS = {dict(sorted(patterns.items()))!r}",
             f"START_STATES = {starts!r}",
             f"END_STATES = {sorted(numbers[state] for state in table.end_states.values())!r}",
+            "# The terminals that carry a statement on after an operand.",
+            f"CONTINUATIONS = {sorted(spelling.get(each, each) for each in _continuations(table))}",
             "# A rule's name, length and builder, and which symbols that takes (-1 for None).",
             _listing("RULES: tuple[tuple[str, int, str, tuple[int, ...]], ...]", map(_rule, rules)),
             "# For each state, `action symbol...;`: a state to go to, or the complement of a rule.",
             _listing("STATES", states),
         ]
     )
+
+
+def _continuations(table: Any) -> set[str]:
+    _, after_equals = table.states[table.start_states["statements"]]["EQUAL"]
+    operands = [to for symbol, (_, to) in table.states[after_equals].items() if symbol.islower()]
+    return {
+        str(symbol)
+        for state in operands
+        for symbol, (action, _) in table.states[state].items()
+        if action is Shift and symbol.isupper() and symbol != "NUMBER_BLOCK"
+    }
 
 
 def _listing(name: str, rows: Any) -> str:

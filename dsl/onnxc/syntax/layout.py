@@ -78,6 +78,19 @@ class Break(Block):
         return f"\n{indent}{self._extra_indent}"
 
 
+class Either(Block):
+    """One line if that is given and fits; otherwise the parts, as they lay themselves out."""
+
+    __slots__ = ("_parts",)
+
+    def __init__(self, line: str | None, parts: Parts) -> None:
+        self.flat, self.opener = line, ""
+        self._parts = parts
+
+    def broken(self, indent: str) -> str:
+        return fit(self._parts, indent)
+
+
 class LongTexts:
     """Sets long texts aside behind short marks, since each level of the layout copies its text."""
 

@@ -1,8 +1,10 @@
-"""Cuts text into the grammar's terminals, with the parser's state to tell keywords from names."""
+"""Cuts text into the grammar's terminals, with the parser's state to settle what is ambiguous."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import cache
 
 from onnxc.source import Span
 from onnxc.syntax import tables
@@ -22,6 +24,45 @@ KEYWORDS = {
     "test": "_TEST",
     **dict.fromkeys(("seq", "map", "optional", "sparse_tensor", "opaque"), "CONSTRUCTOR"),
 }
+# The words of constants and blocks, which onnx.parser takes for names everywhere.
+CONTROL_WORDS = {
+    "const": "_CONST",
+    "static": "STATIC",
+    "if": "_IF",
+    "else": "_ELSE",
+    "for": "_FOR",
+    "in": "_IN",
+    "while": "_WHILE",
+    "yield": "_YIELD",
+}
+_TERMINAL_OF = KEYWORDS | CONTROL_WORDS
+
+# The terminals that are a second meaning of some punctuation, or begin as it does.
+MARKS = {
+    "LESS": "<",
+    "_ATTRIBUTES": "<",
+    "_OPTIONS": "<",
+    "_INDEX": "[",
+    "_DATA": "{",
+    "_OVERLOAD": ":",
+    "POSITION": ".",
+}
+
+_GAP = r"(?:\s|(?:#|//).*+)*+"
+_PATTERNS = {
+    **tables.PATTERNS,
+    # Filled braces, and then more of a condition or its block.
+    "data in a condition": (
+        rf'\{{{_GAP}(?:[^{{}}"#]|{tables.PATTERNS["STRING"]}|#.*+)++\}}'
+        rf"{_GAP}(?:[-+*/%@&|^<>{{]|[=!]=|while\b)"
+    ),
+    # Two habits from Python that would make the next line a declaration of an unknown type.
+    "not": (
+        r"not +(?!b?float|double|u?int\d|bool\b|string\b|complex\d|undefined\b)"
+        rf'\w++(?:\[.*\])? *(?:(?:#|//).*+)?\r?\n{_GAP}[\w"]'
+    ),
+    "//=": rf"//=(?!=).*+{_GAP}(?![=,])",
+}
 
 _ORDER = ("ESCAPED_STRING", "NUMBER", "NAME", "STRING", "COMMENT")
 _PUNCTUATION = "PUNCTUATION"
@@ -38,19 +79,75 @@ def next_token(text: str, position: int, states: list[int], comments: list[Span]
         terminal = found.lastgroup or STRAY
         start, position = found.span(terminal)
         if terminal == _PUNCTUATION:
-            return text[start:position], start, position
-        if terminal == "COMMENT":
+            terminal = text[start:position]
+            if terminal in _MEANINGS:
+                return _MEANINGS[terminal](text, start, states), start, start + 1
+            if terminal == ">=" and terminal not in ACTIONS[states[-1]]:
+                return ">", start, start + 1  # as in `F <a>=> (y)`
+        elif terminal == "NAME":
+            if (word := text[start:position]) in _SPECIAL_WORDS:
+                terminal = _word(word, text, start, states)
+        elif terminal == "COMMENT":
+            if text.startswith("//=", start) and _is_floor_update(text, start, states):
+                return STRAY, start, start + 3
             comments.append(Span(start, position))
             continue
-        if terminal == "NAME" and (keyword := KEYWORDS.get(text[start:position])):
-            terminal = keyword if _is_keyword(keyword, text, start, states) else terminal
+        elif terminal == "NUMBER" and text[start] == "." and _is("POSITION", text, start, states):
+            terminal = "POSITION"
         return terminal, start, position
     return END, len(text), len(text)
 
 
-def _is_keyword(keyword: str, text: str, start: int, states: list[int]) -> bool:
-    return (
-        keyword in ACTIONS[states[-1]]
-        and re.compile(tables.PATTERNS[keyword], re.ASCII).match(text, start) is not None
-        and after(states, keyword) is not None
-    )
+@cache
+def _matcher(name: str) -> Callable[[str, int], re.Match[str] | None]:
+    """Compiled on first use, since most texts need few of them."""
+    return re.compile(_PATTERNS[name], re.ASCII).match
+
+
+def _is(terminal: str, text: str, start: int, states: list[int]) -> bool:
+    return terminal in ACTIONS[states[-1]] and _matcher(terminal)(text, start) is not None
+
+
+def _fits(terminal: str, states: list[int]) -> bool:
+    """A state has the look-aheads of all the places that share it, so it alone cannot say yes."""
+    return terminal in ACTIONS[states[-1]] and after(states, terminal) is not None
+
+
+def _word(word: str, text: str, start: int, states: list[int]) -> str:
+    if word == "not":
+        return STRAY if "~" in ACTIONS[states[-1]] and _matcher(word)(text, start) else "NAME"
+    keyword = _TERMINAL_OF[word]
+    return keyword if _is(keyword, text, start, states) and _fits(keyword, states) else "NAME"
+
+
+def _is_floor_update(text: str, start: int, states: list[int]) -> bool:
+    is_after_name = "+=" in ACTIONS[states[-1]] and _fits("+=", states)
+    return is_after_name and _matcher("//=")(text, start) is not None
+
+
+def _angle(text: str, start: int, states: list[int]) -> str:
+    if _is("LESS", text, start, states):
+        return "LESS"
+    if "_ATTRIBUTES" in ACTIONS[states[-1]]:
+        is_header = _fits("<", states) and not _is("_ATTRIBUTES", text, start, states)
+        return "<" if is_header else "_ATTRIBUTES"
+    return "_OPTIONS" if _is("_OPTIONS", text, start, states) else "<"
+
+
+def _bracket(text: str, start: int, states: list[int]) -> str:
+    return "_INDEX" if _is("_INDEX", text, start, states) else "["
+
+
+def _brace(text: str, start: int, states: list[int]) -> str:
+    if not _is("_DATA", text, start, states):
+        return "{"
+    is_block = _fits("{", states) and not _matcher("data in a condition")(text, start)
+    return "{" if is_block else "_DATA"
+
+
+def _colon(text: str, start: int, states: list[int]) -> str:
+    return "_OVERLOAD" if _is("_OVERLOAD", text, start, states) and not _fits(":", states) else ":"
+
+
+_MEANINGS = {"<": _angle, "[": _bracket, "{": _brace, ":": _colon}
+_SPECIAL_WORDS = frozenset((*_TERMINAL_OF, "not"))

@@ -56,8 +56,8 @@ def parse_head(head: str) -> ast.Call | None:
             return None
     except Problem:
         return None
-    call = driver.values[-1][0].value
-    return call if isinstance(call, ast.Call) else None
+    statement, *others = driver.values[-1]
+    return statement.value if isinstance(statement.value, ast.Call) and not others else None
 
 
 def parse_row(text: str, start: int, end: int) -> ast.Assign:

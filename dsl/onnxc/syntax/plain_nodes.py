@@ -12,7 +12,8 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
-from onnxc.syntax import ast
+from onnxc.syntax import ast, tables
+from onnxc.syntax.lexer import MARKS
 
 RUN_LENGTH = 512
 LONGEST_HEAD = 2000
@@ -20,8 +21,9 @@ PLAIN_CHARACTER = r"[!#-+\--\[\]-~]"
 
 _NAME = rf'(?:"{PLAIN_CHARACTER}*+"|[A-Za-z_]\w*+)'
 _ATTRIBUTES = r'<(?:[^<>()"#/@]++|"[^"\\]*+")*+>'
-# What follows must not carry the expression on, or be attributes or an annotation.
-_ENDS_HERE = r"(?!\s*+(?:(?:#|//).*+\s*+)*+[<+\-*/@])"
+# What follows must not carry the statement on. Of those terminals, only an index has to touch.
+_GOES_ON = {MARKS.get(each, each)[0] for each in tables.CONTINUATIONS if each != "_INDEX"}
+_ENDS_HERE = rf"(?!\[|\s*+(?:(?:#|//).*+\s*+)*+[{re.escape(''.join(sorted(_GOES_ON)))}])"
 _NODE: Any = re.compile(  # Any, for its `scanner`, which the type stubs lack
     rf"[ \t]*+\n?+[ \t]*+(?:\[({_NAME})\]\s*+)?+({_NAME}(?:, ?+{_NAME})*+) *+= *+"
     rf"([A-Za-z_][\w.]*+(?: *+{_ATTRIBUTES})?+) *+"

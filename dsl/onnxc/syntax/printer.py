@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import chain
-from typing import TypeVar
+from itertools import chain, pairwise
+from typing import TypeVar, assert_never
 
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast, bulk_rows, number_lists
@@ -14,6 +14,7 @@ from onnxc.syntax.layout import (
     WIDTH,
     Block,
     Break,
+    Either,
     Entry,
     Group,
     LongTexts,
@@ -30,11 +31,20 @@ T = TypeVar("T", bound=Placed)
 
 # More declarations than this never fit on one line.
 _FEW = WIDTH // 3
+# A long chain is broken before any operator but these.
+_TIGHT = frozenset("*/%@")
 
 
 def print_file(file: ast.File) -> str:
     printer = _Printer(file)
     return printer.long_texts.restored("\n".join([*printer.file_lines(file), ""]))
+
+
+def print_expression(expression: ast.Expression) -> str:
+    """On one line, however long, unless it holds a graph or a table."""
+    printer = _Printer(_NO_FILE)
+    parts = printer._expression(expression)
+    return printer.long_texts.restored(flat(parts) or fit(parts, ""))
 
 
 def print_value(value: ast.Value) -> str:
@@ -47,7 +57,10 @@ def spell_type(type: ast.Type | None) -> str:
         return ""
     if isinstance(type, ast.ComposedType):
         return f"{type.constructor}({', '.join(map(spell_type, type.arguments)).rstrip()})"
-    return type.element if type.dims is None else f"{type.element}[{', '.join(type.dims)}]"
+    if type.dims is None:
+        return type.element
+    dims = [dim if isinstance(dim, str) else print_expression(dim) for dim in type.dims]
+    return f"{type.element}[{', '.join(dims)}]"
 
 
 class _Printer:
@@ -56,6 +69,7 @@ class _Printer:
     def __init__(self, file: ast.File, long_texts: LongTexts | None = None) -> None:
         self.long_texts = long_texts or LongTexts()
         self._comments = Comments(file.source.text, file.comments)
+        self._text = file.source.text
         self._heads: dict[str, str] = {}
 
     def file_lines(self, file: ast.File) -> list[str]:
@@ -107,7 +121,9 @@ class _Printer:
                 return [self._group("<>", item, item.items, self._field)]
             case ast.Import():
                 alias = f" as {item.alias.text}" if item.alias else ""
-                return [f"import {item.target.text}{alias}"]
+                return [f"import {item.target.text}", *self._attributes(item.attributes), alias]
+            case ast.Const():
+                return [f"const {item.name.text} = ", *self._expression(item.value)]
             case ast.Extern():
                 return ["extern ", item.operator.text, *self._signature(item)]
             case ast.Graph():
@@ -139,8 +155,11 @@ class _Printer:
             parts += self._line_break(end, graph.body.start)
         else:
             parts.append(" ")
-        entries, dangling = self._entries(graph.body, graph.body.items, self._statement)
-        return [*parts, Group(("{", "}"), entries, dangling, separator="", may_be_flat=False)]
+        return [*parts, self._body(graph.body)]
+
+    def _body(self, body: ast.Items[ast.Statement]) -> Group:
+        entries, dangling = self._entries(body, body.items, self._statement)
+        return Group(("{", "}"), entries, dangling, separator="", may_be_flat=False)
 
     def _line_break(self, end: int, next_start: int) -> Parts:
         """Ends a line of a graph's heading, with the comments that come before the next."""
@@ -173,9 +192,47 @@ class _Printer:
     # ---- Statements
 
     def _statement(self, statement: ast.Statement) -> Parts:
-        if isinstance(statement, ast.PlainNodes):
-            return [PlainLines(statement, self._plain_head, self._heads)]
-        assert isinstance(statement, ast.Assign), "a file with syntax errors is not printed"
+        match statement:
+            case ast.PlainNodes():
+                return [PlainLines(statement, self._plain_head, self._heads)]
+            case ast.Assign():
+                return self._assign(statement)
+            case ast.Update():
+                target = f"{statement.name.text} {statement.symbol}= "
+                return [target, *self._expression(statement.value)]
+            case ast.Yield():
+                return [f"yield {statement.name.text} = ", *self._expression(statement.value)]
+            case ast.If() | ast.For():
+                parts = (
+                    self._if(statement) if isinstance(statement, ast.If) else self._for(statement)
+                )
+                was_one_line = self._text.find("\n", statement.start, statement.end) < 0
+                parts.insert(0, "static " if statement.is_static else "")
+                return [Either(_one_line(parts) if was_one_line else None, parts)]
+            case ast.Broken():
+                raise AssertionError("a file with syntax errors is not printed")
+        assert_never(statement)
+
+    def _if(self, branch: ast.If) -> Parts:
+        parts = ["if ", *self._expression(branch.condition), " ", self._body(branch.body)]
+        orelse = branch.orelse
+        if isinstance(orelse, ast.If):
+            if orelse.is_static or not branch.is_static:
+                word = " else " if orelse.is_static == branch.is_static else " else static "
+                return [*parts, word, *self._if(orelse)]
+            # After `else` alone it would be read as static.
+            orelse = ast.Items(orelse.start, orelse.end, [orelse])
+        return [*parts, " else ", self._body(orelse)] if orelse else parts
+
+    def _for(self, loop: ast.For) -> Parts:
+        parts: Parts = []
+        if loop.target and loop.iterable:
+            parts += [f"for {loop.target.text} in ", *self._expression(loop.iterable), " "]
+        if loop.condition:
+            parts += ["while ", *self._expression(loop.condition), " "]
+        return [*parts, self._body(loop.body)]
+
+    def _assign(self, statement: ast.Assign) -> Parts:
         targets = ", ".join(
             f"{spell_type(target.type)} {target.name.text}".lstrip() for target in statement.targets
         )
@@ -183,7 +240,7 @@ class _Printer:
         label = statement.label.text if statement.label else ""
         return labelled(label, parts + self._annotation(statement.annotation))
 
-    def _expression(self, expression: ast.Expression) -> Parts:
+    def _expression(self, expression: ast.Argument | ast.Subscript) -> Parts:
         match expression:
             case ast.Name() | ast.Number():
                 return [expression.text]
@@ -197,10 +254,50 @@ class _Printer:
                 return [self._group("()", expression, [expression.inner], self._expression)]
             case ast.Array():
                 return [self._list("[]", expression, expression.items, self._expression)]
-        parts = self._expression(expression.first)
-        for symbol, operand in expression.steps:
-            gap = Break(INDENT) if symbol in "+-" else " "
-            parts += [gap, f"{symbol} ", *self._expression(operand)]
+            case ast.Chain():
+                return self._chain(expression)
+            case ast.Inversion():
+                return ["~", *self._expression(expression.operand)]
+            case ast.Power():
+                base = self._expression(expression.base)
+                return [*base, " ** ", *self._expression(expression.exponent)]
+            case ast.Member():
+                return [*self._expression(expression.base), f".{expression.name.text}"]
+            case ast.Index():
+                base, items = self._expression(expression.base), expression.items
+                return [*base, self._subscripts(items)]
+            case ast.Slice():
+                return self._slice(expression)
+            case ast.Ellipsis():
+                return ["..."]
+            case ast.NamedOperand():
+                return [f"{expression.name.text} = ", *self._expression(expression.value)]
+            case ast.Tensor():
+                return self._tensor(expression)
+        assert_never(expression)
+
+    def _chain(self, chain: ast.Chain) -> Parts:
+        parts = self._expression(chain.first)
+        # Among `&`, `|` and `^` a comparison is kept whole.
+        is_logic = any(step.symbol in "&|^" for step in chain.steps)
+        for symbol, operand in chain.steps:
+            is_tight = symbol in _TIGHT or (is_logic and symbol[0] in "=!<>")
+            parts += [" " if is_tight else Break(INDENT), f"{symbol} ", *self._expression(operand)]
+        return parts
+
+    def _subscripts(self, items: ast.Items[ast.Subscript]) -> str | Block:
+        """Short ones are never broken, so that a long line breaks at a call or an operator."""
+        group = self._group("[]", items, items.items, self._expression)
+        return group.flat if group.flat and len(group.flat) <= _FEW else group
+
+    def _slice(self, slice: ast.Slice) -> Parts:
+        bounds = [slice.lower, slice.upper, *([slice.step] if slice.step else [])]
+        # `i + 1:n` would look like a sum.
+        gap = " " if any(isinstance(each, (ast.Chain, ast.Power)) for each in bounds) else ""
+        parts = self._expression(slice.lower) if slice.lower else []
+        for before, bound in pairwise(bounds):
+            parts.append(f"{gap if before else ''}:{gap if bound else ''}")
+            parts += self._expression(bound) if bound else []
         return parts
 
     def _plain_head(self, call: ast.Call) -> Parts:
@@ -245,8 +342,8 @@ class _Printer:
         match value:
             case ast.Number() | ast.String():
                 return [value.text]
-            case ast.Reference():
-                return [f"@{value.name.text}"]
+            case ast.Reference() | ast.Parenthesized():
+                return self._expression(value)
             case ast.Pair():
                 gap = " : " if isinstance(value.value, ast.Number) else ": "
                 return [value.key.text + gap, *self._value(value.value)]
@@ -273,7 +370,8 @@ class _Printer:
             return [self._table(data, _row_length(type))]
         if isinstance(data, ast.Elements):
             if data.fills:
-                return ["{" + "".join(f"{item.text}, " for item in data.items) + "...}"]
+                items = [part for item in data.items for part in (*self._value(item), ", ")]
+                return ["{", *items, "...}"]
             return [self._list("{}", data, data.items, self._value, _row_length(type))]
         # Where a tensor's data is kept stays on the tensor's line, however long.
         parts = self._value(data)
@@ -320,7 +418,29 @@ def _has_gap(items: Sequence[ast.Item], index: int) -> bool | None:
     before, item = items[index - 1], items[index]
     if isinstance(before, ast.Header):
         return None if index == 1 else False
+    if {type(before), type(item)} == {ast.Const, ast.Import}:
+        return None
     return True if isinstance(before, ast.Graph) or type(before) is not type(item) else None
+
+
+def _one_line(parts: Parts) -> str | None:
+    """An `if` or a loop on one line, if each of its blocks is at most one simple statement."""
+    texts: Parts = []
+    for part in parts:
+        if isinstance(part, Group) and part.opener == "{" and not part.separator:
+            if len(part.entries) > 1:
+                return None
+            texts += ["{ ", _simple(part.entries[0].parts), " }"] if part.entries else ["{}"]
+        else:
+            texts.append(part)
+    return flat(texts)
+
+
+def _simple(statement: Parts) -> str | Block:
+    """Its text, or for a statement that needs lines of its own a block with no flat form."""
+    first = statement[0]
+    text = first.broken("") if isinstance(first, PlainLines) else flat(statement)
+    return _NewLine() if text is None or "\n" in text or isinstance(first, Either) else text
 
 
 def _holds_graph(value: object) -> bool:
@@ -334,6 +454,6 @@ def _atom(item: object) -> str:
 
 
 def _row_length(type: ast.Type | None) -> int:
-    is_matrix = isinstance(type, ast.TensorType) and type.dims and len(type.dims) > 1
-    last = type.dims[-1] if is_matrix else ""  # type: ignore[union-attr,index]
-    return int(last) if last.isdigit() and len(last) < 3 else 0
+    dims = type.dims if isinstance(type, ast.TensorType) else None
+    last = dims[-1] if dims and len(dims) > 1 else ""
+    return int(last) if isinstance(last, str) and last.isdigit() and len(last) < 3 else 0

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from onnxc import limits
 from onnxc.diagnostics import Problem
 from onnxc.source import Span
-from onnxc.syntax import ast, damage, syntax_errors
+from onnxc.syntax import ast, damage, habits, syntax_errors
 from onnxc.syntax.automaton import ACTIONS, END, after
 from onnxc.syntax.driver import Driver
 from onnxc.syntax.lexer import STRAY, Token, next_token
@@ -22,7 +22,7 @@ _TRIED = 24
 _CONVINCING = 4
 _INSERTED = (")", ",", "}", ">", "]", "=", "=>", "{", ":", "(")
 _SWAPPED = {
-    **{"=": ("=>", ":"), ":": ("=",), "=>": ("=",)},
+    **{"=": ("=>", ":", "=="), ":": ("=",), "=>": ("=", ">="), "==": ("=",)},
     **{closer: tuple(other for other in ")]}>" if other != closer) for closer in ")]}>"},
 }
 _RESUME_POINTS = {
@@ -45,7 +45,9 @@ def finish(driver: Driver, misfit: Token | None) -> list[ast.Item]:
             raise Problem("limit", place, f"stopped after {limits.SYNTAX_ERRORS} syntax errors")
         is_stuck = misfit[1] <= resumed_at
         resumed_at = max(resumed_at, misfit[1])
-        if (is_stuck or not _repair(driver, misfit)) and not _skip(driver, misfit, is_stuck):
+        habit = None if is_stuck else habits.find(driver, misfit)
+        is_repaired = not is_stuck and not habit and _repair(driver, misfit)
+        if not is_repaired and not _skip(driver, misfit, is_stuck, habit):
             return [ast.Broken(0, len(driver.text), ())]
         misfit = driver.run()
     return damage.marked(driver.values[-1], driver.problems)
@@ -118,12 +120,18 @@ def _close_earlier(driver: Driver, misfit: Token, to_beat: int) -> bool:
     return False
 
 
-def _skip(driver: Driver, misfit: Token, is_stuck: bool) -> bool:
+def _skip(driver: Driver, misfit: Token, is_stuck: bool, habit: habits.Habit | None) -> bool:
     """Gives up the innermost construct after which parsing can resume."""
-    problem = syntax_errors.open_string(driver, misfit) or syntax_errors.unexpected(driver, misfit)
+    problem = (
+        syntax_errors.open_string(driver, misfit)
+        or (habit.problem if habit else None)
+        or syntax_errors.unexpected(driver, misfit)
+    )
     if not is_stuck:
         driver.problems.append(problem)
     earliest = min(misfit[1], problem.place.start) + is_stuck
+    if habit:
+        earliest = max(earliest, habit.end)
     for depth, terminal in _constructs(driver, problem.place.start):
         states = after(driver.states[:depth], terminal)
         start = driver.starts[depth] if depth < len(driver.starts) else misfit[1]

@@ -17,7 +17,10 @@ from onnxc.syntax.strings import spell_plain_string
 _OPENER_OF = {")": "(", "]": "[", "}": "{", ">": "<"}
 _CLASSES = {"NAME": "a name", "NUMBER": "a number", "STRING": "a string"}
 # These can follow almost anything, so naming them would only bury the likely ones.
-_UNLIKELY = ("@{", "...", "?", "+", "-", "*", "/", "@", ".")
+_UNLIKELY = frozenset(("...", "?", ".", "~", *tables.CONTINUATIONS)) - {"(", ">"}
+_OPERATOR_CHARACTERS = frozenset("+-*/%@&|^~!<>=")
+# Only these can be removed, or put in each other's place, with no change in what is computed.
+_FILLER = frozenset(",:()[]{}`$\\")
 _LOOKALIKES = {"\u2212": "-", "\u2013": "-", "\u2014": "-", "\u21d2": "=>", "->": "=>", ";": ""}
 
 
@@ -78,10 +81,13 @@ def _place(driver: Driver, token: Token) -> Span:
 def repaired(driver: Driver, token: Token, added: str, removes: bool) -> Problem:
     found = _found(driver, token)
     place = Span(token[1], token[2]) if removes else Span(driver.position, driver.position)
+    fix = Fix(place, added) if _is_safe(driver.text[token[1] : token[2]], added, removes) else None
     if not added:
-        help = _name_help(driver, token) or "remove it"
-        fix = Fix(place, "") if help == "remove it" else None
-        return Problem("syntax", place, f"unexpected {found}", help=help, fix=fix)
+        reason = _name_help(driver, token)
+        help = reason or ("remove it" if fix else None)
+        return Problem(
+            "syntax", place, f"unexpected {found}", help=help, fix=None if reason else fix
+        )
     labels = [
         Label(opener, "opened here")
         for opener in driver.open_brackets()[-1:]
@@ -91,15 +97,22 @@ def repaired(driver: Driver, token: Token, added: str, removes: bool) -> Problem
     help = f"write `{added}` in its place" if removes else f"add the missing `{added}`"
     if reason := _name_help(driver, token):
         return Problem("syntax", Span(token[1], token[2]), message, help=reason)
-    return Problem("syntax", place, message, help=help, fix=Fix(place, added), labels=labels)
+    return Problem("syntax", place, message, help=help, fix=fix, labels=labels)
+
+
+def _is_safe(found: str, added: str, removes: bool) -> bool:
+    """Whether a repair keeps every operand and operator as it was meant."""
+    if removes:
+        return found in _FILLER and _OPERATOR_CHARACTERS.isdisjoint(added)
+    # A comma before a minus would make a sign of it.
+    return added != "," or _OPERATOR_CHARACTERS.isdisjoint(found[:1])
 
 
 def unexpected(driver: Driver, token: Token) -> Problem:
     classes = [word for terminal, word in _CLASSES.items() if after(driver.states, terminal)]
     if "a name" in classes and "a string" in classes:
         classes.remove("a string")
-    marks = [mark for mark in tables.PUNCTUATION if mark not in _UNLIKELY]
-    expected = [*classes, *(f"`{mark}`" for mark in marks if after(driver.states, mark))]
+    expected = [*classes, *(f"`{mark}`" for mark in _likely_marks(driver.states))]
     message = (
         f"expected {listed(expected, 'or') or 'something else'}, found {_found(driver, token)}"
     )
@@ -107,6 +120,19 @@ def unexpected(driver: Driver, token: Token) -> Problem:
     labels = [Label(opener, "this is never closed") for opener in unclosed]
     help = _name_help(driver, token)
     return Problem("syntax", _place(driver, token), message, help=help, labels=labels)
+
+
+def _likely_marks(states: list[int]) -> list[str]:
+    marks = [mark for mark in tables.PUNCTUATION if mark not in _UNLIKELY]
+    unlikely = {mark for mark in marks if len(mark) > 1 and mark.endswith("=")}
+    if after(states, ">="):
+        unlikely.add(">")  # it would compare
+    terminals = {mark: (mark, "_ATTRIBUTES") if mark == "<" else (mark,) for mark in marks}
+    return [
+        mark
+        for mark in marks
+        if mark not in unlikely and any(after(states, each) for each in terminals[mark])
+    ]
 
 
 def _name_help(driver: Driver, token: Token) -> str | None:
