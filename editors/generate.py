@@ -75,9 +75,10 @@ def injection():
 
 
 def vim_syntax():
-    constants, keywords = (
-        r"\|".join(each) for each in (words.CONSTANTS, [*words.ITEM_KEYWORDS, "as"])
+    constants, before_name, before_operand = (
+        r"\|".join(each) for each in (words.CONSTANTS, words.BEFORE_NAME, words.BEFORE_OPERAND)
     )
+    attributes = r'<\s*\%($\|>\|\%(\w\+\|"[^"]*"\)\s*\%(==\@!\|[:?>]\|@{\|,[[:alnum:]_ ,?]*[>:]\)\)'
     return rf"""" {NOTICE}
 if exists("b:current_syntax")
   finish
@@ -85,9 +86,10 @@ endif
 
 syntax keyword onnxtxtType {" ".join(words.TYPES + words.KINDS)}
 syntax match onnxtxtConstant /\<\%({constants}\)\>/
-syntax match onnxtxtOperator /=>\|\.\.\.\|[-+*/@=]/
-syntax match onnxtxtFunction /\<\h\w*\%(\.\h\w*\)*\%(:\h\w*\)\?\ze\s*[(<]/
-syntax match onnxtxtKeyword /\<\%({keywords}\)\ze\s\+[A-Za-z_"]/
+syntax match onnxtxtOperator /=>\|\.\.\.\|[!<>]=\|\%(\S \)\@2<=[<>]\ze \|[-+*/%@=&|^~]/
+syntax match onnxtxtFunction /\<\h\w*\%(\.\h\w*\)*\%(:\h\w*\)\?\ze\s*\%((\|{attributes}\)/
+syntax match onnxtxtKeyword /\<\%({before_name}\)\ze\s\+[A-Za-z_"]/
+syntax match onnxtxtKeyword /\.\@1<!\<\%({before_operand}\)\>\ze\s*\%([[:alnum:]_"([{{~]\|[-@]\w\)/
 syntax match onnxtxtReference /[[:alnum:]_)\]]\@1<!@\h\w*/
 syntax match onnxtxtNumber /\<nan:0x\x\+\|\%(\<\d\+\.\?\d*\|\.\d\+\)\%([eE][+-]\?\d\+\)\?/
 syntax region onnxtxtString start=/\%(\<e\)\?"/ skip=/\\./ end=/"/
@@ -116,9 +118,10 @@ def tree_sitter_highlights():
 (comment) @comment
 (string) @string
 (number) @number
-[{any_of([*words.ITEM_KEYWORDS, "as"])}] @keyword
-["=>" "=" "+" "-" "*" "/" "..."] @operator
-(binary "@" @operator)
+[{any_of([*words.BEFORE_NAME, *words.BEFORE_OPERAND])}] @keyword
+["=>" "=" "+" "-" "*" "/" "%" "**" "&" "|" "^" "~" "==" "!=" "<=" ">=" "..."] @operator
+(binary ["@" "<" ">"] @operator)
+(update_symbol) @operator
 (reference) @variable.parameter
 (operator) @function
 (definition name: (identifier) @function)

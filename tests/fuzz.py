@@ -27,6 +27,7 @@ from onnxc.driver.settings import Settings
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
 from onnxc.syntax.generate import grammar_parser
+from onnxc.syntax.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.parser import parse
 from onnxc.syntax.printer import print_file
 from onnxc.wire.encode import joined
@@ -77,13 +78,11 @@ def grammar_agrees(text):
         is_accepted = bool(_reference_parser().parse(text, start="file"))
     except lark.LarkError:
         is_accepted = False
-    problems = [each for each in parse(Source(text)).problems if each.code != "bad_escape"]
+    found = parse(Source(text)).problems
+    problems = [each for each in found if each.code not in ("bad_escape", "bad_type")]
     # Lark's lexer takes a keyword wherever its state has one, even if no parse can use it.
     assert is_accepted == (not problems) or (
-        not problems
-        and re.search(
-            r"\b(def|test|as|import|extern|seq|map|optional|opaque|sparse_tensor)\b", text
-        )
+        not problems and re.search(rf"\b({'|'.join(KEYWORDS | CONTROL_WORDS)})\b", text)
     )
 
 

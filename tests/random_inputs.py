@@ -7,7 +7,7 @@ from functools import cache
 import onnx
 
 from onnxc.syntax.generate import grammar_parser
-from onnxc.syntax.lexer import MARKS
+from onnxc.syntax.lexer import CONTROL_WORDS, MARKS
 from support import SAMPLE, sources
 
 STRINGS = [
@@ -117,7 +117,8 @@ WORDS = [
         "def",
         "test",
     ],
-    *"== < >= & | ~ ** % += if else for in while static yield const".split(),
+    *("==", "<", ">=", "&", "|", "~", "**", "%", "+="),
+    *CONTROL_WORDS,
     '"',
     '""',
     "\n",

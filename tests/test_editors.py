@@ -16,7 +16,28 @@ import onnxc
 from support import RELU, ROOT, SAMPLE, sources, write
 
 EDITORS = ROOT / "editors"
-TEXT = SAMPLE.read_text()
+BLOCKS = """const depth = 4
+import "w.npz" <to = float> as w
+
+def Blocks (T[N, 4 * depth] v) => (u) {
+  static for i in range(depth) {
+    v += w.layers.0.up[i, ..., ::2] ** 2
+  }
+  for step in range(9) while going {
+    if (v[0] < limit) & ~done {
+      v %= 2
+    } else if Size(v) >= 3 {
+      yield u = Clip(v, max = 6)
+    } else {
+      in = v[a:F(b)] == string {"a"}
+    }
+  }
+  [label] if = F <axis = (depth - 1)> (v)
+  u = a_name_that_is_long_enough_to_fill_half_a_line > a_name_that_is_long_enough_to_fill_the_rest
+    | v
+}
+"""
+TEXT = SAMPLE.read_text() + BLOCKS + "def Less (v) => (u) { u = small < big }\n"
 # The class of the character after each `|`.
 EXPECTED = {
     "comment": ["|// One", "|# filled"],
@@ -37,6 +58,25 @@ EXPECTED = {
     "reference": ["x * @|by", "= @|alpha"],
     "": ["Relu(|X @", "X @ |W", "|chosen = If", "<|alpha = 2"],
 }
+EXPECTED["keyword"] += ["|const depth", "|static for", "static |for", "i |in range", "|while going"]
+EXPECTED["keyword"] += ["|if (v", "|else if", "else |if", "|else {", "|yield u"]
+EXPECTED["operator"] += [
+    "v |+= w",
+    "|** 2",
+    "] |< limit",
+    "|& ~",
+    "|~done",
+    "|%= 2",
+    "|>= 3",
+    "|== s",
+]
+EXPECTED["function"] += ["|Clip(v", "|F <axis"]
+EXPECTED[""] += ["|in = v", "|if = F", "|small < big", "|max = 6"]
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return write(tmp_path / "sample.onnxtxt", TEXT)
 
 
 def assert_classes(class_at, names):
@@ -96,9 +136,9 @@ def textmate(scope, path):
 
 
 @pytest.mark.editors
-def test_textmate():
+def test_textmate(sample):
     assert_classes(
-        textmate("source.onnxtxt", SAMPLE),
+        textmate("source.onnxtxt", sample),
         "comment string keyword.control numeric constant.language storage function keyword.operator variable",
     )
 
@@ -147,16 +187,16 @@ def vim(path, *commands):
 
 
 @pytest.mark.editors
-def test_vim(tmp_path):
+def test_vim(tmp_path, sample):
     classes = "map(range(1, line('$')), {_, l -> map(range(1, col([l, '$'])), {_, c -> synIDattr(synID(l, c, 1), 'name')})})"
-    vim(SAMPLE, f"call writefile([json_encode({classes})], '{tmp_path}/classes')")
+    vim(sample, f"call writefile([json_encode({classes})], '{tmp_path}/classes')")
     lines = json.loads((tmp_path / "classes").read_text())
     assert_classes(
         lambda line, column: lines[line][column],
         "Comment String Keyword Number Constant Type Function Operator Reference",
     )
-    for name in ("if", "cnn", "scan"):
-        formatted = (ROOT / f"examples/{name}.onnxtxt").read_text()
+    examples = [(ROOT / f"examples/{name}.onnxtxt").read_text() for name in ("if", "cnn", "scan")]
+    for formatted in (*examples, BLOCKS):
         vim(
             write(tmp_path / "flat.onnxtext", re.sub("(?m)^ +", "", formatted)),
             "normal gg=G",
@@ -166,18 +206,19 @@ def test_vim(tmp_path):
 
 
 @pytest.mark.editors
-def test_tree_sitter():
+def test_tree_sitter(sample):
     folder = EDITORS / "tree-sitter"
     output_of("tree-sitter", "generate", cwd=folder)
     output_of(
         "tree-sitter",
         "parse",
         "--quiet",
+        sample,
         *sources(),
         *ROOT.parent.glob("shared/corpus/systems/*.onnxtxt"),
         cwd=folder,
     )
-    listing = output_of("tree-sitter", "query", "queries/highlights.scm", SAMPLE, cwd=folder)
+    listing = output_of("tree-sitter", "query", "queries/highlights.scm", sample, cwd=folder)
     captures = [
         (name, *map(int, numbers))
         for name, *numbers in re.findall(

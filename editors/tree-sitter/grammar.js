@@ -2,17 +2,30 @@
 
 const commas = (item) => optional(seq(item, repeat(seq(",", item)), optional(",")));
 const slots = (item) => seq(optional(item), repeat(seq(",", optional(item))));
+const anyOf = (items) => (items.length > 1 ? choice(...items) : items[0]);
+
+// Binary operators, loosest first. Unary ones, `**` and selectors follow.
+const LEVELS = [["|"], ["^"], ["&"], ["==", "!=", "<", "<=", ">", ">="], ["+", "-"], ["*", "/", "%", "@"]];
+const UNARY = LEVELS.length + 1;
 
 module.exports = grammar({
   name: "onnxtxt",
   word: ($) => $.identifier,
   extras: ($) => [/\s/, $.comment],
-  conflicts: ($) => [[$.type, $._name], [$.type]],
+  conflicts: ($) => [
+    [$.type, $._name],
+    [$.type],
+    [$.import],
+    [$.call],
+    [$._primary, $.operator],
+    [$._expression, $.literal],
+  ],
 
   rules: {
-    file: ($) => repeat(choice($.header, $.import, $.extern, $.definition, $.test)),
+    file: ($) => repeat(choice($.header, $.import, $.const, $.extern, $.definition, $.test)),
     header: ($) => seq("<", commas($.field), ">"),
-    import: ($) => seq("import", $._name, optional(seq("as", $._name))),
+    import: ($) => seq("import", $._name, optional($.attributes), optional(seq("as", $._name))),
+    const: ($) => seq("const", field("name", $._name), "=", $._expression),
     extern: ($) =>
       seq("extern", $.operator, optional($.attributes), $.parameters, "=>", $.parameters, optional($.annotation)),
     definition: ($) => seq(optional("def"), field("name", $._graph_name), optional($.attributes), $._graph_rest),
@@ -20,7 +33,7 @@ module.exports = grammar({
     bindings: ($) => seq("(", commas($.attribute), ")"),
 
     // A main graph is often called `test`.
-    _graph_name: ($) => choice($._name, alias(choice("test", "import", "extern", "def"), $.identifier)),
+    _graph_name: ($) => choice($._name, alias(choice("test", "import", "extern", "def", "const"), $.identifier)),
     graph: ($) => seq(field("name", $._name), $._graph_rest),
     _graph_rest: ($) =>
       seq(optional($.parameters), "=>", $.parameters, optional($.annotation), optional($.locals), $.body),
@@ -34,22 +47,40 @@ module.exports = grammar({
         optional(seq("=", choice($.data, $.list))),
         optional($.annotation),
       ),
-    body: ($) => seq("{", repeat($.node), "}"),
+    body: ($) => seq("{", repeat(choice($.node, $.update, $.yield, $.if, $.for, $.while)), "}"),
+
+    update: ($) => seq(field("name", $._target_name), $.update_symbol, $._expression),
+    update_symbol: () => choice("+=", "-=", "*=", "/=", "%=", "@=", "**=", "&=", "|=", "^="),
+    yield: ($) => seq("yield", field("name", $._name), "=", $._expression),
+    if: ($) => seq(optional("static"), "if", $._expression, $.body, optional(seq("else", choice($.body, $.if)))),
+    for: ($) =>
+      seq(optional("static"), "for", $._name, "in", $._expression, optional(seq("while", $._expression)), $.body),
+    while: ($) => seq("while", $._expression, $.body),
+    _target_name: ($) => choice($._name, alias(choice("if", "for", "while", "static", "yield"), $.identifier)),
 
     node: ($) => prec.right(seq(optional($.label), slots($.target), "=", $._expression, optional($.annotation))),
     label: ($) => seq("[", optional($._name), "]"),
-    target: ($) => seq(optional($.type), field("name", $._name)),
-    _expression: ($) => choice($._name, $.number, $.reference, $.call, $.binary, $.negation, $.group, $.array),
+    target: ($) => seq(optional($.type), field("name", $._target_name)),
+
+    _expression: ($) => choice($._primary, $.number, $.literal, $.binary, $.unary),
+    _primary: ($) => choice($._name, $.reference, $.call, $.group, $.array, $.member, $.index),
     binary: ($) =>
       choice(
-        prec.left(1, seq($._expression, choice("+", "-"), $._expression)),
-        prec.left(2, seq($._expression, choice("*", "/", "@"), $._expression)),
+        ...LEVELS.map((symbols, level) => prec.left(level + 1, seq($._expression, anyOf(symbols), $._expression))),
+        prec.right(UNARY + 1, seq($._expression, "**", $._expression)),
       ),
-    negation: ($) => prec(3, seq("-", $._expression)),
+    unary: ($) => prec(UNARY, seq(choice("-", "~"), $._expression)),
     group: ($) => seq("(", $._expression, ")"),
     array: ($) => seq("[", commas($._expression), "]"),
+    literal: ($) => prec.dynamic(-1, seq($._primary, $.data)),
+    member: ($) => seq($._primary, choice(seq(".", $._name), alias(token.immediate(/\.[0-9]+/), $.number))),
+    // With nothing in it, it is the next node's label.
+    index: ($) => seq($._primary, token.immediate("["), commas(choice($._expression, $.slice, "...")), "]"),
+    slice: ($) =>
+      prec.dynamic(1, seq(optional($._expression), ":", optional($._expression), optional(seq(":", optional($._expression))))),
     call: ($) => seq($.operator, choice(seq($.attributes, $.arguments), seq($.arguments, optional($.attributes)))),
-    arguments: ($) => seq("(", slots($._expression), ")"),
+    arguments: ($) => seq("(", slots(choice($._expression, $.named_operand)), ")"),
+    named_operand: ($) => seq(field("name", $._name), "=", $._expression),
     operator: ($) => seq($._name, repeat(seq(".", $._name)), optional(seq(":", $._name))),
 
     attributes: ($) => seq("<", commas($.attribute), ">"),
@@ -61,7 +92,7 @@ module.exports = grammar({
         optional($.annotation),
         optional(seq("=", $._value)),
       ),
-    _value: ($) => choice($._signed, $.string, $.reference, $.type, $.tensor, $.graph, $.list, $.message),
+    _value: ($) => choice($._signed, $.string, $.reference, $.group, $.type, $.tensor, $.graph, $.list, $.message),
     reference: ($) => seq("@", $._name),
     list: ($) => seq("[", commas(choice($._value, $.pair)), "]"),
     pair: ($) => seq($.string, ":", $._value),
@@ -72,7 +103,7 @@ module.exports = grammar({
     tensor: ($) =>
       seq($.type, optional($._name), choice(seq(optional("="), $.data), seq(optional("="), $.external)), optional($.annotation)),
     external: ($) => seq("[", $.pair, repeat(seq(",", $.pair)), optional(","), "]"),
-    data: ($) => seq("{", commas(choice($._signed, $.string, $.identifier, $.field, "...")), "}"),
+    data: ($) => seq("{", commas(choice($._signed, $.string, $.identifier, $.reference, $.group, $.field, "...")), "}"),
     _signed: ($) => choice($.number, seq("-", choice($.number, $.identifier))),
 
     type: ($) =>
@@ -80,7 +111,7 @@ module.exports = grammar({
         field("name", $.identifier),
         optional(
           choice(
-            seq("[", commas(choice($._name, $._signed, "?")), "]"),
+            seq("[", commas(choice($._expression, "?")), "]"),
             seq("(", slots(choice($.type, $.string, $.dotted)), ")"),
           ),
         ),

@@ -20,7 +20,6 @@ from onnxc.syntax.lexer import Token
 _FARTHEST = 400
 _LOGIC = {"and": "&", "&&": "&", "or": "|", "||": "|", "not": "~", "!": "~"}
 _COMPARISONS = ("==", "!=", "LESS", "<=", ">", ">=")
-_ARITHMETIC = ("+", "-", "*", "/", "%", "**")
 _OPERAND_END = r'(?<=[\w)\]}"])'
 _OPERAND_START = r'[\w(\["@~-]'
 _ONE_COMPARISON = r"[\w. +*/%-]+(?:[<>]=?|[=!]=)[\w. +*/%-]+"
@@ -40,7 +39,7 @@ class Habit(NamedTuple):
 def find(driver: Driver, misfit: Token) -> Habit | None:
     """The habit that explains why a token does not fit, if one does."""
     lead = _Lead(driver, misfit)
-    for check in (_logic, _elif, _colon, _conditional, _jump, _misused_operator, _bare_value):
+    for check in _CHECKS:
         if habit := check(lead):
             return habit
     return None
@@ -174,23 +173,48 @@ def _misused_operator(lead: _Lead) -> Habit | None:
     return None
 
 
+def _misused_assignment(lead: _Lead) -> Habit | None:
+    if lead.terminal == "=" and after(lead.driver.states, "_WHILE") is None:
+        for found in lead.matches(r"\b(?:if|while) [^{}=\n]+(?P<it>=)"):
+            return _habit(lead.place(found), "a condition cannot assign", "compare with `==`")
+    for found in lead.matches(r"(?:^|[{}]) *\w+(?P<it>\[[^=\n]*\]) *[-+*/]?=(?!=)"):
+        help = "values do not change; `Where` and `ScatterND` make one with some elements replaced"
+        return _habit(lead.place(found), "part of a value cannot be assigned", help)
+    return None
+
+
+def _method(lead: _Lead) -> Habit | None:
+    for found in lead.matches(r"[)\]]\.(?P<it>[A-Za-z_]\w*)\("):
+        help = "call an operator with the value as its first operand, as in `Reshape(x, shape)`"
+        return _habit(lead.place(found), "values have no methods", help)
+    return None
+
+
 def _bare_value(lead: _Lead) -> Habit | None:
     """`<axis = rank - 1>`, where a repair would find a comma missing, or a sign too many."""
     states = lead.driver.states
-    is_in_value = after(states, ",") and not after(states, "=>") and not after(states, "&")
-    has_operand = re.compile(r" *[\w(@]").match(lead.driver.text, lead.misfit_end)
-    # With no space after it, a minus is more likely a sign.
-    is_sign = lead.terminal == "-" and re.match(
-        r" -\S", lead.driver.text[lead.at - 1 : lead.at + 2]
-    )
-    is_attribute = re.search(r"[<(,] *\w+ *= *[^=]*\Z", lead.text[: lead.at - lead.start])
-    if (
-        lead.terminal in _ARITHMETIC
-        and is_in_value
-        and is_attribute
-        and has_operand
-        and not is_sign
-    ):
-        help = "put it in brackets: `<axis = (rank - 1)>`"
-        return _habit(lead.misfit_place(), "a computed value needs brackets here", help)
+    if after(states, "&"):
+        return None
+    # With a space only before it, a minus is more likely a sign.
+    arithmetic = r"[\w.]+(?: *[+*/%] *|\*\*| \*\* | - |-)[\w(@]"
+    value = rf"[<(,] *\w+ *= *(?:\[[^]=]*?)??(?P<it>@?{arithmetic}|len\()"
+    for found in lead.matches(value):
+        place = lead.place(found)
+        is_cause = lead.at < place.end or (found["it"] == "len(" and not after(states, ","))
+        if is_cause and not re.fullmatch(r"[\d.]+[eE][+-]\d", found["it"]):
+            help = "put it in brackets: `<axis = (rank - 1)>`"
+            return _habit(lead.misfit_place(), "a computed value needs brackets here", help)
     return None
+
+
+_CHECKS = (
+    _logic,
+    _elif,
+    _colon,
+    _conditional,
+    _jump,
+    _misused_operator,
+    _misused_assignment,
+    _method,
+    _bare_value,
+)

@@ -81,14 +81,15 @@ class Break(Block):
 class Either(Block):
     """One line if that is given and fits; otherwise the parts, as they lay themselves out."""
 
-    __slots__ = ("_parts",)
+    __slots__ = ("_parts", "_reserved")
 
-    def __init__(self, line: str | None, parts: Parts) -> None:
+    def __init__(self, line: str | None, parts: Parts, reserved: int = 0) -> None:
         self.flat, self.opener = line, ""
         self._parts = parts
+        self._reserved = reserved
 
     def broken(self, indent: str) -> str:
-        return fit(self._parts, indent)
+        return fit(self._parts, indent, self._reserved)
 
 
 class LongTexts:

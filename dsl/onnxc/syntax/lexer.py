@@ -51,10 +51,10 @@ MARKS = {
 _GAP = r"(?:\s|(?:#|//).*+)*+"
 _PATTERNS = {
     **tables.PATTERNS,
-    # Filled braces, and then more of a condition or its block.
+    # Braces, and then more of a condition or its block. After `{}`, a `while` is a new loop.
     "data in a condition": (
-        rf'\{{{_GAP}(?:[^{{}}"#]|{tables.PATTERNS["STRING"]}|#.*+)++\}}'
-        rf"{_GAP}(?:[-+*/%@&|^<>{{]|[=!]=|while\b)"
+        rf'\{{{_GAP}((?:[^{{}}"#]|{tables.PATTERNS["STRING"]}|#.*+)++)?\}}'
+        rf"{_GAP}(?:[-+*/%@&|^<>{{]|[=!]=|(?(1)while\b|(?!)))"
     ),
     # Two habits from Python that would make the next line a declaration of an unknown type.
     "not": (

@@ -33,6 +33,7 @@ T = TypeVar("T", bound=Placed)
 _FEW = WIDTH // 3
 # A long chain is broken before any operator but these.
 _TIGHT = frozenset("*/%@")
+_LOGICAL = frozenset("&|^")
 
 
 def print_file(file: ast.File) -> str:
@@ -278,11 +279,12 @@ class _Printer:
 
     def _chain(self, chain: ast.Chain) -> Parts:
         parts = self._expression(chain.first)
-        # Among `&`, `|` and `^` a comparison is kept whole.
-        is_logic = any(step.symbol in "&|^" for step in chain.steps)
         for symbol, operand in chain.steps:
-            is_tight = symbol in _TIGHT or (is_logic and symbol[0] in "=!<>")
-            parts += [" " if is_tight else Break(INDENT), f"{symbol} ", *self._expression(operand)]
+            right = self._expression(operand)
+            if symbol in _LOGICAL and isinstance(operand, ast.Chain):
+                # A comparison moves to the next line whole, rather than break.
+                right = [Either(flat(right), right, len(f"{INDENT}{symbol} "))]
+            parts += [" " if symbol in _TIGHT else Break(INDENT), f"{symbol} ", *right]
         return parts
 
     def _subscripts(self, items: ast.Items[ast.Subscript]) -> str | Block:

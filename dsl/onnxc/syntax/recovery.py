@@ -22,7 +22,7 @@ _TRIED = 24
 _CONVINCING = 4
 _INSERTED = (")", ",", "}", ">", "]", "=", "=>", "{", ":", "(")
 _SWAPPED = {
-    **{"=": ("=>", ":", "=="), ":": ("=",), "=>": ("=", ">="), "==": ("=",)},
+    **{"=": ("=>", ":"), ":": ("=",), "=>": ("=", ">="), "==": ("=",)},
     **{closer: tuple(other for other in ")]}>" if other != closer) for closer in ")]}>"},
 }
 _RESUME_POINTS = {
@@ -79,13 +79,15 @@ def _repair(driver: Driver, misfit: Token) -> bool:
             return True
     if syntax_errors.open_string(driver, misfit):
         return False
+    if _close_before_statement(driver):
+        return True
     candidates = [(added, start) for added in _INSERTED]
     if terminal != END:
         candidates += [(added, end) for added in ("", *_SWAPPED.get(terminal, ()))]
 
     def outcome(candidate: tuple[str, int]) -> int:
         added, resume = candidate
-        states = after(driver.states, added) if added else driver.states
+        states = _after_repair(driver.states, added) if added else driver.states
         return _reach(driver.text, states, resume)
 
     added, resume = best = max(candidates, key=outcome)
@@ -111,13 +113,55 @@ def _close_earlier(driver: Driver, misfit: Token, to_beat: int) -> bool:
         if start <= earliest:
             break
         for closer in "})>]":
-            states = after(driver.states[:depth], closer)
+            states = _after_repair(driver.states[:depth], closer)
             if _reach(driver.text, states, start, counted_from=misfit[1]) > to_beat:
-                driver.rewind(depth)
-                token = next_token(driver.text, start, driver.states, [])
-                driver.problems.append(syntax_errors.repaired(driver, token, closer, removes=False))
-                return driver.feed(closer, driver.position, driver.position, closer)
+                return _close_at(driver, depth, closer)
     return False
+
+
+def _close_before_statement(driver: Driver) -> bool:
+    """After a call that lacks its `)`, the next statement reads as a named operand."""
+    for depth in range(len(driver.states) - 1, 0, -1):
+        if driver.values[depth] == "(":
+            indent = _indent(driver.text, driver.starts[depth])
+            for inner in range(depth + 1, len(driver.states)):
+                start = driver.starts[inner]
+                if _is_statement_at(driver.text, start, indent):
+                    closed = after(driver.states[:inner], ")")
+                    is_right = _reach(driver.text, closed, start) == _TRIED
+                    return is_right and _close_at(driver, inner, ")")
+            break
+    return False
+
+
+def _indent(text: str, offset: int) -> int:
+    line = text[text.rfind("\n", 0, offset) + 1 : offset]
+    return len(line) - len(line.lstrip())
+
+
+def _is_statement_at(text: str, offset: int, indent: int) -> bool:
+    """Whether an assignment begins a line here that is indented no further than given."""
+    lead = text[max(offset - indent - 1, 0) : offset]
+    begins_line = lead.rstrip(" \t").endswith("\n")
+    return begins_line and bool(re.compile(r'(?:\w+|"[^"]*") *=(?!=)').match(text, offset))
+
+
+def _close_at(driver: Driver, depth: int, closer: str) -> bool:
+    start = driver.starts[depth]
+    driver.rewind(depth)
+    token = next_token(driver.text, start, driver.states, [])
+    driver.problems.append(syntax_errors.repaired(driver, token, closer, removes=False))
+    return driver.feed(closer, driver.position, driver.position, closer)
+
+
+def _after_repair(states: list[int], added: str) -> list[int] | None:
+    """A repair never makes a comparison, or a statement with no target, out of a mistake."""
+    mended = after(states, added)
+    if mended is None:
+        return None
+    is_comparison = added == ">" and "~" in ACTIONS[mended[-1]]
+    begins_statement = added in ("=", ",") and ACTIONS[mended[-2]].get("BROKEN_STATEMENT", -1) >= 0
+    return None if is_comparison or begins_statement else mended
 
 
 def _skip(driver: Driver, misfit: Token, is_stuck: bool, habit: habits.Habit | None) -> bool:

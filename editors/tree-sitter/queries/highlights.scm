@@ -3,9 +3,10 @@
 (comment) @comment
 (string) @string
 (number) @number
-["import" "extern" "def" "test" "as"] @keyword
-["=>" "=" "+" "-" "*" "/" "..."] @operator
-(binary "@" @operator)
+["import" "extern" "def" "test" "const" "as" "static" "yield" "if" "else" "for" "in" "while"] @keyword
+["=>" "=" "+" "-" "*" "/" "%" "**" "&" "|" "^" "~" "==" "!=" "<=" ">=" "..."] @operator
+(binary ["@" "<" ">"] @operator)
+(update_symbol) @operator
 (reference) @variable.parameter
 (operator) @function
 (definition name: (identifier) @function)

@@ -13,8 +13,9 @@ function! OnnxtxtIndent(line) abort
   endif
   let code = substitute(getline(previous), '"\%([^"\\]\|\\.\)*"', '""', 'g')
   let code = substitute(code, '\s*\%(#\|//\).*', '', '')
-  let steps = (code =~ '[[({<]\s*$') - (getline(a:line) =~ '^\s*[])}>]')
   " A line that starts with an operator carries on the one above.
-  let steps += (getline(a:line) =~ '^\s*\%(=>\|[-+] \)') - (code =~ '^\s*\%(=>\|[-+] \)')
+  let carries_on = '^\s*\%(=>\|[-+&|^<] \|[=!<>]= \|> [[:alnum:]_"]\)'
+  let steps = (code =~ '[[({<]\s*$') - (getline(a:line) =~ '^\s*[])}>]' && getline(a:line) !~ carries_on)
+  let steps += (getline(a:line) =~ carries_on) - (code =~ carries_on)
   return max([0, indent(previous) + steps * shiftwidth()])
 endfunction

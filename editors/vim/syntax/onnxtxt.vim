@@ -5,9 +5,10 @@ endif
 
 syntax keyword onnxtxtType float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz uint4 int4 float4e2m1 float8e8m0 uint2 int2 float6e2m3 float6e3m2 seq map optional sparse_tensor opaque int tensor graph type_proto floats ints strings tensors graphs sparse_tensors type_protos
 syntax match onnxtxtConstant /\<\%(true\|false\|inf\|nan\)\>/
-syntax match onnxtxtOperator /=>\|\.\.\.\|[-+*/@=]/
-syntax match onnxtxtFunction /\<\h\w*\%(\.\h\w*\)*\%(:\h\w*\)\?\ze\s*[(<]/
-syntax match onnxtxtKeyword /\<\%(import\|extern\|def\|test\|as\)\ze\s\+[A-Za-z_"]/
+syntax match onnxtxtOperator /=>\|\.\.\.\|[!<>]=\|\%(\S \)\@2<=[<>]\ze \|[-+*/%@=&|^~]/
+syntax match onnxtxtFunction /\<\h\w*\%(\.\h\w*\)*\%(:\h\w*\)\?\ze\s*\%((\|<\s*\%($\|>\|\%(\w\+\|"[^"]*"\)\s*\%(==\@!\|[:?>]\|@{\|,[[:alnum:]_ ,?]*[>:]\)\)\)/
+syntax match onnxtxtKeyword /\<\%(import\|extern\|def\|test\|const\|as\|static\|yield\)\ze\s\+[A-Za-z_"]/
+syntax match onnxtxtKeyword /\.\@1<!\<\%(if\|else\|for\|in\|while\)\>\ze\s*\%([[:alnum:]_"([{~]\|[-@]\w\)/
 syntax match onnxtxtReference /[[:alnum:]_)\]]\@1<!@\h\w*/
 syntax match onnxtxtNumber /\<nan:0x\x\+\|\%(\<\d\+\.\?\d*\|\.\d\+\)\%([eE][+-]\?\d\+\)\?/
 syntax region onnxtxtString start=/\%(\<e\)\?"/ skip=/\\./ end=/"/
