@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from onnxc.syntax import builders, tables
@@ -25,11 +26,31 @@ class _Actions(dict[int, dict[str, int]]):
 
 ACTIONS = _Actions()
 
-# Each rule's name, length, builder (None to pass its symbol on) and builder's arguments.
-RULES: list[tuple[str, int, Callable[..., Any] | None, tuple[int, ...]]] = [
-    (name, length, getattr(builders, builder) if builder else None, slots)
-    for name, length, builder, slots in tables.RULES
-]
+
+# Picks a builder's arguments from the stack of values, on which the rule's start, its end and a
+# None have been put.
+Picker = Callable[[list[Any]], Any]
+Rule = tuple[str, int, Callable[..., Any] | None, Picker]
+
+
+class _Rules(dict[int, Rule]):
+    """For each action that reduces: the rule's name, length, builder and picker.
+
+    With no builder, the rule's value is that of the one symbol that is picked.
+    """
+
+    def __missing__(self, action: int) -> Rule:
+        name, length, builder, slots = tables.RULES[~action]
+        places = [slot - length - 3 if slot >= 0 else -1 for slot in slots]
+        if builder:
+            rule: Rule = name, length, getattr(builders, builder), itemgetter(-3, -2, *places)
+        else:
+            rule = name, length, None, itemgetter(places[0])
+        self[action] = rule
+        return rule
+
+
+RULES = _Rules()
 
 
 class _PassedOn(dict[tuple[int, int, str], int]):
@@ -42,7 +63,7 @@ class _PassedOn(dict[tuple[int, int, str], int]):
     def __missing__(self, key: tuple[int, int, str]) -> int:
         below, state, terminal = key
         while (action := ACTIONS[state].get(terminal, 0)) < 0:
-            name, length, build, _ = RULES[~action]
+            name, length, build, _ = RULES[action]
             if length != 1 or build:
                 break
             state = ACTIONS[below][name]
@@ -59,7 +80,7 @@ def after(states: list[int], terminal: str) -> list[int] | None:
     while (action := ACTIONS[states[-1]].get(terminal)) is not None:
         if action >= 0:
             return [*states, action]
-        name, length, build, _ = RULES[~action]
+        name, length, build, _ = RULES[action]
         if length == 1 and build is None:
             states[-1] = PASSED_ON[states[-2], states[-1], terminal]
         else:

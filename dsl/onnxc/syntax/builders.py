@@ -17,6 +17,9 @@ from onnxc.syntax.strings import spell_dotted, value_of
 
 T = TypeVar("T")
 
+# Makes a named tuple without the Python-level call that its own constructor costs.
+_make = tuple.__new__
+
 # Rules whose symbols are a node's fields.
 const = ast.Const
 extern = ast.Extern
@@ -113,7 +116,7 @@ def variadic_marker(start: int, end: int) -> str:
 
 
 def name(start: int, end: int, text: str) -> ast.Name:
-    return ast.Name(start, end, text, value_of(text, start))
+    return _make(ast.Name, (start, end, text, value_of(text, start) if text[-1] == '"' else text))
 
 
 def string(start: int, end: int, text: str) -> ast.String:
@@ -195,6 +198,8 @@ def call_with_attributes_last(
 def operator(
     start: int, end: int, parts: list[ast.Name], overload: ast.Name | None
 ) -> ast.Operator:
+    if len(parts) == 1 and not overload:
+        return _make(ast.Operator, (start, end, parts[0].text, "", parts[0].value, None))
     text = ".".join([part.text for part in parts]) + (f":{overload.text}" if overload else "")
     domain = ""
     for part in parts[:-1]:

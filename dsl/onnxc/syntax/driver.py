@@ -13,7 +13,14 @@ from onnxc.syntax.automaton import ACTIONS, END, END_STATES, PASSED_ON, RULES
 from onnxc.syntax.lexer import Token, next_token
 
 _OPENERS = frozenset(("(", "[", "{", "<", "@{"))
-_SHORTCUT_STARTS = frozenset(("NAME", "STRING", "[", "{", "_DATA"))
+# The shortcuts that can begin with each terminal.
+_SHORTCUTS = {
+    "NAME": {"PLAIN_NODES", "PLAIN_DECLARATIONS"},
+    "STRING": {"PLAIN_NODES"},
+    "[": {"PLAIN_NODES", "NUMBER_LIST"},
+    "{": {"NUMBER_BLOCK"},
+    "_DATA": {"NUMBER_BLOCK"},
+}
 # Brackets are counted only when the stack is deep enough to hold too many.
 _SHALLOW_STACK = limits.BRACKET_DEPTH
 # Unary operators, `**` and `else if` nest with no bracket.
@@ -56,10 +63,10 @@ class Driver:
             else:
                 token = next_token(text, self.position, states, comments)
             terminal, start, end = token
-            shortcut = takes_shortcuts and terminal in _SHORTCUT_STARTS and self._shortcut(token)
-            if not (shortcut and feed(*shortcut)) and not feed(
-                terminal, start, end, text[start:end]
-            ):
+            wanted = takes_shortcuts and _SHORTCUTS.get(terminal)
+            may_cut_short = wanted and not ACTIONS[states[-1]].keys().isdisjoint(wanted)
+            is_read = may_cut_short and (shortcut := self._shortcut(token)) and feed(*shortcut)
+            if not is_read and not feed(terminal, start, end, text[start:end]):
                 return token
             if terminal == END:
                 return None
@@ -76,20 +83,24 @@ class Driver:
                 starts.append(start)
                 self.position = end
                 return True
-            name, length, build, slots = RULES[~action]
+            name, length, build, pick = RULES[action]
             if length == 1 and build is None:
                 states[-1] = PASSED_ON[states[-2], states[-1], terminal]
             else:
-                base = len(states) - length
-                begin = starts[base] if length else start
-                parts = [values[base + slot] if slot >= 0 else None for slot in slots]
+                if not length:  # an empty rule gets a place on the stacks too
+                    states.append(0)
+                    values.append(None)
+                    starts.append(start)
+                base = len(states) - (length or 1)
+                values += starts[base], self.position, None
                 try:
-                    built = build(begin, self.position, *parts) if build else parts[0]
+                    values[base] = build(*pick(values)) if build else pick(values)
                 except Problem as problem:
-                    built = self._stand_in(problem, name, begin)
-                values[base:] = (built,)
-                starts[base:] = (begin,)
-                states[base:] = (ACTIONS[states[base - 1]][name],)
+                    values[base] = self._stand_in(problem, name, starts[base])
+                states[base] = ACTIONS[states[base - 1]][name]
+                del values[base + 1 :]
+                if length > 1:
+                    del states[base + 1 :], starts[base + 1 :]
             if terminal == END and states[-1] in END_STATES:
                 return True
         return False

@@ -116,8 +116,13 @@ Parts = list[str | Block]
 
 
 def flat(parts: Parts) -> str | None:
-    texts = [part if isinstance(part, str) else part.flat for part in parts]
-    return None if None in texts else "".join(texts)  # type: ignore[arg-type]
+    whole = ""
+    for part in parts:
+        text = part if isinstance(part, str) else part.flat
+        if text is None:
+            return None
+        whole += text
+    return whole
 
 
 def entry_lines(
