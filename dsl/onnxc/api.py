@@ -32,6 +32,7 @@ from onnxc.driver.settings import Settings, Transforms
 from onnxc.errors import CompileError, CompileWarning, Diagnostic, diagnostic_of
 from onnxc.source import Source
 from onnxc.syntax.parser import parse
+from onnxc.tensors.elements import BY_NUMBER
 from onnxc.wire.messages import serialized
 
 __all__ = ["CompileError", "CompileWarning", "Diagnostic"]
@@ -51,6 +52,7 @@ def compile(
     *,
     tensors: Mapping[str, Any] | None = None,
     models: Mapping[str, AnyModel] | None = None,
+    defines: Mapping[str, Any] | None = None,
     include_dirs: Paths = (),
     allow_dirs: Paths = (),
 ) -> onnx.ModelProto:
@@ -60,7 +62,7 @@ def compile(
         if is_path(text)
         else source_of(text)
     )
-    return _compile(source, _settings(include_dirs, allow_dirs), tensors, models)
+    return _compile(source, _settings(include_dirs, allow_dirs, defines), tensors, models)
 
 
 def compile_file(
@@ -68,12 +70,13 @@ def compile_file(
     *,
     tensors: Mapping[str, Any] | None = None,
     models: Mapping[str, AnyModel] | None = None,
+    defines: Mapping[str, Any] | None = None,
     include_dirs: Paths = (),
     allow_dirs: Paths = (),
 ) -> onnx.ModelProto:
     """As `compile`; imports and weights are found beside the file."""
     source = guarded(None, lambda: reading.read_source(os.fspath(path)))
-    return _compile(source, _settings(include_dirs, allow_dirs), tensors, models)
+    return _compile(source, _settings(include_dirs, allow_dirs, defines), tensors, models)
 
 
 def load(path: Path, *, include_dirs: Paths = (), allow_dirs: Paths = ()) -> onnx.ModelProto:
@@ -231,8 +234,25 @@ def load_model(text: str | bytes) -> onnx.ModelProto:
     return guarded(None, lambda: message_of(onnx.ModelProto, result, source.name))
 
 
-def _settings(include_dirs: Paths, allow_dirs: Paths) -> Settings:
-    return Settings(True, paths_of(include_dirs), paths_of(allow_dirs))
+def _settings(
+    include_dirs: Paths, allow_dirs: Paths, defines: Mapping[str, Any] | None = None
+) -> Settings:
+    consts = {name: _static(value) for name, value in (defines or {}).items()}
+    return Settings(True, paths_of(include_dirs), paths_of(allow_dirs), defines=consts)
+
+
+def _static(value: Any) -> Any:
+    if isinstance(value, (numpy.ndarray, numpy.generic)):
+        return value.tolist()
+    if isinstance(value, (list, tuple, range)):
+        return list(map(_static, value))
+    if isinstance(value, (int, float, str)):
+        return value
+    if not isinstance(value, (type, numpy.dtype)):
+        raise TypeError(
+            f"a const is a number, a boolean, a string, a list or a dtype, not {value!r}"
+        )
+    return BY_NUMBER[onnx.helper.np_dtype_to_tensor_dtype(numpy.dtype(value))]
 
 
 def _compile(

@@ -90,6 +90,9 @@ def admit(unit: Unit, node: Node) -> Callee:
         signature
         and not function
         and (advice := operator_errors.discouraged(unit, signature, callee.opset))
+    ) or (
+        not (signature or function)
+        and (advice := operator_errors.doubtful_domain(unit, domain, name))
     ):
         unit.report(advice.at(places.call(node).operator))
     return callee

@@ -12,6 +12,7 @@ from onnxc.diagnostics import Label, Problem
 from onnxc.ir.graph import Attribute, Node, has_default
 from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type
 from onnxc.operators.operation import Operation
+from onnxc.source import Placed
 
 _MOST_LABELS = 6
 # Setting a call up takes about as long as checking this many nodes.
@@ -35,12 +36,16 @@ def check_call(
     outcome = function.calls[key]
     if not isinstance(outcome, Problem):
         return outcome[: len(node.outputs)]
+    raise failed_call(node.op.name, places.site(node).place, outcome)
+
+
+def failed_call(name: str, place: Placed, outcome: Problem) -> Problem:
+    """What went wrong inside a function, placed on its call."""
     reason = outcome.message.split(" fails: ")[-1]
     labels = [Label(outcome.place, "it fails here", outcome.source)]
     labels += [label._replace(source=label.source or outcome.source) for label in outcome.labels]
-    message = f"this call of {node.op.name} fails: {reason}"
-    place = places.site(node).place
-    raise Problem(outcome.code, place, message, help=outcome.help, labels=labels[:_MOST_LABELS])
+    message = f"this call of {name} fails: {reason}"
+    return Problem(outcome.code, place, message, help=outcome.help, labels=labels[:_MOST_LABELS])
 
 
 def _outcome(

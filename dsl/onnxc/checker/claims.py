@@ -16,7 +16,7 @@ def declare(scope: Scope, declared: Declared) -> None:
     """Notes a type that the value will be held to when it is defined."""
     name, type = declared.name, declared.type
     if scope.unit.arguments is not None:
-        type = _without_symbols(type)
+        type = without_symbols(type)
     earlier = scope.declared.get(name)
     agreed = type if earlier is None else merged(earlier, type)
     if agreed is None and earlier:
@@ -29,10 +29,10 @@ def declare(scope: Scope, declared: Declared) -> None:
     scope.declared[name] = agreed or POISONED
 
 
-def _without_symbols(type: Type) -> Type:
+def without_symbols(type: Type) -> Type:
     """A function's symbols mean nothing to its caller."""
     if type.inner:
-        return type._replace(inner=_without_symbols(type.inner))
+        return type._replace(inner=without_symbols(type.inner))
     if type.kind == "opaque" or not type.shape:
         return type
     return type._replace(shape=tuple(dim if isinstance(dim, int) else None for dim in type.shape))

@@ -76,6 +76,8 @@ class Definition:
         self.attribute_kinds: dict[str, str] = {}
         self.depth = 1
         self.is_broken = False
+        # A def that needs what only a call can tell is lowered anew at each, and is no function.
+        self.is_expanded = False
         self.calls: dict[Any, Sequence[Type] | Problem] = {}
 
     def build(self, session: Session) -> Unit:

@@ -34,8 +34,9 @@ def check_nodes(scope: Scope) -> None:
         nodes.check_node(scope, node)
         for problem in unit.problems[count:] if len(unit.problems) > count else ():
             if problem.subject is None:
-                problem.subject = node
-                problem.labels += places.site(node).trail
+                site, problem.subject = places.site(node), node
+                problem.source = site.source if node.origin else problem.source
+                problem.labels += [each for each in site.trail if each not in problem.labels]
 
 
 def open_graph(scope: Scope, passed: Passed | None = None) -> bool:

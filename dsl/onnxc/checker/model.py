@@ -79,4 +79,8 @@ def in_order(problems: list[Problem], source: Source) -> list[Problem]:
         for each in problems
         if each.code != "limit" or limits_reached.setdefault(each.message, each) is each
     )
-    return sorted(kept, key=lambda each: (each.source is not source, each.place.start))
+    # What is unrolled would else say the same at each turn.
+    unique: dict[object, Problem] = {}
+    for each in kept:
+        unique.setdefault((each.source, each.place, each.message), each)
+    return sorted(unique.values(), key=lambda each: (each.source is not source, each.place.start))

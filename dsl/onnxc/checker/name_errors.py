@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from onnxc.checker import places
+from onnxc.checker import habits, places
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import Fix, Label, Problem, quoted, shorten
 from onnxc.diagnostics.spelling import nearest
@@ -22,7 +22,7 @@ def defined_at(scope: Scope, name: str) -> ast.Name | None:
     return found[0] if found else None
 
 
-def undefined(scope: Scope, name: ast.Name) -> Problem:
+def undefined(scope: Scope, name: ast.Name, visible: Iterable[str]) -> Problem:
     shown = quoted(name.value)
     if later := defined_at(scope, name.value):
         is_own = later.start < name.start
@@ -39,7 +39,7 @@ def undefined(scope: Scope, name: ast.Name) -> Problem:
         problem.fix = Fix(name, f"@{name.text}")
         problem.help = f"an attribute is written `@{shorten(name.text)}`"
     elif scope.unit.session.may_suggest():
-        _suggest(scope, name, problem)
+        _suggest(scope, name, problem, visible)
     return problem
 
 
@@ -47,13 +47,15 @@ def _is_output(scope: Scope, name: ast.Name) -> bool:
     return name.value in scope.graph.output_names
 
 
-def _suggest(scope: Scope, name: ast.Name, problem: Problem) -> None:
+def _suggest(scope: Scope, name: ast.Name, problem: Problem, visible: Iterable[str]) -> None:
     for subgraph in _subgraphs(scope.text.graph):
         if found := GraphText.of(scope.text.source, subgraph).find(name.value):
             problem.labels.append(Label(found[1], "this one is visible only inside its subgraph"))
             problem.help = "make it an output of the subgraph, and use the node's output"
             return
-    if meant := nearest(name.value, reversed(scope.types)):
+    if name.value in habits.NAMES:
+        problem.help = habits.NAMES[name.value]
+    elif meant := nearest(name.value, visible):
         problem.help = f"did you mean {quoted(meant)}?"
         problem.fix = Fix(name, spell_name(meant))
     elif scope.unit.function:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from onnxc.checker import (
     attributes,
@@ -68,18 +68,25 @@ def define(scope: Scope, node: Node, results: Sequence[Type]) -> None:
         scope.bind(name, type)
 
 
-def type_of_use(scope: Scope, name: ast.Name) -> Type:
-    unit, type = scope.unit, scope.types.get(name.value)
-    if type is None and name.value not in unit.undefined_names:
-        type = unit.report(name_errors.undefined(scope, name))
-        unit.undefined_names.update([name.value] if type is POISONED else [])
-    return type or POISONED
+def report_undefined(scope: Scope, name: ast.Name, problem: Callable[[], Problem]) -> Type:
+    """Once for each name."""
+    unit = scope.unit
+    if name.value not in unit.undefined_names and unit.report(problem()) is not POISONED:
+        return UNKNOWN
+    unit.undefined_names.add(name.value)
+    return POISONED
+
+
+def _undefined(scope: Scope, name: ast.Name) -> Type:
+    return report_undefined(
+        scope, name, lambda: name_errors.undefined(scope, name, reversed(scope.types))
+    )
 
 
 def _inputs(scope: Scope, node: Node, found: tuple[Type | None, ...]) -> tuple[Type, ...]:
     if None not in found:
         return found  # type: ignore[return-value]
-    return tuple(type or type_of_use(scope, _written(node, at)) for at, type in enumerate(found))
+    return tuple(type or _undefined(scope, _written(node, at)) for at, type in enumerate(found))
 
 
 def _results(
@@ -147,7 +154,7 @@ def _inferred(
         ):
             return results
         results = inference.infer(operation, inputs)
-        if callee.function and POISONED not in inputs:
+        if callee.function and not callee.function.is_expanded and POISONED not in inputs:
             operation.results.pop(inputs, None)  # which is only what the signature says
             given = list[Attribute](filter(None, attributes.resolved(scope.unit, node)))
             results = calls.check_call(scope, node, callee.function, given, operation, inputs)

@@ -12,7 +12,7 @@ from onnxc.diagnostics import Label, Problem, quoted, shorten
 from onnxc.ir.graph import Node
 from onnxc.ir.origins import Site
 from onnxc.ir.types import Type
-from onnxc.operators.operation import OPERAND_PATTERN, Mismatch
+from onnxc.operators.operation import OPERAND_PATTERN, Mismatch, operand_name
 from onnxc.syntax import ast
 from onnxc.tensors import nested
 from onnxc.tensors.elements import BY_NUMBER
@@ -38,13 +38,35 @@ def placed(scope: Scope, node: Node, inputs: Sequence[Type], mismatch: Mismatch)
         return f"{shown}: {shorten(str(inputs[index]), 120)}" if found[2] == "t" else shown
 
     message = re.sub(OPERAND_PATTERN, spelt, mismatch.message)
-    help = mismatch.help and re.sub(OPERAND_PATTERN, spelt, mismatch.help)
+    advice = mismatch.help
+    if advice and advice.startswith("convert one"):
+        advice = _conversion(scope, node, inputs, list(mentioned.values())) or advice
+    help = advice and re.sub(OPERAND_PATTERN, spelt, advice)
     labels = [
         Label(place, f"{shorten(name)} is {inputs[index]}")
         for name, index in list(mentioned.items())[:_MOST_LABELS]
         if isinstance(places.operand(node, index), ast.Name) and (place := defined_at(scope, name))
     ]
     return Problem(mismatch.code, places.site(node).place, message, help=help, labels=labels)
+
+
+def _conversion(scope: Scope, node: Node, inputs: Sequence[Type], indices: list[int]) -> str | None:
+    """Of an integer and a float, it is the integer that can be converted without loss."""
+    by_kind = {
+        BY_NUMBER[inputs[at].element].kind == "float": at
+        for at in indices
+        if inputs[at].element in BY_NUMBER
+    }
+    if len(by_kind) != 2:
+        return None
+    whole, element = by_kind[False], BY_NUMBER[inputs[by_kind[True]].element].name
+    carried = (
+        each.name for outer in scope.chain() if outer.loop_depth for each in outer.graph.inputs[2:]
+    )
+    if node.inputs[whole] in carried:
+        advice = f"start it as a {element}, such as 0.0"
+        return f"{operand_name(whole)} has the type that it starts the loop with; {advice}"
+    return f"convert one: Cast <to = {element}> ({operand_name(whole)})"
 
 
 def check_literal(scope: Scope, node: Node, site: Site, peer: Type) -> None:
@@ -74,5 +96,8 @@ def following(problem: Problem, peer: str, type: Type) -> Problem:
     """Says why a literal has the type that it does not fit."""
     if problem.code in ("bad_literal", "out_of_range"):
         reason = f"the literal takes the element type of {peer}: {type}"
+        if problem.code == "bad_literal" and BY_NUMBER[type.element].kind in ("int", "uint"):
+            # Without its point, the literal would divide or overflow as an integer does.
+            problem.help, problem.fix = f"to work in floats, write Cast <to = float> ({peer})", None
         problem.help = f"{reason}; {problem.help}" if problem.help else reason
     return problem

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+
+from onnxc.checker import habits
 from onnxc.checker.context import Unit
 from onnxc.diagnostics import NOWHERE, Fix, Label, Problem, listed, quoted
 from onnxc.diagnostics.spelling import nearest
@@ -67,9 +70,17 @@ def _suggest(unit: Unit, operator: ast.Operator, problem: Problem) -> None:
     if homes:
         whole = f"{homes[0]}.{spell_name(name)}".removeprefix(".")
         problem.help, problem.fix = f"did you mean {quoted(whole)}?", Fix(operator, whole)
+    elif (
+        not domain
+        and (meant or "").lower() != name.lower()
+        and (advice := habits.for_operator(name))
+    ):
+        problem.help = advice
     elif meant:
         problem.help = f"did you mean {quoted(meant)}?"
-        problem.fix = Fix(name_place(operator), spell_name(meant))
+        # As functions, `max` and `sum` reduce, and the operators of those names do not.
+        is_sure = meant.lower() == name.lower() and meant == habits.operator_for(name, [meant])
+        problem.fix = Fix(name_place(operator), spell_name(meant), is_sure)
     elif name and name in catalog.def_names:
         problem.help = (
             f"{quoted(name)} is a library; call one of its functions, as {name}.Name(...)"
@@ -92,6 +103,29 @@ def _needs_opset(unit: Unit, operator: ast.Operator, needed: int, opset: int) ->
         fix=Fix(stated, str(needed)) if isinstance(stated, ast.Number) else None,
         labels=unit.opsets.labels(domain),
     )
+
+
+def doubtful_domain(unit: Unit, domain: str, name: str) -> Problem | None:
+    """A warning for a custom operator that looks like a slip for a known one."""
+    if domain in unit.opsets.stated or domain in registry.RUNTIME_DOMAINS:
+        return None
+    known = [*registry.ONNX_DOMAINS, *registry.RUNTIME_DOMAINS, "ai.onnx", *unit.catalog.def_names]
+    known += [each for each, _ in unit.catalog.externs] + sorted(unit.catalog.function_domains)
+    if domain in habits.MODULES or re.fullmatch(r"opset\d+", domain):
+        meant = habits.operator_for(name, registry.names_in(""))
+        help = f"write {meant}, with no prefix" if meant else habits.for_operator(name)
+    elif (home := nearest(domain, known)) and _has(unit, registry.canonical_domain(home), name):
+        help = f"did you mean {quoted(f'{home}.{name}')}?"
+    else:
+        return None
+    message = f"{quoted(domain)} is taken for a domain of custom operators, which nothing checks"
+    return Problem("unknown_operator", NOWHERE, message, help=help, severity="warning")
+
+
+def _has(unit: Unit, domain: str, name: str) -> bool:
+    catalog = unit.catalog
+    is_own = (domain, name) in catalog.externs or (domain, name, "") in catalog.functions
+    return is_own or name in catalog.def_names.get(domain, ()) or name in registry.names_in(domain)
 
 
 def discouraged(unit: Unit, signature: Signature, opset: int) -> Problem | None:

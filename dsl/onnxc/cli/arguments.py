@@ -39,6 +39,15 @@ def _search_flags(parser: ArgumentParser) -> None:
 
 def _warning_flags(parser: ArgumentParser) -> None:
     _search_flags(parser)
+    parser.add_argument(
+        "-D",
+        dest="define",
+        metavar="NAME=VALUE",
+        action="append",
+        type=_pair,
+        default=[],
+        help="set a const",
+    )
     parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
     parser.add_argument(
         "--allow",
@@ -63,6 +72,13 @@ def _natural(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise ArgumentTypeError(f"{text!r} is not a whole number")
     return int(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError("write NAME=VALUE")
+    return name, value
 
 
 def _dimension(text: str) -> tuple[str, int]:

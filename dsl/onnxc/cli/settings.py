@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from onnxc.driver.settings import Settings
+from onnxc.source import Source
 
 
 def settings_of(arguments: Namespace) -> Settings:
@@ -16,4 +17,5 @@ def settings_of(arguments: Namespace) -> Settings:
         arguments.allow_dir,
         given.get("allow", ()),
         given.get("strict", False),
+        {name: Source(text, f"<-D {name}>") for name, text in given.get("define", ())},
     )

@@ -21,8 +21,11 @@ class Label(NamedTuple):
 
 
 class Fix(NamedTuple):
+    """One is safe if it cannot change what was meant. The others are guesses."""
+
     place: Placed
     replacement: str
+    is_safe: bool = False
 
 
 class Problem(Exception):

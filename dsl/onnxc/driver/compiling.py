@@ -30,7 +30,7 @@ class Loader(Files):
 
     def __init__(self, settings: Settings, buffers: Mapping[str, str]) -> None:
         super().__init__(settings.include_folders, buffers)
-        self._settings = settings._replace(checks=True, is_strict=False)
+        self._settings = settings._replace(checks=True, is_strict=False, defines={})
         self._open: list[str] = []
 
     def model(self, path: str, opsets: Mapping[str, int]) -> Model:
@@ -65,7 +65,13 @@ def options_of(
     for name, origin in models.items():
         loader.contents[paths[name]] = parse(origin) if isinstance(origin, Source) else origin
     return Options(
-        settings.checks, loader, settings.allowed_folders, settings.allowed_codes, models=paths
+        settings.checks,
+        loader,
+        settings.allowed_folders,
+        settings.allowed_codes,
+        settings.include_folders,
+        settings.defines,
+        models=paths,
     )
 
 

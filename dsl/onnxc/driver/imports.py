@@ -63,7 +63,9 @@ class Files:
                 raise Problem("import", target, f"cannot find {quoted(target.value)}", help=help)
             if reading.extension_of(path) not in (".onnx", *reading.TEXT_EXTENSIONS):
                 raise Problem(
-                    "import", target, "only .onnx, .onnxtxt and .onnxtext files can be imported"
+                    "import",
+                    target,
+                    "only .onnx, .onnxtxt, .onnxtext, .safetensors and .npz can be imported",
                 )
         path = self._spellings.setdefault(os.path.realpath(path), path)
         self.used[path] = None

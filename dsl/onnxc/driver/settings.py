@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from onnxc.diagnostics import Problem
 from onnxc.records import NamedTuple
@@ -14,6 +15,8 @@ class Settings(NamedTuple):
     allowed_folders: Sequence[str] = ()
     allowed_codes: Sequence[str] = ()
     is_strict: bool = False
+    # The consts that are set from outside: to a value, or to a `Source` with its text.
+    defines: Mapping[str, Any] = {}
 
     def judged(self, problems: Sequence[Problem]) -> list[Problem]:
         """Without the allowed warnings, and with the others as errors if that is asked for."""

@@ -16,6 +16,7 @@ from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast, plain_nodes
 from onnxc.syntax.parser import parse_row
+from onnxc.tensors.nested import Nested
 
 
 class Site(NamedTuple):
@@ -31,7 +32,7 @@ class Site(NamedTuple):
     operands: Sequence[Placed] = ()
     targets: Sequence[ast.Name] = ()
     label: ast.Name | None = None
-    literal: ast.Expression | None = None
+    literal: Nested | None = None
     trail: Sequence[Label] = ()
 
 

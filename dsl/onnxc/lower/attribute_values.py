@@ -10,8 +10,10 @@ from onnxc.codec.encode import Encoder
 from onnxc.codec.types import encode_type, meaning_of
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
+from onnxc.ir.editing import copied
 from onnxc.ir.graph import Attribute
-from onnxc.lower import fields, graphs, tensors
+from onnxc.lower import fields, graphs, substitution, tensors
+from onnxc.lower.bindings import GraphArgument
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import unknown_element, written_type
 from onnxc.syntax import ast
@@ -39,6 +41,7 @@ def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> Attribute:
         return Attribute(name, stated, None, b"" if attribute.annotation else None)
     if isinstance(value, ast.Reference):
         return reference(scope, name, value, stated, wanted)
+    value = substitution.value(scope, value, (stated or wanted).startswith("float"))
     is_list = values.is_list(value)
     items = values.items(value) if is_list else [value]
     item_kind = stated.removesuffix("s") or _item_kind(items, wanted.removesuffix("s"))
@@ -61,6 +64,14 @@ def reference(scope: Scope, name: str, given: ast.Reference, stated: str, wanted
     unit, referred, kind = scope.unit, given.name.value, stated
     if scope.frame:
         scope.frame.refer(given)
+    if scope.names.attributes is not None:
+        argument = scope.names.attributes[referred]
+        if isinstance(argument, GraphArgument):
+            return Attribute(name, "graph", graphs.subgraph(scope, *argument))
+        is_graph = argument.kind == "graph" and argument.value  # which no two nodes may share
+        return argument._replace(
+            name=name, value=copied(argument.value) if is_graph else argument.value
+        )
     if unit.infers:
         known = unit.function.attribute_kinds if unit.function else {}
         if known.get(referred) == "":

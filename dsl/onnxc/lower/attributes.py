@@ -13,7 +13,14 @@ from onnxc.tensors.elements import BY_NAME, ELEMENT_ATTRIBUTES
 
 def lower_all(scope: Scope, resolved: Resolved, call: ast.Call) -> list[Attribute]:
     lowered = []
+    given = scope.names.attributes
     for attribute in ast.items_of(call.attributes):
+        if (
+            given is not None
+            and isinstance(attribute.value, ast.Reference)
+            and attribute.value.name.value not in given
+        ):
+            continue  # the call of this def leaves it out
         try:
             lowered.append(annotated(scope, _lower_one(scope, resolved, attribute), attribute))
         except Problem as problem:

@@ -1,8 +1,9 @@
-"""Literals and attribute references as operands, and the types that they take."""
+"""The nodes for operands that are literals, attribute references, or worked out by the compiler."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from onnxc.checker import attribute_errors, operand_errors
@@ -11,140 +12,47 @@ from onnxc.diagnostics import Problem, quoted, shorten
 from onnxc.ir.graph import Attribute, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, Type
-from onnxc.lower import attribute_values, callees, nodes, tensors
+from onnxc.lower import attribute_values, callees, nodes, statics, substitution, tensors
+from onnxc.lower.bindings import Const, Static
+from onnxc.lower.literals import (
+    NO_DEMAND,
+    Demand,
+    element_of,
+    is_literal,
+    kind_of,
+    natural_element,
+    takes_any_type,
+)
 from onnxc.lower.scope import Results, Scope, Value
-from onnxc.operators.signature import Parameter
-from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.syntax import ast
-from onnxc.tensors import values
-from onnxc.tensors.elements import BOOL, BY_NAME, DOUBLE, FLOAT, INT32, INT64
-from onnxc.tensors.literals import is_integer
+from onnxc.tensors import floats, literals, nested
+from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT64, Element
 
-WORDS = ("inf", "nan", *values.TRUTH_WORDS)
 _CAST_LIKE_OPSET = 15
 _INTEGER_CONSTANT_OPSET = 9
 
 
-class Demand(NamedTuple):
-    """The element type that a literal must have, or else a value whose type it must follow."""
-
-    element: int = 0
-    like: Value | None = None
-
-
-NO_DEMAND = Demand()
-
-
-def is_literal(scope: Scope, expression: object, in_list: bool = False) -> bool:
-    if isinstance(expression, ast.Name):
-        is_word = expression.text in WORDS and expression.value not in scope.types
-        # onnx.parser takes such a word for a name, defined or not.
-        return is_word and scope.unit.infers
-    if isinstance(expression, ast.Array):
-        return all(is_literal(scope, item, True) for item in expression.items)
-    if isinstance(expression, ast.Negation) and in_list:
-        return isinstance(expression.operand, ast.Name) and is_literal(scope, expression.operand)
-    return isinstance(expression, ast.Number) or (
-        isinstance(expression, ast.Reference) and not in_list
-    )
-
-
-def takes_any_type(scope: Scope, expression: object) -> bool:
-    """Whether an operand is a literal, or arithmetic on nothing else."""
-    if isinstance(expression, ast.Parenthesized):
-        return takes_any_type(scope, expression.inner)
-    if isinstance(expression, ast.Negation):
-        return takes_any_type(scope, expression.operand)
-    if isinstance(expression, ast.Chain):
-        return leading_literals(scope, expression) > len(expression.steps)
-    if isinstance(expression, ast.Reference):
-        return _kind_of(scope, expression).startswith(("int", "float"))
-    return is_literal(scope, expression)
-
-
-def leading_literals(scope: Scope, chain: ast.Chain) -> int:
-    if not takes_any_type(scope, chain.first):
-        return 0
-    steps = enumerate(chain.steps, 1)
-    others = (count for count, step in steps if not takes_any_type(scope, step.operand))
-    return next(others, len(chain.steps) + 1)
-
-
-def _kind_of(scope: Scope, reference: ast.Reference) -> str:
-    function = scope.unit.function
-    return function.attribute_kinds.get(reference.name.value, "") if function else ""
-
-
-def natural_element(scope: Scope, literals: Sequence[object]) -> int:
-    found = {element for literal in literals for element in _elements_in(scope, literal)}
-    return FLOAT if FLOAT in found else BOOL if found == {BOOL} else INT64
-
-
-def _elements_in(scope: Scope, literal: object) -> Iterator[int]:
-    parts: Sequence[object] = ()
-    match literal:
-        case ast.Number() | ast.Name():
-            is_truth = literal.text in values.TRUTH_WORDS
-            yield BOOL if is_truth else INT64 if is_integer(literal.text) else FLOAT
-        case ast.Reference():
-            yield FLOAT if _kind_of(scope, literal).startswith("float") else INT64
-        case ast.Array():
-            parts = literal.items
-        case ast.Chain():
-            parts = [literal.first, *(step.operand for step in literal.steps)]
-        case ast.Negation():
-            parts = [literal.operand]
-        case ast.Parenthesized():
-            parts = [literal.inner]
-    for part in parts:
-        yield from _elements_in(scope, part)
-
-
-def demand_of(
-    scope: Scope,
-    parameter: Parameter,
-    peers: Sequence[Value],
-    literals: Sequence[object],
-    outer: Demand,
-) -> Demand:
-    """`peers` are the other operands that must have the literals' type."""
-    allowed = [
-        each for each in BY_NAME.values() if f"tensor({each.name})" in (parameter.allowed or ())
-    ]
-    if parameter.pattern.element or len(allowed) == 1:
-        return Demand(parameter.pattern.element or allowed[0].number)
-    if peers:
-        # Nothing holds the caller of an ONNX function to the types that it declares.
-        function = scope.unit.function
-        is_trusted = function is None or function.function.is_def
-        known = [peer.type.element for peer in peers if peer.type.kind == "tensor"]
-        return Demand(max(known), peers[0]) if any(known) and is_trusted else Demand(0, peers[0])
-    if outer != NO_DEMAND:
-        return outer
-    natural, numbers = natural_element(scope, literals), [each.number for each in allowed]
-    if natural == BOOL or natural in numbers or not numbers:
-        return Demand(natural)
-    preferred = (FLOAT, INT32, DOUBLE) if natural == INT64 else (DOUBLE, INT64)
-    return Demand(next((number for number in preferred if number in numbers), numbers[0]))
-
-
 def lower(
-    scope: Scope, literal: ast.Expression, results: Results, demand: Demand
+    scope: Scope,
+    literal: ast.Expression,
+    results: Results,
+    demand: Demand,
+    const: Const | None = None,
 ) -> Sequence[Type]:
+    """With `const`, the literal is only the place for it."""
+    if len(results.names) != 1:
+        raise Problem(
+            "output_count", literal, f"this is one value, but {len(results.names)} are named"
+        )
+    if const is None and not is_literal(scope, literal):
+        const = statics.const_of(scope, literal)
     try:
-        if len(results.names) != 1:
-            message = f"this is one value, but {len(results.names)} are named"
-            raise Problem("output_count", literal, message)
+        if const is not None:
+            return _lower_known(scope, *_spelt(scope, const, literal, demand), results, demand)
         if isinstance(literal, ast.Reference):
             return _reference(scope, literal, results, demand)
-        if demand.element or demand.like is None:
-            return _constant(
-                scope, literal, demand.element or natural_element(scope, [literal]), results
-            )
-        natural, wide = natural_element(scope, [literal]), scope.fresh()
-        types = _constant(scope, literal, DOUBLE if natural == FLOAT else natural, wide)
-        return _converted(scope, Value(wide.names[0], types[0], literal), literal, results, demand)
+        return _lower_known(scope, literal, natural_element(scope, [literal]), results, demand)
     except Problem as problem:
         if demand.like and demand.element:
             peer = shorten(scope.unit.source.excerpt(demand.like.place))
@@ -154,24 +62,62 @@ def lower(
         return [POISONED] * len(results.names)
 
 
-def _constant(
-    scope: Scope, literal: ast.Expression, element: int, results: Results
+def _spelt(scope: Scope, const: Const, place: Placed, demand: Demand) -> tuple[nested.Nested, int]:
+    """The literal that a const stands for here, and its own element type."""
+    is_open = not demand.element and demand.like is not None
+    if is_open and const.natural != const.real:
+        scope.unit.needs_call()
+    is_real = is_open or BY_NUMBER[demand.element].kind == "float"
+
+    def as_numbers(value: Static) -> Static:
+        if isinstance(value, list):
+            return list(map(as_numbers, value))
+        if isinstance(value, bool) and demand.element not in (0, BOOL):
+            return int(value)
+        return value.number if isinstance(value, Element) else value
+
+    value = as_numbers(const.real if is_real else const.natural)
+    return substitution.as_value(value, place), element_of(value)
+
+
+def _lower_known(
+    scope: Scope, literal: nested.Nested, natural: int, results: Results, demand: Demand
 ) -> Sequence[Type]:
+    if demand.element or demand.like is None:
+        return _constant(scope, literal, demand.element or natural, results)
+    wide = scope.fresh()
+    types = _constant(scope, literal, DOUBLE if natural == FLOAT else natural, wide)
+    return _converted(scope, Value(wide.names[0], types[0], literal), literal, results, demand)
+
+
+def _constant(
+    scope: Scope, literal: nested.Nested, element: int, results: Results
+) -> Sequence[Type]:
+    if BY_NUMBER[element].format:
+        _warn_of_underflow(scope, literal, BY_NUMBER[element])
     if isinstance(literal, ast.Number) and len(literal.text) < 32:
         try:
             return of_op(scope, _number_op(literal.text, element), results, literal)
         except Problem:
             pass  # raised again below, with its place
-    return of_op(scope, constant_op(tensors.of_nested(literal, element)), results, literal)
+    return of_op(scope, nodes.constant_op(tensors.of_nested(literal, element)), results, literal)
+
+
+def _warn_of_underflow(scope: Scope, literal: nested.Nested, element: Element) -> None:
+    assert element.format is not None
+    for leaf in nested.flatten(literal)[1]:
+        is_zero = isinstance(leaf, ast.String) or not re.match(r"-?[0.]*[1-9]", leaf.text)
+        if not is_zero and floats.value_of(element.format, literals.float_code(element, leaf)) == 0:
+            smallest = floats.spelling_of(element.format, 1)
+            message = f"{shorten(leaf.text)} is too small for {element.name}, and becomes 0"
+            help = f"the smallest {element.name} above 0 is {smallest}"
+            scope.unit.report(Problem("underflow", leaf, message, help=help, severity="warning"))
+            return
 
 
 @lru_cache(maxsize=4096)
 def _number_op(text: str, element: int) -> Op:
-    return constant_op(tensors.of_nested(ast.Number(0, 0, text), element))
-
-
-def constant_op(tensor: Tensor) -> Op:
-    return Op("Constant", [Attribute("value", "tensor", tensor)], states_domain=True)
+    return nodes.constant_op(tensors.of_nested(ast.Number(0, 0, text), element))
 
 
 def of_op(scope: Scope, op: Op, results: Results, place: Placed) -> Sequence[Type]:
@@ -186,15 +132,12 @@ def of_op(scope: Scope, op: Op, results: Results, place: Placed) -> Sequence[Typ
     return [scope.types[results.names[0]]]
 
 
-def _attribute(name: str, value: ast.Value | None, place: Placed) -> ast.Attribute:
-    named = ast.Name(place.start, place.end, name, name)
-    return ast.Attribute(place.start, place.end, named, None, None, None, value)
-
-
 def _reference(
     scope: Scope, given: ast.Reference, results: Results, demand: Demand
 ) -> Sequence[Type]:
-    unit, kind = scope.unit, _kind_of(scope, given)
+    unit, kind = scope.unit, kind_of(scope, given)
+    if scope.names.attributes is not None:
+        return _argument(scope, given, results)
     known = unit.function.attribute_kinds if unit.function else {}
     name = "value" if kind == "tensor" else f"value_{kind}"
     attribute = attribute_values.reference(scope, name, given, "", "")
@@ -224,8 +167,17 @@ def _reference(
     )
 
 
+def _argument(scope: Scope, given: ast.Reference, results: Results) -> Sequence[Type]:
+    """In an expanded def, an attribute that is no number or string."""
+    argument = (scope.names.attributes or {}).get(given.name.value)
+    if not isinstance(argument, Attribute) or not isinstance(argument.value, Tensor):
+        statics.evaluate(scope, given)  # which says why it cannot be an operand
+        raise statics.not_static(scope, given)
+    return of_op(scope, nodes.constant_op(argument.value), results, given)
+
+
 def _converted(
-    scope: Scope, value: Value, literal: ast.Expression, results: Results, demand: Demand
+    scope: Scope, value: Value, literal: nested.Nested, results: Results, demand: Demand
 ) -> Sequence[Type]:
     unit, like = scope.unit, demand.like
     if demand.element:
@@ -236,6 +188,7 @@ def _converted(
         scope.poison(results.names)
         return [POISONED]
     if unit.opsets.version_of("") < _CAST_LIKE_OPSET:
+        unit.needs_call()
         peer = quoted(unit.source.excerpt(like.place))
         message = (
             f"a literal can follow the unknown type of {peer} only from opset {_CAST_LIKE_OPSET}"
@@ -243,33 +196,3 @@ def _converted(
         raise Problem("needs_opset", literal, message, help="declare the type, or raise the opset")
     op = callees.standard(unit, "CastLike").op()
     return nodes.add(scope, nodes.node_of(scope, op, [value, like], results, literal, literal))
-
-
-def _standard_call(
-    name: str,
-    arguments: Sequence[ast.Expression],
-    place: Placed,
-    given: Sequence[ast.Attribute] = (),
-) -> ast.Call:
-    """An operator with no text is ONNX's own, whatever defs the file has."""
-    start, end = place.start, place.end
-    operator = ast.Operator(start, end, "", "", name)
-    return ast.Call(
-        start, end, operator, ast.Items(start, end, given), ast.Items(start, end, arguments)
-    )
-
-
-def as_concat(scope: Scope, array: ast.Array) -> ast.Call:
-    """A list that has single values among its numbers, such as `[n, -1]`."""
-
-    def one_element(item: ast.Expression) -> ast.Expression:
-        if isinstance(item, ast.Array):
-            message = "a nested list can hold only numbers"
-            raise Problem("bad_literal", array, message, help="join the rows with Concat")
-        if is_literal(scope, item, True):
-            return ast.Array(item.start, item.end, [item])
-        one = ast.Array(item.start, item.end, [ast.Number(item.start, item.end, "1")])
-        return _standard_call("Reshape", [item, one], item)
-
-    axis = _attribute("axis", ast.Number(array.start, array.end, "0"), array)
-    return _standard_call("Concat", list(map(one_element, array.items)), array, [axis])

@@ -9,8 +9,9 @@ from onnxc.codec.types import decode_type, meaning_of
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Declared
 from onnxc.ir.tensors import Tensor
-from onnxc.ir.types import POISONED, Type
-from onnxc.lower import fields, plain_declarations, tensors, written_types
+from onnxc.ir.types import POISONED, UNKNOWN, Type
+from onnxc.lower import fields, plain_declarations, substitution, tensors, written_types
+from onnxc.lower.context import Abandoned, NeedsCall
 from onnxc.lower.scope import Scope
 from onnxc.syntax import ast
 from onnxc.wire.decode import decode
@@ -25,12 +26,18 @@ def type_of(scope: Scope, type: ast.Type | None) -> tuple[bytes, Type]:
     """A written type's field in a ValueInfoProto, and its meaning."""
     function = scope.unit.function
     try:
-        if scope.is_function and function and function.function.is_def:
+        type = substitution.written_type(scope, type)
+        if scope.names.renames or (scope.is_function and function and function.function.is_def):
             return _facts(written_types.pattern(type))
         return _facts(written_types.written_type(type, scope.depth))
     except Problem as problem:
         scope.unit.fail(problem)
-        return b"", POISONED
+    except Abandoned:
+        pass
+    except NeedsCall:
+        scope.unit.is_expanded = True
+        return b"", UNKNOWN
+    return b"", POISONED
 
 
 def lower_all(
@@ -40,7 +47,11 @@ def lower_all(
     lowered: list[Declared] = []
     for item in ast.items_of(group):
         if isinstance(item, ast.PlainDeclarations):
-            quick = None if scope.depth or scope.is_function else plain_declarations.lower(item)
+            quick = (
+                None
+                if scope.depth or scope.is_function or scope.may_have_consts
+                else plain_declarations.lower(item)
+            )
             lowered += quick or [lower(scope, each) for each in item.expand()]
         elif isinstance(item, ast.Broken):
             skip(scope, item)
@@ -82,4 +93,6 @@ def initializer(scope: Scope, declaration: ast.Declaration) -> Tensor:
             scope.unit.fail(problem)
         if problem.code in ("external_data", "path_outside", "summary"):
             scope.unit.file_faults.add(problem.message)
-        return Tensor(0, (), None, (), declaration.name.value, form="broken", origin=declaration)
+    except Abandoned:
+        pass
+    return Tensor(0, (), None, (), declaration.name.value, form="broken", origin=declaration)

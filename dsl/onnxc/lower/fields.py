@@ -10,7 +10,8 @@ from onnxc.codec.encode import Encoder
 from onnxc.codec.types import encode_type
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.lower import graphs, tensors
+from onnxc.lower import graphs, substitution, tensors
+from onnxc.lower.context import Abandoned
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import written_type
 from onnxc.syntax import ast
@@ -46,7 +47,15 @@ def encode(scope: Scope, message: str, fields: Sequence[ast.Field], depth: int =
     for field in fields:
         try:
             spec = _spec(message, field.name)
-            encoded.append(_field(scope, _writer(message), spec, field.value, depth))
+            is_symbolic = spec.kind in ENUMS or (spec.is_message and spec.kind not in PAIR_MESSAGES)
+            value = (
+                field.value
+                if is_symbolic
+                else substitution.value(scope, field.value, spec.kind in ("float", "double"))
+            )
+            encoded.append(_field(scope, _writer(message), spec, value, depth))
+        except Abandoned:
+            continue
         except Problem as problem:
             scope.unit.fail(problem)
             continue

@@ -20,7 +20,7 @@ from onnxc.lower import (
     headers,
     signatures,
 )
-from onnxc.lower.context import Unit
+from onnxc.lower.context import Abandoned, NeedsCall, Unit
 from onnxc.lower.scope import Scope
 from onnxc.syntax import ast
 from onnxc.wire.encode import FUNCTION
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 class Function(Definition):
     def __init__(self, module: Module, syntax: ast.Graph, header: ast.Header | None) -> None:
-        self.module, self.syntax, self._header = module, syntax, header
+        self.module, self.syntax, self.header = module, syntax, header
         domain = module.domain if syntax.is_def else headers.string(header, "domain")
         key = ir.canonical_domain(domain), syntax.name.value, headers.string(header, "overload")
         opsets = headers.opsets(header, module.file)
@@ -44,7 +44,7 @@ class Function(Definition):
     def build(self, session: Session) -> Unit:
         unit, syntax = Unit(self.module.compilation, self.module, self), self.syntax
         scope = Scope(unit, self.function.body)
-        header = fields.encode(scope, "Function", self._header.items if self._header else ())
+        header = fields.encode(scope, "Function", self.header.items if self.header else ())
         given = ast.items_of(syntax.attributes)
         # A kind that is not stated is learnt from the body, or failing that from the default.
         self.attribute_kinds = {
@@ -58,7 +58,11 @@ class Function(Definition):
         checks.check_attributes(unit, self)
         self._finish_header(unit, header)
         self.function.body.extra = fields.annotation(scope, "Function", syntax.annotation)
-        self.signature = signatures.of_function(unit, self, syntax)
+        self.signature = signatures.of_function(scope, self, syntax)
+        takes_graph = any(kind.startswith("graph") for kind in self.attribute_kinds.values())
+        if syntax.is_def and (unit.is_expanded or takes_graph):
+            self.is_expanded, unit.is_damaged = True, bool(self.module.file.problems)
+            unit.problems = [each for each in unit.problems if each.code != "unused"]
         return unit
 
     def _attribute(self, scope: Scope, attribute: ast.Attribute) -> ir.Attribute:
@@ -70,6 +74,8 @@ class Function(Definition):
             default = attribute_values.lower(scope, attribute, wanted)
         except Problem as problem:
             scope.unit.fail(problem)
+            return ir.Attribute(name, "")
+        except (Abandoned, NeedsCall):
             return ir.Attribute(name, "")
         scope.fill_pending(default.graphs)
         return attributes.annotated(scope, default, attribute)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from contextlib import nullcontext
 
 from onnxc import limits
 from onnxc.checker.graphs import close_graph, open_graph
@@ -13,9 +13,10 @@ from onnxc.ir.graph import Graph
 from onnxc.ir.origins import GraphText
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, UNKNOWN
-from onnxc.lower import declarations, fields, statements
-from onnxc.lower.context import Unit
-from onnxc.lower.scope import Scope
+from onnxc.lower import declarations, fields, statements, variables
+from onnxc.lower.context import Abandoned, NeedsCall, Unit
+from onnxc.lower.scope import Context, Scope
+from onnxc.source import Placed
 from onnxc.syntax import ast
 
 # A subgraph lies in an attribute, in a node, in a graph.
@@ -39,16 +40,20 @@ def lower_main(unit: Unit, syntax: ast.Graph) -> tuple[Scope, Named]:
     return scope, outputs
 
 
-def subgraph(parent: Scope, syntax: ast.Graph) -> Graph:
-    """It stays empty until its node is checked."""
-    graph = _empty(parent.unit, syntax)
-    parent.pending[graph] = partial(_lower_subgraph, parent, graph, syntax)
+def subgraph(parent: Scope, syntax: ast.Graph, context: Context | None = None) -> Graph:
+    """It stays empty until its node is checked. `context` is for one that a def was given."""
+    source = context.module.source if context else parent.unit.source
+    graph = Graph(syntax.name.value, GraphText.of(source, syntax))
+
+    def fill(passed: Passed | None) -> Named:
+        with parent.within(context) if context else nullcontext():
+            return _lower_subgraph(parent, graph, syntax, passed)
+
+    parent.pending[graph] = fill
     return graph
 
 
-def inner_scope(
-    parent: Scope, graph: Graph, passed: Passed | None, place: ast.Name
-) -> Scope | None:
+def inner_scope(parent: Scope, graph: Graph, passed: Passed | None, place: Placed) -> Scope | None:
     """None if it would be nested too deeply, which is then reported."""
     if parent.depth < limits.GRAPH_DEPTH * _SUBGRAPH_DEPTH:
         return Scope(parent.unit, graph, parent, passed, parent.depth + _SUBGRAPH_DEPTH)
@@ -66,7 +71,13 @@ def _lower_subgraph(parent: Scope, graph: Graph, syntax: ast.Graph, passed: Pass
         isinstance(each, ast.Broken)
         for each in (*ast.items_of(syntax.inputs), *syntax.outputs.items)
     )
-    outputs = _lower(scope, syntax, passed if is_whole else None, {})
+    try:
+        outputs = _lower(scope, syntax, passed if is_whole else None, {})
+    except (Abandoned, NeedsCall) as reason:
+        parent.unit.is_expanded |= isinstance(reason, NeedsCall)
+        parent.unit.is_damaged = True
+        scope.close()
+        return _SPOILT
     return outputs if is_whole else _SPOILT
 
 
@@ -88,6 +99,7 @@ def _lower(
 ) -> Named:
     unit, graph = scope.unit, scope.graph
     _heading(scope, syntax, bound)
+    _name_the_heading(scope, syntax)
     is_counted = open_graph(scope, passed) if unit.infers else True
     if passed and len(passed.types) == len(graph.inputs):
         for index, each in enumerate(graph.inputs):
@@ -120,12 +132,36 @@ def _heading(scope: Scope, syntax: ast.Graph, bound: Mapping[str, Tensor]) -> No
         graph.initializers.append(declarations.initializer(scope, each))
 
 
+def _name_the_heading(scope: Scope, syntax: ast.Graph) -> None:
+    """Inputs and initializers hide outer names. In an expanded def, all get fresh ones."""
+    graph, names = scope.graph, scope.names
+    if names.renames:
+        declared = (*graph.inputs, *graph.outputs, *graph.value_infos)
+        own = dict.fromkeys([*graph.bound_names(), *(each.name for each in declared)])
+        names.given = {name: scope.unit.fresh_names.next(name) for name in own}
+        bound = graph.bound_names()
+        for each in declared:
+            each.name = names.given[each.name]
+        graph.initializers = [
+            each._replace(name=names.given[each.name or ""]) for each in graph.initializers
+        ]
+        names.bindings |= {name: names.given[name] for name in bound}
+    elif names.bindings:
+        for name in graph.bound_names():
+            names.bindings.pop(name, None)
+    names.signatures.append((syntax.inputs, names.given))
+
+
 def lower_body(scope: Scope, syntax: ast.Graph) -> Named:
     """The statements of a graph or a function that has been opened."""
+    if scope.is_function:
+        scope.names.signatures.append((syntax.inputs, {}))
     if scope.frame:
         for each in (*ast.declarations_of(syntax.inputs), *ast.initializers_of(syntax.locals)):
             scope.frame.define(each.name, scope.types.get(each.name.value, UNKNOWN))
     statements.lower_all(scope, syntax.body.items)
+    if scope.names.assigned:
+        variables.settle_all(scope, syntax)
     outputs = (
         close_graph(scope)
         if scope.unit.infers

@@ -11,7 +11,7 @@ from onnxc.ir.editing import spliced
 from onnxc.ir.graph import Model, Node
 from onnxc.ir.origins import place_only
 from onnxc.ir.types import Type
-from onnxc.lower import constants, nodes
+from onnxc.lower import nodes
 from onnxc.lower.scope import Results, Scope
 from onnxc.source import Placed
 
@@ -59,7 +59,7 @@ def _weights(scope: Scope, model: Model, prefix: str, place: Placed) -> str:
         name = f"{prefix}/{each.name}"
         tensor = each._replace(name=name, origin=None)
         if unit.function:  # which has no initializers
-            nodes.emit(scope, constants.constant_op(tensor), [], Results([name]), place)
+            nodes.emit(scope, nodes.constant_op(tensor), [], Results([name]), place)
         else:
             unit.hoisted.append(tensor._replace(form="linked"))
             scope.hoist(name, tensor.type)

@@ -29,11 +29,13 @@ _Outcome = tuple[Result, list[TestCase]]
 def lower(file: ast.File, options: Options, kind: str = "model") -> Lowered:
     """`kind` is "model", "graph", "function" or "node". Never raises on bad input."""
     has_sugar = any(
-        isinstance(item, (ast.Import, ast.Extern)) or getattr(item, "is_def", 0)
+        isinstance(item, (ast.Import, ast.Extern, ast.Const)) or getattr(item, "is_def", 0)
         for item in file.items
     )
     try:
-        return _attempt(file, options, _KINDS[kind], options.checks or has_sugar)
+        return _attempt(
+            file, options, _KINDS[kind], options.checks or has_sugar or bool(options.defines)
+        )
     except NeedsTypes:
         return _attempt(file, options, _KINDS[kind], True)
 
@@ -42,11 +44,14 @@ def _attempt(
     file: ast.File, options: Options, lowering: Callable[[Module], _Outcome], infers: bool
 ) -> Lowered:
     compilation = Compilation(file, options, infers)
-    module = Module(compilation, file, LOCAL_DOMAIN)
+    module = compilation.main = Module(compilation, file, LOCAL_DOMAIN)
     if options.notes:
         options.notes.module = module
     result, tests = lowering(module)
+    if options.notes:
+        options.notes.finish()
     problems = in_order([*file.problems, *module.unit.problems, *compilation.problems], file.source)
+    problems = warnings.with_one_for_an_old_opset(module, problems)
     used, waived = list(compilation.data_files.used), compilation.waived_codes
     return Lowered(result, problems, used, tests, waived, compilation.hides_structure)
 
@@ -102,7 +107,11 @@ def no_graph() -> Problem:
 def _checks_of_the_file(module: Module, main: tuple[Scope, Named] | None) -> list[TestCase]:
     unit = module.unit
     finish(unit)
-    for problem in warnings.plain_escapes(module.source.text):
+    for problem in (
+        *warnings.plain_escapes(module.source.text),
+        *warnings.floor_divisions(module.file),
+        *warnings.second_graphs(module),
+    ):
         unit.report(problem)
     blocks = [item for item in module.items if isinstance(item, ast.Test)]
     if not blocks or module.file.problems:
@@ -116,12 +125,13 @@ def _linked(module: Module, graph: Graph, header: bytes) -> Model:
     """With its functions, and with the imports and the IR version that the header leaves out."""
     compilation, opsets = module.compilation, module.compilation.opsets
     functions = _used_functions(module)
+    gone = _drop_expanded(graph, functions) if compilation.has_expanded else set()
     model = Model(graph, opsets.header._replace(encoded=header))
     model.functions = [each.function for each in functions]
     added = {
         domain: version
         for domain, version in _used_domains(module, functions).items()
-        if domain not in opsets.stated
+        if domain not in opsets.stated and domain not in gone
     }
     model.opsets |= added
     ir_version = None
@@ -149,6 +159,18 @@ def _used_functions(module: Module) -> list[context.Definition]:
 
     callers = [module.unit, *(each.unit for each in written)]
     return [*(each for unit in callers for each in reached(unit)), *written]
+
+
+def _drop_expanded(graph: Graph, functions: list[context.Definition]) -> set[str]:
+    """Leaves out the defs that no node calls after all, and gives the domains that go with them."""
+    domains = {each.function.key[0] for each in functions}
+    called = {node.op.key for node in graph.all_nodes()}
+    for each in reversed(list(functions)):  # callers come after the defs that they call
+        if each.function.is_def and each.function.key not in called:
+            functions.remove(each)
+        else:
+            called.update(node.op.key for node in each.function.body.all_nodes())
+    return domains - {key[0] for key in called} - {each.function.key[0] for each in functions}
 
 
 def _units(module: Module, functions: list[context.Definition]) -> list[context.Unit]:

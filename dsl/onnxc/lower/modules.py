@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from onnxc import limits
@@ -11,14 +12,17 @@ from onnxc.checker.context import Catalog, Definition
 from onnxc.checker.functions import defined_twice, register
 from onnxc.diagnostics import Label, Problem, Refusal
 from onnxc.ir.graph import FunctionKey, Model, canonical_domain
-from onnxc.lower import signatures
-from onnxc.lower.context import Compilation, Unit
+from onnxc.lower import signatures, substitution, weights
+from onnxc.lower.bindings import Const, assigned_in
+from onnxc.lower.consts import Consts
+from onnxc.lower.context import Abandoned, Compilation, Unit
 from onnxc.lower.fresh_names import taken_numbers
 from onnxc.lower.functions import Function
 from onnxc.lower.scope import Scope
 from onnxc.source import Span
 from onnxc.syntax import ast
 from onnxc.syntax.strings import is_bare
+from onnxc.tensors.trees import Tree
 
 LOCAL_DOMAIN = "local"
 
@@ -32,6 +36,11 @@ class Module:
         self.all_functions: list[Function] = []
         self.defs: dict[str, Function] = {}
         self.catalog = Catalog(file.source)
+        self.catalog.imported = compilation.linked
+        self.consts = Consts(
+            self, compilation.options.defines if file.source is compilation.source else {}
+        )
+        self.trees: dict[str, Tree] = {}
         self.extern_places: dict[tuple[str, str], tuple[Module, ast.Extern]] = {}
         self.libraries: dict[str, Module] = {}
         self.models: dict[str, Model] = {}
@@ -46,6 +55,54 @@ class Module:
     def taken_numbers(self) -> set[str]:
         return taken_numbers(self.file, self.compilation.options.tensors)
 
+    def static(self, name: str) -> Const | Tree | None:
+        """A const or a tree of weights. Raises `Abandoned` for one that has a mistake."""
+        if name in self.consts.items:
+            return self.consts.get(name)
+        if name in self.broken_imports:
+            raise Abandoned
+        if name not in self.trees and name in self._weight_files:
+            self._load_weights(self._weight_files[name], name)
+            return self.static(name)
+        return self.trees.get(name)
+
+    @cached_property
+    def _weight_files(self) -> dict[str, ast.Import]:
+        imports = (each for each in self.items if isinstance(each, ast.Import))
+        return {alias_of(each): each for each in imports if weights.is_weight_file(each)}
+
+    def _load_weights(self, item: ast.Import, alias: str) -> None:
+        """A const may need the weights before the other imports are loaded."""
+        with self.unit.reading(self, (), has_notes=True):
+            try:
+                options = [
+                    each._replace(value=substitution.value(Scope(self.unit), each.value))
+                    for each in ast.items_of(item.attributes)
+                ]
+                settled = item._replace(attributes=ast.Items(0, 0, options))
+                self.trees[alias] = tree = weights.load(
+                    self.compilation, self.source, settled, alias
+                )
+                if self.unit.notes:
+                    self.unit.notes.tree(item, alias, tree)
+            except (Problem, Abandoned) as problem:
+                self.broken_imports.add(alias)
+                if isinstance(problem, Problem):
+                    self.unit.fail(problem)
+
+    def mentions(self, name: str) -> bool:
+        """Whether the text may give this name to something of its own."""
+        return name in self._own_names
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        names = {*self.consts.items, *self._weight_files, *self.compilation.options.tensors}
+        for graph in (each for each in ast.walk(self.main) if isinstance(each, ast.Graph)):
+            groups = (graph.inputs, graph.outputs, graph.locals)
+            names.update(each.name.value for group in groups for each in ast.declarations_of(group))
+            names.update(each.value for each in assigned_in(graph.body.items))
+        return names
+
     def definition_of(
         self, key: FunctionKey, function: Definition | None
     ) -> tuple[ast.File, ast.Graph | ast.Extern] | None:
@@ -56,16 +113,19 @@ class Module:
 
     def collect_definitions(self, has_main: bool = True) -> None:
         """With no main graph, the file is read as `parse_function` reads it."""
+        for item in self.items:
+            if isinstance(item, ast.Const):
+                self.consts.add(item)
         pending: ast.Header | None = None
         for item in self.items:
             if self.unit.notes and isinstance(item, (ast.Graph, ast.Extern)):
                 self.unit.notes.definition(item)
             if isinstance(item, ast.Header):
                 if has_main and not (self.header or self.main or self.all_functions):
-                    self.header = item
+                    self.header = self._worked_out(item)
                 else:
                     self._refuse_stray(pending)
-                    pending = item
+                    pending = self._worked_out(item)
             elif isinstance(item, ast.Graph) and has_main and not (item.is_def or self.main):
                 self._refuse_stray(pending)
                 self.main, pending = item, None
@@ -74,6 +134,18 @@ class Module:
                 self._add_function(Function(self, item, None if item.is_def else pending))
                 pending = None
         self._refuse_stray(None if self.catalog.is_damaged else pending)
+
+    def _worked_out(self, header: ast.Header) -> ast.Header:
+        """What cannot be is reported when the header is encoded."""
+        if self.consts.items:
+            with suppress(Problem, Abandoned):
+                scope = Scope(self.unit)
+                fields = [
+                    each._replace(value=substitution.value(scope, each.value))
+                    for each in header.items
+                ]
+                return header._replace(items=fields)
+        return header
 
     def _refuse_stray(self, header: ast.Header | None) -> None:
         if header:
@@ -94,12 +166,20 @@ class Module:
                 self._add_extern(item)
             elif isinstance(item, ast.Import):
                 alias = alias_of(item)
-                if seen.setdefault(alias, item) is not item or alias in self.defs:
+                if (
+                    seen.setdefault(alias, item) is not item
+                    or alias in self.defs
+                    or alias in self.consts.items
+                ):
                     first = self.defs[alias].syntax.name if alias in self.defs else seen[alias]
                     self.unit.fail(defined_twice(alias, item, first))
+                elif weights.is_weight_file(item):
+                    with suppress(Abandoned):
+                        self.static(alias)
                 elif problems := list(self._import(item, alias, chain)):
                     self.broken_imports.add(alias)
                     self.compilation.problems += problems
+        self.consts.check_all()
 
     def _add_extern(self, extern: ast.Extern) -> None:
         key = canonical_domain(extern.operator.domain), extern.operator.name
@@ -130,6 +210,8 @@ class Module:
             raise Problem(
                 "import", item, "this file's name cannot be used as a name", help="add `as name`"
             )
+        if item.attributes:
+            raise Problem("import", item.attributes, "only a weight file is imported with options")
         path = loader.find(self.source, item)
         if self.unit.notes:
             self.unit.notes.imported(item, alias, path)

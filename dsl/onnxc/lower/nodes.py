@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from functools import cache
 
 from onnxc.checker.nodes import check_node, skip_node
-from onnxc.ir.graph import Node, Op
+from onnxc.ir.graph import Attribute, Node, Op
 from onnxc.ir.origins import Site
+from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.lower.scope import Results, Scope, Value
 from onnxc.source import Placed
 from onnxc.syntax import ast
+from onnxc.tensors.nested import Nested
 
 
 @cache
@@ -26,15 +28,16 @@ def node_of(
     operands: Sequence[Value],
     results: Results,
     place: Placed,
-    literal: ast.Expression | None = None,
+    literal: Nested | None = None,
 ) -> Node:
     names, targets, label, extra = results
     call = place if isinstance(place, ast.Call) else None
     places = [each.place for each in operands]
     site = Site(scope.unit.source, place, call, places, targets, label, literal, scope.unit.trail)
-    return Node(
-        op, [each.name for each in operands], list(names), site, label and label.value, extra
-    )
+    name = label and label.value
+    if name and name in scope.labels and (scope.names.in_block or scope.names.renames):
+        name = scope.unit.fresh_names.next(name)  # for a statement that is repeated
+    return Node(op, [each.name for each in operands], list(names), site, name, extra)
 
 
 def add(scope: Scope, node: Node, is_sound: bool = True, is_lost: bool = False) -> Sequence[Type]:
@@ -59,3 +62,7 @@ def value(scope: Scope, op: Op, operands: Sequence[Value], place: Placed) -> Val
     """As `emit`, for one result that has no name."""
     results = scope.fresh()
     return Value(results.names[0], emit(scope, op, operands, results, place)[0], place)
+
+
+def constant_op(tensor: Tensor) -> Op:
+    return Op("Constant", [Attribute("value", "tensor", tensor)], states_domain=True)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
 from typing import TYPE_CHECKING
 
 from onnxc.ir.types import Type
+from onnxc.lower.bindings import Const
 from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast
+from onnxc.tensors.trees import Tree
 
 if TYPE_CHECKING:
     from onnxc.lower.callees import Resolved
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Symbol(NamedTuple):
-    """`kind` is "value", "attribute", "function" or "file"; `place` is where it is defined."""
+    """`kind` is "value", "const", "weights", "attribute", "function" or "file"."""
 
     kind: str
     name: str
@@ -44,6 +47,34 @@ class Notes:
         self.imports: dict[str, str] = {}
         self.occurrences: dict[Span, Symbol] = {}
         self.frames: list[Frame] = []
+        # By the place of a const's name, and of a path into weights or a parameter that takes one.
+        self.consts: dict[Span, Const | None] = {}
+        self.weights: dict[Span, Tree] = {}
+        self.globals: dict[str, Symbol] = {}
+        self._global_mentions: list[ast.Name] = []
+
+    def const(self, item: ast.Const, value: Const | None) -> None:
+        self.consts[_span(item.name)] = value
+        self._global("const", item.name)
+
+    def tree(self, item: ast.Import, alias: str, tree: Tree) -> None:
+        self.weights[_span(item)] = tree
+        self._global("weights", item.alias or item.target._replace(value=alias))
+
+    def _global(self, kind: str, name: ast.Name) -> None:
+        self.globals[name.value] = Symbol(kind, name.value, self.source, _span(name))
+        self.mention_global(name)
+
+    def mention_global(self, name: ast.Name) -> None:
+        self._global_mentions.append(name)
+
+    def finish(self) -> None:
+        for name in self._global_mentions:
+            self.note(name, self.globals.get(name.value))
+
+    def weight(self, source: Source, place: Placed, tree: object) -> None:
+        if source is self.source and isinstance(tree, Tree):
+            self.weights.setdefault(_span(place), tree)
 
     def frame(self, graph: Placed, outer: Frame | None) -> Frame:
         self.frames.append(frame := Frame(self, graph, outer))
@@ -90,15 +121,24 @@ class Frame:
             self._attributes = _attributes(notes.source, graph)
         self._mentions: list[ast.Name] = []
 
-    def define(self, name: ast.Name, type: Type) -> None:
+    def define(self, name: ast.Name, type: Type, is_new: bool = True) -> None:
+        """A name that is assigned again stays the same symbol."""
         if name.value:
             symbol = Symbol("value", name.value, self._notes.source, _span(name))
-            self.names.maps[0].setdefault(name.value, symbol)
+            if is_new:
+                self.names.maps[0].setdefault(name.value, symbol)
             self._notes.types.setdefault(name.start, type)
             self.mention(name)
 
     def mention(self, name: ast.Name) -> None:
         self._mentions.append(name)
+
+    def mention_word(self, word: str, within: Placed) -> None:
+        """For a size, which the tree holds only as its spelling."""
+        for found in re.compile(rf"\b{word}\b").finditer(
+            self._notes.source.text, within.start, within.end
+        ):
+            self.mention(ast.Name(*found.span(), word, word))
 
     def refer(self, reference: ast.Reference) -> None:
         self._notes.note(reference.name, self._attributes.get(reference.name.value))
@@ -109,8 +149,12 @@ class Frame:
             self.mention(node)
         elif isinstance(node, ast.Reference):
             self.refer(node)
-        elif isinstance(node, ast.Attribute):
+        elif isinstance(node, (ast.Attribute, ast.NamedOperand)):
             self.mention_all(node.value)
+        elif isinstance(node, ast.Member):
+            self.mention_all(node.base)
+        elif isinstance(node, ast.Assign):
+            self.mention_all([node.targets, node.value])
         elif isinstance(node, (list, tuple)) and not isinstance(node, (ast.Tensor, ast.Message)):
             for part in node:
                 self.mention_all(part)
@@ -121,6 +165,8 @@ class Frame:
                 self._notes.note(name, symbol)
             elif self._outer:
                 self._outer.mention(name)
+            else:
+                self._notes.mention_global(name)
         self._mentions.clear()
 
 

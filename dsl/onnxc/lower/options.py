@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Function, Graph, Model, Node
 from onnxc.ir.tensors import Tensor
+from onnxc.lower.bindings import Static
 from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast
@@ -32,6 +33,8 @@ class Options(NamedTuple):
     loader: Loader | None = None
     allowed_folders: Sequence[str] = ()
     allowed_codes: Collection[str] = ()
+    include_folders: Sequence[str] = ()
+    defines: Mapping[str, Static | Source] = {}
     tensors: Mapping[str, Tensor] = {}
     # Models that are called by these names with no import. Each is a path for the loader.
     models: Mapping[str, str] = {}

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 
 from onnxc.checker.nodes import check_node
 from onnxc.ir.graph import Node, Op
-from onnxc.lower import attributes, callees
-from onnxc.lower.constants import WORDS
+from onnxc.lower import attributes, callees, calls, statics
 from onnxc.lower.scope import Scope
 from onnxc.syntax import ast
 from onnxc.syntax.plain_nodes import bare_names
@@ -23,14 +22,17 @@ _MOST_SHARED = 4096
 _shared: dict[tuple[str, int], Op] = {}
 
 
-def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
-    """Yields each row that the caller must lower, at the moment when it is due."""
-    unit = scope.unit
-    if scope.frame or '""' in run.labels:
+def lower(scope: Scope, run: ast.PlainNodes, skipped: bool = False) -> Iterator[int]:
+    """Yields each row that the caller must lower, when it is due; with `skipped`, the first too."""
+    unit, names = scope.unit, scope.names
+    if scope.frame or '""' in run.labels or names.in_block or names.renames:
         yield from range(len(run.heads))
         return
     ops, infers, add = unit.plain_ops, unit.infers, scope.graph.nodes.append
-    site, is_usual = scope.text.sites_in(run, unit.trail), frozenset(WORDS).isdisjoint
+    site, types = scope.text.sites_in(run, unit.trail), scope.types
+    # Any name of these, and any input that is not a value, may mean something else than it says.
+    indirect = {"_", *names.bindings, *names.body.varying}
+    is_direct = indirect.isdisjoint
     rows = zip(
         bare_names(run.labels),
         bare_names(run.outputs),
@@ -38,13 +40,21 @@ def lower(scope: Scope, run: ast.PlainNodes) -> Iterator[int]:
         bare_names(run.inputs),
         strict=True,
     )
-    for index, (label, outputs, head, joined) in enumerate(rows):
-        inputs = joined.split(",") if joined or run.inputs[index] else []
+    for index, (label, results, head, operands) in enumerate(rows):
+        inputs = operands.split(",") if operands or run.inputs[index] else []
+        outputs = results.split(",")
         op = ops.get(head) or _learn(scope, run.calls[head], head)
-        if op is None or not is_usual(inputs):
+        if infers:
+            for name in inputs:
+                if name not in types:
+                    op = None
+            if not (is_direct(outputs) and is_direct(inputs)):
+                op = None
+        if op is None or (skipped and not index):
             yield index
+            indirect.update(name for name in outputs if name in names.bindings)
             continue
-        add(node := Node(op, inputs, outputs.split(","), (site, index), label or None))
+        add(node := Node(op, inputs, outputs, (site, index), label or None))
         if infers:
             check_node(scope, node)
 
@@ -67,7 +77,11 @@ def _op_of(scope: Scope, call: ast.Call, head: str) -> Op | None:
         return None
     unit, findings = scope.unit, scope.unit.finding_count
     resolved = callees.resolve(unit, call.operator)
-    if resolved.is_lost or resolved.model:
+    function = resolved.callee.function
+    is_special = statics.built_in(scope, call) or calls.is_method(scope, call.operator)
+    if resolved.is_lost or resolved.model or (function and function.is_expanded) or is_special:
+        return None
+    if call.attributes and scope.may_have_consts:
         return None
     signature, key = resolved.callee.signature, (head, resolved.callee.opset)
     is_standard = signature is not None and signature.origin == "onnx" and not call.operator.domain

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from onnxc.checker import scope
-from onnxc.checker.nodes import type_of_use
+from onnxc.checker import name_errors, scope
+from onnxc.diagnostics import Label, Problem
 from onnxc.ir.graph import Graph
-from onnxc.ir.types import UNKNOWN, Type
+from onnxc.ir.origins import GraphText
+from onnxc.ir.types import POISONED, Type
+from onnxc.lower.bindings import Names
 from onnxc.lower.context import Unit
 from onnxc.records import NamedTuple
 from onnxc.source import Placed
 from onnxc.syntax import ast
 
 if TYPE_CHECKING:
+    from onnxc.lower.bindings import Binding
+    from onnxc.lower.modules import Module
     from onnxc.lower.notes import Frame
 
 
@@ -26,6 +31,10 @@ class Value(NamedTuple):
     place: Placed
 
 
+# An operand that is already lowered, or one that is yet to be.
+Argument = Value | ast.Expression
+
+
 class Results(NamedTuple):
     """The names that a node is to define, and what else its statement says of it."""
 
@@ -33,6 +42,16 @@ class Results(NamedTuple):
     targets: Sequence[ast.Name] = ()
     label: ast.Name | None = None
     extra: bytes = b""
+
+
+class Context(NamedTuple):
+    """All that gives a piece of text its meaning."""
+
+    names: Names
+    text: GraphText
+    frame: Frame | None
+    module: Module
+    trail: Sequence[Label]
 
 
 class Scope(scope.Scope):
@@ -49,14 +68,65 @@ class Scope(scope.Scope):
         """`depth` counts the protobuf messages between the main graph and this one."""
         super().__init__(unit, graph or Graph(), parent, passed)
         self.depth = depth
+        self.names: Names = Names(self.text.graph, parent.names if parent else None)
         self.frame: Frame | None = None
         if unit.notes and self.text.graph:
             self.frame = unit.notes.frame(self.text.graph, parent.frame if parent else None)
 
-    def use(self, name: ast.Name) -> Value:
+    @property
+    def context(self) -> Context:
+        return Context(self.names, self.text, self.frame, self.unit.module, self.unit.trail)
+
+    @contextmanager
+    def within(self, context: Context) -> Iterator[None]:
+        """Lowers text from another place into this graph."""
+        saved = self.names, self.text, self.frame
+        self.names, self.text, self.frame = context[:3]
+        try:
+            with self.unit.reading(context.module, context.trail, context.frame is not None):
+                yield
+        finally:
+            self.names, self.text, self.frame = saved
+
+    @property
+    def may_have_consts(self) -> bool:
+        return bool(self.names.bindings or self.unit.module.consts.items)
+
+    def binding(self, name: str) -> Binding | None:
+        """What a name stands for: a value hides a const."""
+        if name in self.names.bindings:
+            return self.names.bindings[name]
+        if not name or (name in self.types and not self.names.renames):
+            return name
+        return self.unit.module.static(name)
+
+    def size_source(self, symbol: str) -> tuple[str, int] | None:
+        """An input that has a symbolic size, and the axis."""
+        for inputs, given in reversed(self.names.signatures):
+            for each in ast.declarations_of(inputs):
+                dims = each.type.dims or () if isinstance(each.type, ast.TensorType) else ()
+                name = given.get(each.name.value, each.name.value)
+                if symbol in dims and name and isinstance(name, str):
+                    return name, dims.index(symbol)
+        return None
+
+    def mention(self, name: ast.Name) -> None:
         if self.frame:
             self.frame.mention(name)
-        return Value(name.value, type_of_use(self, name) if self.unit.infers else UNKNOWN, name)
+        elif self.unit.notes:
+            self.unit.notes.mention_global(name)
+
+    def undefined(self, name: ast.Name) -> Problem:
+        visible = [*self.names.bindings, *self.unit.module.consts.items, *self.unit.module.trees]
+        return name_errors.undefined(
+            self, name, [*visible, *(() if self.names.renames else reversed(self.types))]
+        )
+
+    def poisoned(self) -> str:
+        """A value that stands for a mistake which has been reported."""
+        name = self.unit.fresh_names.next()
+        self.bind(name, POISONED)
+        return name
 
     def fresh(self) -> Results:
         return Results([self.unit.fresh_names.next()])

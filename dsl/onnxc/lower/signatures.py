@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from onnxc.checker.context import Definition
 from onnxc.checker.functions import signature_of
@@ -10,8 +11,8 @@ from onnxc.codec.types import meaning_of
 from onnxc.diagnostics import Problem, quoted
 from onnxc.ir.graph import Declared, Model
 from onnxc.ir.types import constraint_of
-from onnxc.lower import attribute_values, written_types
-from onnxc.lower.context import Unit
+from onnxc.lower import attribute_values, substitution, written_types
+from onnxc.lower.context import Abandoned, NeedsCall
 from onnxc.lower.scope import Scope
 from onnxc.operators.signature import AttributeSpec, Parameter, Signature, counts_of
 from onnxc.syntax import ast
@@ -33,6 +34,8 @@ def declared_kind(scope: Scope, attribute: ast.Attribute) -> str:
     function, value = scope.unit.function, attribute.value
     if stated or value is None or (function and not function.function.is_def):
         return stated
+    with suppress(Problem, Abandoned, NeedsCall):  # lowering the default finds these
+        value = value if isinstance(value, ast.Reference) else substitution.value(scope, value)
     if not values.is_list(value):
         return _kind_shown_by([value])
     kind = _kind_shown_by(values.items(value))
@@ -56,14 +59,16 @@ def _specs(given: Sequence[ast.Attribute], kinds: dict[str, str]) -> dict[str, A
     }
 
 
-def of_function(unit: Unit, definition: Definition, syntax: ast.Graph) -> Signature | None:
-    parts = (*ast.items_of(syntax.inputs), *syntax.outputs.items)
+def of_function(scope: Scope, definition: Definition, syntax: ast.Graph) -> Signature | None:
+    unit, parts = scope.unit, (*ast.items_of(syntax.inputs), *syntax.outputs.items)
     if any(isinstance(each, ast.Broken) for each in parts):
         return None
     signature, declared = signature_of(definition), ast.declarations_of(syntax.inputs)
     if syntax.is_def:
         inputs = (
-            signature.inputs if unit.error_count else [_parameter(each, {}) for each in declared]
+            signature.inputs
+            if unit.error_count
+            else [_parameter(scope, each, {}) for each in declared]
         )
         signature = signature._replace(
             inputs=inputs,
@@ -88,10 +93,14 @@ def of_extern(scope: Scope, extern: ast.Extern) -> Signature | None:
             field.name.value: _allowed(field)
             for field in (extern.annotation.items if extern.annotation else ())
         }
-        inputs, outputs = (_parameters(group, allowed) for group in (extern.inputs, extern.outputs))
+        inputs, outputs = (
+            _parameters(scope, group, allowed) for group in (extern.inputs, extern.outputs)
+        )
         kinds = {each.name.value: attribute_values.lower(scope, each, "").kind for each in given}
     except Problem as problem:
         unit.fail(problem)
+        return None
+    except Abandoned:
         return None
     operator, counts = extern.operator, (counts_of(inputs), counts_of(outputs))
     return Signature(
@@ -118,19 +127,27 @@ def _allowed(field: ast.Field) -> frozenset[str]:
     return frozenset(allowed)
 
 
-def _parameters(group: ast.Declarations, allowed: dict[str, frozenset[str]]) -> list[Parameter]:
+def _parameters(
+    scope: Scope, group: ast.Declarations, allowed: dict[str, frozenset[str]]
+) -> list[Parameter]:
     declared = ast.declarations_of(group)
     for each in declared:
         if each.data or (each.marker == "..." and each is not declared[-1]):
             raise Problem(
                 "syntax", each, "a parameter takes no data, and only the last may have `...`"
             )
-    return [_parameter(each, allowed) for each in declared]
+    return [_parameter(scope, each, allowed) for each in declared]
 
 
-def _parameter(declaration: ast.Declaration, allowed: dict[str, frozenset[str]]) -> Parameter:
-    variable = written_types.type_variable(declaration.type)
-    pattern = meaning_of(written_types.pattern(declaration.type))
+def _parameter(
+    scope: Scope, declaration: ast.Declaration, allowed: dict[str, frozenset[str]]
+) -> Parameter:
+    try:
+        type = substitution.written_type(scope, declaration.type)
+    except (NeedsCall, Abandoned):  # a size that an attribute gives is held at each call
+        type = None
+    variable = written_types.type_variable(type)
+    pattern = meaning_of(written_types.pattern(type))
     return Parameter(
         declaration.name.value,
         variable,

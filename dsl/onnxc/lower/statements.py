@@ -1,58 +1,164 @@
-"""The statements of a graph's or a function's body."""
+"""The statements of a body or of a block."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, assert_never
 
 from onnxc.checker import claims
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Declared
 from onnxc.ir.types import POISONED, UNKNOWN, Type
-from onnxc.lower import declarations, expressions, fields, plain_nodes
-from onnxc.lower.constants import NO_DEMAND, Demand
+from onnxc.lower import (
+    branches,
+    declarations,
+    expressions,
+    fields,
+    labels,
+    loops,
+    plain_nodes,
+    statics,
+    unrolling,
+    variables,
+)
+from onnxc.lower.bindings import Gone, assigned_in
+from onnxc.lower.context import Abandoned, NeedsCall
+from onnxc.lower.literals import NO_DEMAND, Demand
 from onnxc.lower.scope import Results, Scope
 from onnxc.syntax import ast
 
+if TYPE_CHECKING:
+    from onnxc.lower.bindings import Binding
+
 
 def lower_all(scope: Scope, statements: Sequence[ast.Statement]) -> None:
-    for statement in statements:
+    label: ast.Name | None = None
+    for following, statement in enumerate(statements, 1):
         if isinstance(statement, ast.PlainNodes):
-            for index in plain_nodes.lower(scope, statement):
-                _assign(scope, scope.text.row(statement, index))
+            for index in plain_nodes.lower(scope, statement, skipped=bool(label)):
+                row = scope.text.row(statement, index)
+                _lower_one(scope, row._replace(label=label) if label else row)
+                label = None
         elif isinstance(statement, ast.Assign):
-            _assign(scope, statement)
+            statement = statement._replace(label=label) if label else statement
+            statement, label = labels.split(scope, statement, statements[following : following + 1])
+            _lower_one(scope, statement)
         else:
-            _broken(scope, statement)
+            _lower_one(scope, statement)
 
 
-def _broken(scope: Scope, statement: ast.Broken) -> None:
-    scope.poison(statement.names)
-    scope.unit.is_damaged = True
+def _lower_one(scope: Scope, statement: ast.Statement) -> None:
+    unit = scope.unit
+    stem = unit.fresh_names.stem
+    try:
+        return _lower(scope, statement)
+    except Problem as problem:
+        unit.fail(problem)
+    except NeedsCall:
+        unit.is_expanded = unit.is_damaged = True
+    except Abandoned:
+        unit.is_damaged = True
+    finally:
+        unit.fresh_names.stem = stem
+    give_up(scope, statement)
+
+
+def give_up(scope: Scope, statement: ast.Statement) -> None:
+    """Defines what a statement assigns, so that nothing more is said about it."""
+    for name in assigned_in([statement]):
+        is_plain = isinstance(statement, (ast.Assign, ast.Broken)) and not scope.names.in_block
+        if is_plain and name.value not in scope.names.body.varying and not scope.names.renames:
+            scope.poison([name.value])
+            variables.assign(scope, name, name.value)
+        else:
+            variables.assign(scope, name, scope.poisoned())
     if scope.frame:
-        for name in statement.names:
-            scope.frame.define(ast.Name(statement.end, statement.end, name, name), POISONED)
+        scope.frame.mention_all(statement)
+
+
+def _lower(scope: Scope, statement: ast.Statement) -> None:
+    if isinstance(statement, ast.Assign):
+        return _assign(scope, statement)
+    if isinstance(statement, (ast.Broken, ast.PlainNodes)):
+        raise Abandoned
+    scope.unit.require_types()
+    match statement:
+        case ast.Update():
+            _assign(scope, _spelt_out(statement))
+        case ast.Yield():
+            _yield(scope, statement)
+        case ast.If():
+            (unrolling.choose if statement.is_static else branches.lower)(scope, statement)
+        case ast.For():
+            (unrolling.unroll if statement.is_static else loops.lower)(scope, statement)
+        case _:
+            assert_never(statement)
+
+
+def _spelt_out(update: ast.Update) -> ast.Assign:
+    start, end, name, symbol, value = update
+    whole: ast.Expression = ast.Chain(start, end, name, [ast.Step(symbol, value)])
+    whole = ast.Power(start, end, name, value) if symbol == "**" else whole
+    return ast.Assign(start, end, None, [ast.Target(name.start, name.end, None, name)], whole)
+
+
+def _yield(scope: Scope, statement: ast.Yield) -> None:
+    yields, name = scope.names.yields, statement.name
+    if yields is None:
+        help = "every turn must reach it; assign a value in an `if`, and yield it below"
+        raise Problem(
+            "syntax", statement, "`yield` stands directly in a loop, and not here", help=help
+        )
+    if name.value in yields:
+        raise Problem("duplicate", name, f"`{name.text}` is yielded twice in one turn")
+    target = ast.Target(name.start, name.end, None, name)
+    _assign(scope, ast.Assign(statement.start, statement.end, None, [target], statement.value))
+    yields[name.value] = name, scope.names.bindings[name.value]
 
 
 def _assign(scope: Scope, statement: ast.Assign) -> None:
     unit, targets = scope.unit, statement.targets
-    names = [target.name.value for target in targets]
+    unit.fresh_names.stem = (targets[0].name.value if targets else "") or "value"
+    if (binding := _without_a_node(scope, statement)) is not None:
+        variables.refuse_second(scope, targets[0].name)
+        return variables.assign(scope, targets[0].name, binding)
     stated = [_stated_type(scope, target) for target in targets]
-    outer_stem, unit.fresh_names.stem = unit.fresh_names.stem, (names and names[0]) or "value"
-    try:
-        extra = fields.annotation(scope, "Node", statement.annotation)
-        results = Results(names, [target.name for target in targets], statement.label, extra)
-        expressions.lower(scope, statement.value, results, _demand(scope, names, stated))
-    except Problem as problem:
-        unit.fail(problem)
-        scope.poison(names)
-        if scope.frame:
-            scope.frame.mention_all(statement.value)
-    unit.fresh_names.stem = outer_stem
-    for target, wanted in zip(targets, stated, strict=True):
-        if target.type and unit.infers and target.name.value:
-            _hold(scope, target, wanted, statement)
-        if scope.frame:
-            scope.frame.define(target.name, scope.types.get(target.name.value, UNKNOWN))
+    names = [variables.name_for(scope, target.name) for target in targets]
+    if names.count("_") > 1 and unit.infers:
+        names = [
+            unit.fresh_names.next("_") if name == "_" and "_" in names[:at] else name
+            for at, name in enumerate(names)
+        ]
+    extra = fields.annotation(scope, "Node", statement.annotation)
+    results = Results(names, [target.name for target in targets], statement.label, extra)
+    expressions.lower(scope, statement.value, results, _demand(scope, targets, stated))
+    for target, name, wanted in zip(targets, names, stated, strict=True):
+        if target.type and unit.infers and name:
+            _hold(scope, name, target, wanted, statement)
+        variables.assign(scope, target.name, name)
+
+
+def _without_a_node(scope: Scope, statement: ast.Assign) -> Binding | None:
+    """A name for a group of weights; and in a block, for any value or constant that is at hand."""
+    value, targets = statement.value, statement.targets
+    if (
+        len(targets) != 1
+        or targets[0].type
+        or statement.label
+        or statement.annotation
+        or not scope.unit.infers
+    ):
+        return None
+    tree = statics.tree_of(scope, value)
+    if not scope.names.in_block:
+        return tree if tree and tree.children else None
+    if tree or isinstance(value, ast.Name):
+        found = tree or scope.binding(value.value)  # type: ignore[union-attr]
+        if found and not isinstance(found, Gone):
+            if isinstance(value, ast.Name):
+                scope.mention(value)
+            return found
+    return statics.const_of(scope, value) if statics.is_static(scope, value) else None
 
 
 def _stated_type(scope: Scope, target: ast.Target) -> Type:
@@ -62,18 +168,23 @@ def _stated_type(scope: Scope, target: ast.Target) -> Type:
     return declarations.type_of(scope, target.type)[1]
 
 
-def _demand(scope: Scope, names: Sequence[str], stated: Sequence[Type]) -> Demand:
+def _demand(scope: Scope, targets: Sequence[ast.Target], stated: Sequence[Type]) -> Demand:
     """Where nothing else types a literal, the type that is declared for the result does."""
-    if len(names) != 1:
+    if len(targets) != 1:
         return NO_DEMAND
-    type = stated[0] if stated[0] is not UNKNOWN else scope.declared.get(names[0], UNKNOWN)
+    type = stated[0]
+    if type is UNKNOWN and not scope.names.renames:
+        type = scope.declared.get(targets[0].name.value, UNKNOWN)
     return Demand(type.element) if type.kind == "tensor" else NO_DEMAND
 
 
-def _hold(scope: Scope, target: ast.Target, wanted: Type, statement: ast.Assign) -> None:
-    name = target.name.value
+def _hold(scope: Scope, name: str, target: ast.Target, wanted: Type, statement: ast.Assign) -> None:
     inferred = scope.types[name]
-    agreed = claims.held_to(scope, name, wanted, inferred, lambda: (statement.value, target))
+    if scope.names.renames:
+        wanted = claims.without_symbols(wanted)
+    agreed = claims.held_to(
+        scope, target.name.value, wanted, inferred, lambda: (statement.value, target)
+    )
     scope.types[name] = agreed
     # The model keeps the type only if it says more than a runtime can work out.
     is_news = agreed != inferred and agreed.is_known and name not in scope.declared

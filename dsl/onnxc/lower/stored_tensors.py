@@ -53,10 +53,8 @@ def names_a_file(data: ast.Message) -> bool:
 def from_weight_file(
     scope: Scope, literal: ast.Tensor | ast.Declaration, data: ast.Message
 ) -> tuple[Type, Piece]:
-    from onnxc.tensors.weight_files import WeightFiles
 
     compilation = scope.unit.compilation
-    compilation.weight_files = compilation.weight_files or WeightFiles()
     settings = _settings(data)
     key = settings.get("tensor", literal.name.value if literal.name else "")
     path = compilation.data_files.find(scope.unit.source.folder, settings["file"], data)

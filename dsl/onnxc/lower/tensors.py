@@ -10,7 +10,7 @@ from onnxc.codec.decode import sparse_tensor
 from onnxc.diagnostics import Problem
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
-from onnxc.lower import fields, stored_tensors
+from onnxc.lower import fields, stored_tensors, substitution
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import written_type
 from onnxc.syntax import ast
@@ -29,6 +29,7 @@ def message_of(type: ast.Type | None) -> str:
 
 
 def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Tensor:
+    literal = substitution.tensor(scope, literal)
     name, data = literal.name.value if literal.name else "", literal.data
     raw: Sequence[Piece] | None
     if isinstance(data, ast.Message) and stored_tensors.names_a_file(data):

@@ -10,8 +10,8 @@ from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
-from onnxc.lower import tensors
-from onnxc.lower.context import Compilation
+from onnxc.lower import substitution, tensors
+from onnxc.lower.context import Abandoned, Compilation
 from onnxc.lower.modules import Module
 from onnxc.lower.options import Options, TestCase, TestValue
 from onnxc.lower.scope import Scope
@@ -19,7 +19,7 @@ from onnxc.source import Placed, Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.tensors import nested, values
-from onnxc.tensors.elements import BOOL, FLOAT, INT64, STRING
+from onnxc.tensors.elements import BOOL, BY_NUMBER, FLOAT, INT64, STRING
 from onnxc.tensors.literals import is_integer
 
 _TOLERANCES = ("atol", "rtol")
@@ -94,11 +94,16 @@ def _bind(
                 )
         except Problem as problem:
             scope.unit.report(problem)
+        except Abandoned:
+            continue
 
 
 def lower_value(scope: Scope, value: values.Item, type: Type, input: str | None) -> TestValue:
     """An input must fit its type. An expected output that does not is the test's failure."""
     type = type.inner or UNKNOWN if type.kind == "optional" else type
+    value = substitution.value(
+        scope, value, BY_NUMBER[(type.inner or type).element].kind == "float"
+    )
     if type.kind == "seq":
         return [_tensor(scope, item, type.inner or UNKNOWN, input) for item in values.items(value)]
     return _tensor(scope, value, type, input)
@@ -132,7 +137,7 @@ def lower_input(source: Source, type: Type, name: str) -> tuple[TestValue, list[
     file = parse(source, start="input_value")
     if file.problems:
         return [], list(file.problems)
-    unit = Module(Compilation(file, Options(), infers=True), file, "").unit
+    unit = Module(Compilation(file, Options(), infers=True), file._replace(items=()), "").unit
     try:
         return lower_value(Scope(unit), file.items[0], type, name), unit.problems  # type: ignore[arg-type]
     except Problem as problem:

@@ -4,10 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from onnxc.diagnostics import Fix, Problem
+from onnxc.diagnostics import Fix, Label, Problem, quoted
 from onnxc.source import Span
-from onnxc.syntax import tables
+from onnxc.syntax import ast, tables
+
+if TYPE_CHECKING:
+    from onnxc.lower.modules import Module
+
+_STDLIB_OPSET = 18
+_OPSET_CODES = (
+    "needs_opset",
+    "unknown_attribute",
+    "input_count",
+    "unknown_operator",
+    "type_mismatch",
+)
+_OPERAND = r"[-( ]*(?:\d[\d.]*|[A-Za-z_]\w*)[) ]*"
+_DIVISOR = rf"//({_OPERAND}(?:(?://|\*\*|[-+*/%]){_OPERAND})*)"
 
 
 def plain_escapes(text: str) -> Iterator[Problem]:
@@ -27,3 +42,99 @@ def plain_escapes(text: str) -> Iterator[Problem]:
                 fix=Fix(place, f"e{token[0]}") if is_known else None,
                 severity="warning",
             )
+
+
+def floor_divisions(file: ast.File) -> Iterator[Problem]:
+    """`n // 2` is `n` and a comment."""
+    source, words = file.source, set[str]()
+    for comment in file.comments:
+        found = source.text[comment.start] == "/" and re.fullmatch(
+            _DIVISOR, source.excerpt(comment)[:200].rstrip()
+        )
+        before = (
+            source.text[source.text.rfind("\n", 0, comment.start) + 1 : comment.start]
+            if found
+            else ""
+        )
+        if not found or not re.search(r"[\w)\]]\s*$", before) or not re.search(r"=(?!>)", before):
+            continue
+        words = words or set(re.findall(r"(?:#|//).*|(\w+)", source.text))
+        if words.issuperset(re.findall(r"[A-Za-z_]\w*", found[1])):
+            help = (
+                "`/` on integers truncates, and Floor rounds floats down; start a comment with `#`"
+            )
+            message = "`//` starts a comment, so nothing is divided here"
+            yield Problem("floor_division", comment, message, help=help, severity="warning")
+
+
+def second_graphs(module: Module) -> Iterator[Problem]:
+    """With no header and no call, what follows the main graph was hardly meant as a function."""
+    units = [module.unit, *(each.unit for each in module.all_functions if each.unit)]
+    for function in module.all_functions if module.main else ():
+        name = function.syntax.name
+        if not (
+            function.syntax.is_def
+            or function.header
+            or any(function in each.callees for each in units)
+        ):
+            message = f"{quoted(name.value)} is read as an unused function, not as a second graph"
+            help = (
+                "a file has one graph, which all its tests run; move this one to a file of its own"
+            )
+            labels = [Label(module.main.name, "this is the graph")] if module.main else []
+            yield Problem(
+                "second_graph", name, message, help=help, labels=labels, severity="warning"
+            )
+
+
+def with_one_for_an_old_opset(module: Module, problems: list[Problem]) -> list[Problem]:
+    """What the standard library lacks at an old opset is one mistake, which is the importer's."""
+    opsets = module.compilation.opsets
+    opset = opsets.version_of("")
+    if opset >= _STDLIB_OPSET or not problems:
+        return problems
+    standard = {
+        each.source
+        for each in module.compilation.libraries.values()
+        if each.domain.startswith("onnxc.")
+    }
+
+    def is_its(problem: Problem) -> bool:
+        inner = (
+            problem.labels[0].source
+            if problem.labels and " fails: " in problem.message
+            else problem.source
+        )
+        return (
+            inner in standard
+            and problem.code in _OPSET_CODES
+            and (inner is problem.source or problem.code != "type_mismatch")
+        )
+
+    if not any(map(is_its, problems)):
+        return problems
+    imports = [each for each in module.items if isinstance(each, ast.Import)]
+    culprit = next(
+        each.labels[0].source if " fails: " in each.message else each.source
+        for each in problems
+        if is_its(each)
+    )
+    item = next(
+        (
+            each
+            for each in imports
+            if getattr(module.libraries.get((each.alias or each.target).value), "source", None)
+            is culprit
+        ),
+        imports[0],
+    )
+    place = opsets.places.get("")
+    problem = Problem(
+        "needs_opset",
+        item,
+        f"the standard library needs opset {_STDLIB_OPSET} here, but this is opset {opset}",
+        help=f"write it at opset {_STDLIB_OPSET} or later, then compile with `--opset {opset}`",
+        labels=[Label(place, "the opset is chosen here")] if place else [],
+        source=module.source,
+    )
+    return [problem, *(each for each in problems if not is_its(each))]

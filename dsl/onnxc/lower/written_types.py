@@ -21,6 +21,12 @@ _OTHER_SPELLINGS = {
     **dict.fromkeys(("int", "long", "i64"), "int64"),
     **{"i32": "int32", "bf16": "bfloat16", "str": "string", "boolean": "bool"},
 }
+# Before an assignment, such a word reads as the type of its target.
+_NOT_STATEMENTS = {
+    "const": "a const stands outside the graph and the defs",
+    "return": "there is no `return`; assign the outputs by name",
+    **dict.fromkeys(("break", "continue"), "end a loop with `for i in range(n) while going`"),
+}
 # The messages from a model down to a dimension of a value in its main graph.
 _DIMENSION_DEPTH = 6
 
@@ -78,6 +84,8 @@ def unknown_element(type: ast.TensorType) -> Problem:
     place: Placed = Span(type.start, min(type.start + len(word), type.end))
     meant = _OTHER_SPELLINGS.get(word.lower()) or nearest(word, BY_NAME)
     help = "the common ones are float, double, float16, int64, int32, bool and string"
+    if word in _NOT_STATEMENTS:
+        meant, help = None, _NOT_STATEMENTS[word]
     return Problem(
         "unknown_type",
         place,

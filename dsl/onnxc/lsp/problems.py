@@ -53,7 +53,7 @@ def quick_fixes(document: Document, params: types.CodeActionParams) -> list[type
             types.CodeActionKind.QuickFix,
             [_diagnostic(document, problem)],
             is_preferred=True,
-            edit=types.WorkspaceEdit({document.uri: [document.edit(*problem.fix)]}),
+            edit=types.WorkspaceEdit({document.uri: [document.edit(*problem.fix[:2])]}),
         )
         for problem in document.problems
         if problem.fix and problem.source is document.source

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from array import array
 from collections.abc import Callable, Iterable, Sequence
+from typing import cast
 
 from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
 from onnxc.records import NamedTuple
@@ -68,7 +69,10 @@ def _varints(element: Element, entries: Sequence[int]) -> list[Piece]:
 
 
 def _items(literal: Literal) -> Iterable[ast.Number | ast.String]:
-    return number_lists.items(literal) if isinstance(literal, ast.Numbers) else literal.items
+    if isinstance(literal, ast.Numbers):
+        return number_lists.items(literal)
+    # Lowering has put the value of each expression in its place.
+    return cast("Sequence[ast.Number | ast.String]", literal.items)
 
 
 def _string(item: ast.Number | ast.String) -> str:
@@ -101,7 +105,7 @@ def wide_floats(element: Element, literal: Literal) -> list[bytes]:
         return storage.pack(element, [float_code(element, item) for item in items])
 
     if isinstance(literal, ast.Elements):
-        return [one_by_one(literal.items)]
+        return [one_by_one(_items(literal))]
     assert element.format is not None
     return [
         bulk_floats.read(element.format, chunk) or one_by_one(number_lists.placed(offset, chunk))
@@ -111,7 +115,7 @@ def wide_floats(element: Element, literal: Literal) -> list[bytes]:
 
 def _small_floats(element: Element, literal: Literal) -> Sequence[int]:
     if isinstance(literal, ast.Elements):
-        return [float_code(element, item) for item in literal.items]
+        return [float_code(element, item) for item in _items(literal)]
     assert element.format is not None
     codes, known = array(element.array_code), dict[str, int]()
     for offset, chunk in number_lists.chunks(literal):
@@ -130,7 +134,7 @@ def _small_floats(element: Element, literal: Literal) -> Sequence[int]:
 def _has_only_integers(literal: Literal) -> bool:
     if isinstance(literal, ast.Numbers):
         return not re.compile("[.eEn]").search(literal.buffer, literal.start, literal.end)
-    return not literal.fills and all(is_integer(item.text) for item in literal.items)
+    return not literal.fills and all(is_integer(item.text) for item in _items(literal))
 
 
 def _warn_of_bit_patterns(
@@ -178,7 +182,7 @@ def out_of_range(element: Element, number: ast.Number | ast.String) -> Problem:
 def _integers(element: Element, literal: Literal) -> Sequence[int]:
     bounds = _FIELD_BOUNDS[element.field]
     if isinstance(literal, ast.Elements):
-        return [integer(element, item, bounds) for item in literal.items]
+        return [integer(element, item, bounds) for item in _items(literal)]
     code = {"int32_data": "i", "int64_data": "q", "uint64_data": "Q"}[element.field]
     values = array(code)
     for offset, chunk in number_lists.chunks(literal):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Any, TypeVar
 
 from onnxc import limits
-from onnxc.diagnostics import Problem, quoted, shorten
+from onnxc.diagnostics import Problem, Refusal, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.records import NamedTuple
-from onnxc.source import Placed
+from onnxc.source import Placed, Source
 from onnxc.tensors.external import checked_slice, is_lfs_pointer
 from onnxc.tensors.storage import element_count
-from onnxc.wire.encode import Piece
+from onnxc.wire.encode import Piece, joined
 
 T = TypeVar("T")
 
@@ -40,6 +40,22 @@ class Stored(NamedTuple):
     data: Callable[[], Piece]
 
 
+class Later:
+    """Bytes of a known length that are read, whole, only when they are written."""
+
+    def __init__(self, length: int, read: Callable[[], Piece], source: Source) -> None:
+        self._length, self._read, self._source = length, read, source
+
+    def __len__(self) -> int:
+        return self._length
+
+    def chunks(self) -> Iterator[bytes]:
+        try:
+            yield joined([self._read()])
+        except Problem as problem:
+            raise Refusal([problem.found_in(self._source)]) from None
+
+
 class WeightFiles:
     def __init__(self) -> None:
         self._headers: dict[str, tuple[int, dict[str, Any]]] = {}
@@ -53,11 +69,21 @@ class WeightFiles:
         stored = _guarded(path, place, lambda: reader(path, key, place))
         return stored._replace(data=lambda: _guarded(path, place, stored.data))
 
-    def _safetensors(self, path: str, key: str, place: Placed) -> Stored:
+    def keys(self, path: str, place: Placed) -> list[str]:
+        """Of a .npz or a .safetensors file."""
+        if path.lower().endswith(".npz"):
+            return _guarded(path, place, lambda: _npz_keys(path))
+        return _guarded(path, place, lambda: [*self._header(path)[1].keys() - {"__metadata__"}])
+
+    def _header(self, path: str) -> tuple[int, dict[str, Any]]:
         if path not in self._headers:
             self._headers[path] = _safetensors_header(path)
-        base, header = self._headers[path]
-        _require_key(path, key, header.keys() - {"__metadata__"}, place)
+        return self._headers[path]
+
+    def _safetensors(self, path: str, key: str, place: Placed) -> Stored:
+        base, header = self._header(path)
+        if key not in header or key == "__metadata__":
+            _require_key(path, key, header.keys() - {"__metadata__"}, place)
         entry = header[key]
         start, end = map(int, entry["data_offsets"])
         if not 0 <= start <= end:
@@ -101,11 +127,17 @@ def _npy(path: str, key: str, place: Placed) -> Stored:
     return _array_in(lambda: open(path, "rb"))
 
 
-def _npz(path: str, key: str, place: Placed) -> Stored:
+def _npz_keys(path: str) -> list[str]:
     from zipfile import ZipFile
 
     with ZipFile(path) as archive:
-        _require_key(path, key, [name.removesuffix(".npy") for name in archive.namelist()], place)
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+def _npz(path: str, key: str, place: Placed) -> Stored:
+    from zipfile import ZipFile
+
+    _require_key(path, key, _npz_keys(path), place)
 
     def open_member() -> IO[bytes]:
         with ZipFile(path) as archive:  # the member keeps the file open

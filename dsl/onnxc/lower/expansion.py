@@ -1,0 +1,187 @@
+"""A def that depends on its call, lowered in the call's place.
+
+That is one which uses a tree of weights, a graph, `given`, or an attribute or a type that must be
+known while compiling. It leaves no function in the model.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from onnxc import limits
+from onnxc.checker import claims
+from onnxc.checker.calls import failed_call
+from onnxc.checker.nodes import check_node
+from onnxc.diagnostics import Label, Problem
+from onnxc.ir.graph import Attribute, has_default
+from onnxc.ir.origins import GraphText
+from onnxc.ir.types import POISONED, UNKNOWN, Type
+from onnxc.lower import (
+    attributes,
+    declarations,
+    expressions,
+    nodes,
+    statements,
+    statics,
+    variables,
+)
+from onnxc.lower.bindings import GraphArgument, Names
+from onnxc.lower.callees import Resolved
+from onnxc.lower.context import Abandoned
+from onnxc.lower.literals import NO_DEMAND, Demand
+from onnxc.lower.scope import Argument, Context, Results, Scope, Value
+from onnxc.syntax import ast
+
+if TYPE_CHECKING:
+    from onnxc.lower.bindings import Binding
+    from onnxc.lower.functions import Function
+
+
+def lower(
+    scope: Scope,
+    resolved: Resolved,
+    call: ast.Call,
+    arguments: Sequence[ast.Expression],
+    results: Results,
+) -> Sequence[Type]:
+    unit, function = scope.unit, cast("Function", resolved.callee.function)
+    unit.needs_call()
+    unit.compilation.has_expanded = True
+    if unit.expansion_depth >= limits.CALL_DEPTH:
+        raise Problem(
+            "limit", call.operator, f"calls are nested more than {limits.CALL_DEPTH} deep"
+        )
+    unit.compilation.spend_statements(variables.count_of(function.syntax.body.items), call)
+    names = _bound(scope, resolved, function, call, arguments, len(results.names))
+    here, since = Label(call, "in this call", unit.source), len(scope.graph.nodes)
+    text = GraphText.of(function.module.source, function.syntax)
+    count, errors = len(unit.problems), unit.error_count
+    unit.expansion_depth += 1
+    try:
+        with scope.within(Context(names, text, None, function.module, (here, *unit.trail))):
+            outputs = _lower_body(scope, function.syntax)
+    finally:
+        unit.expansion_depth -= 1
+    found, unit.problems[count:] = unit.problems[count:], []
+    if inner := next((each for each in found if each.is_error), None):
+        unit.error_count = errors
+        inner.labels = [each for each in inner.labels if each not in (here, *unit.trail)]
+        raise failed_call(function.syntax.name.value, call, inner)
+    unit.problems += [each for each in found if each.source is unit.compilation.source]
+    variables.settle(scope, list(zip(results.names, outputs, strict=True)), since, results, call)
+    return [scope.types[name] for name in results.names]
+
+
+def _bound(
+    scope: Scope,
+    resolved: Resolved,
+    function: Function,
+    call: ast.Call,
+    arguments: Sequence[ast.Expression],
+    count: int,
+) -> Names:
+    """Holds the call to the def's signature, as a node that is then thrown away."""
+    unit, syntax, errors = scope.unit, function.syntax, scope.unit.error_count
+    parameters = ast.declarations_of(syntax.inputs)
+    known = _known(scope, parameters, arguments)
+    (stand_in,) = scope.fresh().names
+    scope.bind(stand_in, UNKNOWN)
+    given: list[Argument] = [
+        Value(stand_in, UNKNOWN, each) if at in known else each for at, each in enumerate(arguments)
+    ]
+    operands = expressions.operands_of(scope, resolved.callee.signature, given, NO_DEMAND)
+    settings, graphs = _attributes(scope, resolved, call)
+    outputs = Results([unit.fresh_names.next() for _ in range(count)])
+    was_expanded, function.is_expanded = function.is_expanded, True
+    check_node(
+        scope,
+        nodes.node_of(scope, resolved.op(settings), operands, outputs, call),
+        unit.error_count == errors,
+    )
+    function.is_expanded = was_expanded
+    if (
+        unit.error_count > errors
+        or function.is_broken
+        or any(each.type is POISONED for each in operands)
+    ):
+        raise Abandoned
+    if count != len(function.function.body.outputs):  # which was waived, but cannot be lowered
+        raise Problem("output_count", call, "this call does not name all of the def's outputs")
+
+    names = Names(syntax)
+    defaults = {each.name: each for each in function.function.attributes if has_default(each)}
+    names.attributes = {**defaults, **{each.name: each for each in settings}, **graphs}
+    for at, parameter in enumerate(parameters):
+        names.bindings[parameter.name.value] = known.get(
+            at, operands[at].name if at < len(operands) else ""
+        )
+        if (notes := unit.compilation.options.notes) and at in known:
+            notes.weight(function.module.source, parameter.name, known[at])
+    names.signatures = [(syntax.inputs, dict(names.bindings))]
+    return names
+
+
+def _known(
+    scope: Scope, parameters: Sequence[ast.Declaration], arguments: Sequence[ast.Expression]
+) -> dict[int, Binding]:
+    """The trees and the constants, by position. A parameter with a type takes a tensor."""
+    known: dict[int, Binding] = {}
+    for at, (parameter, argument) in enumerate(zip(parameters, arguments, strict=False)):
+        if not parameter.type and (tree := statics.tree_of(scope, argument)):
+            known[at] = tree
+        elif not parameter.type and statics.is_static(scope, argument):
+            known[at] = statics.const_of(scope, argument)
+    return known
+
+
+def _attributes(
+    scope: Scope, resolved: Resolved, call: ast.Call
+) -> tuple[list[Attribute], dict[str, GraphArgument]]:
+    """A graph is not lowered until the def uses it, where its inputs' types are known."""
+    graphs, others = {}, []
+    for each in ast.items_of(call.attributes):
+        passed_on = isinstance(each.value, ast.Reference) and (scope.names.attributes or {}).get(
+            each.value.name.value
+        )
+        if isinstance(each.value, ast.Graph):
+            graphs[each.name.value] = GraphArgument(each.value, scope.context)
+        elif isinstance(passed_on, GraphArgument):
+            graphs[each.name.value] = passed_on
+        else:
+            others.append(each)
+    settings = attributes.lower_all(
+        scope, resolved, call._replace(attributes=ast.Items(*call[:2], others))
+    )
+    return [*settings, *(Attribute(name, "graph") for name in graphs)], graphs
+
+
+def _lower_body(scope: Scope, syntax: ast.Graph) -> list[Value]:
+    for each in ast.declarations_of(syntax.inputs):
+        if each.type and isinstance(given := scope.names.bindings[each.name.value], str) and given:
+            _hold(scope, each, scope.types[given])
+    statements.lower_all(scope, syntax.body.items)
+    outputs = []
+    for each in ast.declarations_of(syntax.outputs):
+        try:
+            outputs.append(_output(scope, each))
+        except Problem as problem:
+            scope.unit.fail(problem)
+        except Abandoned:
+            outputs.append(Value(scope.poisoned(), POISONED, each))
+    return outputs
+
+
+def _output(scope: Scope, declaration: ast.Declaration) -> Value:
+    claim = declarations.type_of(scope, declaration.type)[1]
+    value = expressions.value_of(scope, declaration.name, Demand(claim.element))
+    if declaration.type:
+        _hold(scope, declaration, value.type)
+    return value
+
+
+def _hold(scope: Scope, declaration: ast.Declaration, type: Type) -> None:
+    claim, name = declarations.type_of(scope, declaration.type)[1], declaration.name
+    claims.held_to(
+        scope, name.value, claims.without_symbols(claim), type, lambda: (name, declaration)
+    )
