@@ -17,6 +17,8 @@ from onnxc.source import Placed
 _MOST_LABELS = 6
 # Setting a call up takes about as long as checking this many nodes.
 _NODES_FOR_A_CALL = 30
+# A transform checks a model many times, so each of its checks gets a share of the limit.
+_CHECKS_IN_A_TRANSFORM = 10
 
 
 def check_call(
@@ -55,7 +57,8 @@ def _outcome(
     inputs: tuple[Type, ...],
 ) -> Sequence[Type] | Problem:
     body = function.function.body
-    if session.checked_call_nodes > limits.CHECKED_CALL_NODES:
+    budget = limits.CHECKED_CALL_NODES // (1 if session.trusts_claims else _CHECKS_IN_A_TRANSFORM)
+    if session.checked_call_nodes > budget:
         return [UNKNOWN] * len(body.outputs)
     session.checked_call_nodes += len(body.all_nodes()) + _NODES_FOR_A_CALL
     defaults = {each.name: each for each in function.function.attributes if has_default(each)}

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, quoted
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.settings import Transforms
 from onnxc.driver.transforming import transform
 from onnxc.ir.graph import Attribute, Model, Node, Op
 from onnxc.operators import registry
+from onnxc.passes.declarations import drop_defaulted_inputs
+from onnxc.source import Source
 from onnxc.wire.encode import ATTRIBUTE, joined
 
 
 def prepared(loaded: Loaded, opsets: Mapping[str, int]) -> Model:
     """Inputs that have defaults become constants, so that a call gives only the others."""
+    _refuse_swollen(loaded)
+    drop_defaulted_inputs(loaded.model)
     transform(loaded, Transforms(inline=True, opset=opsets[""]))
     model, graph = loaded.model, loaded.model.graph
     _refuse_other_versions(model, opsets)
-    stored = {each.name for each in graph.initializers}
-    graph.inputs = [each for each in graph.inputs if each.name not in stored]
     for tensor in graph.initializers:
         if tensor.is_sparse:
             encoded = ATTRIBUTE.block("sparse_tensor", joined(tensor.storage or ()))
@@ -29,6 +32,15 @@ def prepared(loaded: Loaded, opsets: Mapping[str, int]) -> Model:
     used = {node.op.key[0] for node in graph.all_nodes()} | {""}
     model.opsets = {domain: version for domain, version in model.opsets.items() if domain in used}
     return model
+
+
+def _refuse_swollen(loaded: Loaded) -> None:
+    """Each file in a chain of imports can double the nodes, and each is checked anew."""
+    if isinstance(loaded.origin, Source):
+        most = limits.REIMPORTED_NODES + len(loaded.origin.text)
+        if len(loaded.model.all_nodes()) > most:
+            message = f"this model's own imports add more than {limits.REIMPORTED_NODES:,} nodes"
+            raise Problem("limit", NOWHERE, message, help="compile it, and import the .onnx file")
 
 
 def _refuse_other_versions(model: Model, opsets: Mapping[str, int]) -> None:

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 def _passes(wanted: Transforms) -> Iterator[Pass]:
     """Each is imported only if it is wanted, since they need NumPy or onnxruntime."""
+    if wanted.inline or wanted.opset is not None or wanted.optimize:
+        from onnxc.passes.declarations import MEND
+
+        yield MEND
     if wanted.inline:
         from onnxc.passes.inline import INLINE
 

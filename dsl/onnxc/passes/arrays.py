@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy
@@ -11,7 +12,7 @@ from onnxc.codec.encode import Encoder
 from onnxc.ir.graph import Attribute, Graph, Node, Op
 from onnxc.ir.origins import NodeOrigin
 from onnxc.ir.tensors import Tensor
-from onnxc.tensors.elements import BY_NAME, STRING
+from onnxc.tensors.elements import BY_NAME, BY_NUMBER, STRING
 from onnxc.wire.encode import joined
 
 Array = numpy.ndarray[Any, Any]
@@ -25,6 +26,16 @@ _DTYPES = {
     )
 }
 _ELEMENTS = {dtype: number for number, dtype in _DTYPES.items()}
+# What onnxruntime hands to NumPy as it is.
+NATIVE_ELEMENTS = (
+    *("float", "double", "float16", "bool", "string"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
+
+
+def byte_count(element: int, shape: Any) -> int:
+    known = BY_NUMBER.get(element)
+    return math.prod(shape) * max(known.bits * known.parts if known else 8, 8) // 8
 
 
 def dtype_of(element: int) -> numpy.dtype[Any]:

@@ -24,87 +24,129 @@ from onnxc.passes.downgrades import DOWNGRADES
 from onnxc.passes.facts import Facts
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Job, Untransformable
-from onnxc.passes.rewrite import Rewrite
+from onnxc.passes.rewrite import Rewrite, Step
 from onnxc.passes.upgrades import UPGRADES
+from onnxc.records import NamedTuple
 from onnxc.wire.encode import joined
 
 # These matter only for types that the other opset refuses anyway, or never did.
 _HARMLESS = ("saturate", "round_mode", "consumed_inputs", "output_sequence")
 _MOST_EXPANSIONS = 8
+# Their function bodies overflow or cancel where their kernels do not.
+_UNSTABLE_BODIES = (
+    *("LayerNormalization", "GroupNormalization", "MeanVarianceNormalization"),
+    *("ReduceLogSumExp", "Softplus"),
+)
+
+
+class _Plan(NamedTuple):
+    """What is to replace nodes of a graph: at the next opset, and else at the present one."""
+
+    facts: Facts
+    adapted: dict[Node, list[Node]]
+    bodies: dict[Node, list[Node]]
+
+    def carry_out(self, replacements: Mapping[Node, list[Node]]) -> None:
+        if not replacements:
+            return
+        graph, constants = self.facts.graph, self.facts.constants.maps[0]
+        graph.nodes = [each for node in graph.nodes for each in replacements.get(node, (node,))]
+        # A constant that became an attribute would be left over.
+        read = {name for node in replacements for name in node.inputs}
+        spare = {name for name in read if constants.get(name) is not None}
+        if spare := spare and spare - use_counts(graph).keys():
+            graph.nodes = [node for node in graph.nodes if spare.isdisjoint(node.outputs)]
+            graph.initializers = [each for each in graph.initializers if each.name not in spare]
+            graph.value_infos = [each for each in graph.value_infos if each.name not in spare]
+
+
+def _lacks_types(facts: Facts, changing: set[str]) -> bool:
+    """A value keeps its type through a conversion, so only one that is new needs a check."""
+
+    def has_new(facts: Facts, names: list[str]) -> bool:
+        return any(
+            name and name not in facts.types and facts.constants.get(name) is None for name in names
+        )
+
+    for node in facts.graph.nodes:
+        changes = node.op.standard_name in changing
+        if changes and has_new(facts, node.inputs + node.outputs):
+            return True
+        for inner in facts.within(node):
+            if _lacks_types(inner, changing):
+                return True
+            if changes and has_new(inner, inner.graph.output_names):
+                return True
+    return False
 
 
 class Converter:
-    def __init__(self, job: Job, model: Model, is_typed: bool = True) -> None:
-        self._job, self._model, self._is_typed = job, model, is_typed
-        self._opset = self._next = model.opsets.get("", 0)
+    def __init__(self, job: Job, model: Model) -> None:
+        self._job, self._model = job, model
+        self._opset = self._next = self._target = model.opsets.get("", 0)
         self._marks: set[str] = set()
 
     @classmethod
     def of_part(cls, job: Job, body: Graph, opsets: Mapping[str, int]) -> Converter:
         """For a function's body, which is checked as if it were a model."""
         part = Model(body, Header(ir_version=job.model.ir_version, opsets=dict(opsets)))
-        return cls(job, part, is_typed=False)
+        return cls(job, part)
 
     def move_to(self, target: int) -> None:
-        self._opset = self._opset or target
+        self._opset, self._target = self._opset or target, target
         while self._opset != target:
             self._next = self._opset + (1 if target > self._opset else -1)
             self._step()
             self._opset = self._model.opsets[""] = self._next
         self._model.opsets[""] = target
 
-    def _changes(self, node: Node) -> bool:
-        return max(self._opset, self._next) in registry.versions_of("", node.op.standard_name)
+    def _changing(self, graph: Graph) -> set[str]:
+        """The graph's operators that differ between the two opsets."""
+        boundary = max(self._opset, self._next)
+        adapters = UPGRADES if self._next > self._opset else DOWNGRADES
+        return {
+            name
+            for name in {node.op.standard_name for node in graph.all_nodes()}
+            if boundary in registry.versions_of("", name) or (name, boundary) in adapters
+        }
 
     def _step(self) -> None:
         """Expands what cannot be adapted, until all can."""
         graph = self._model.graph
         for _ in range(_MOST_EXPANSIONS):
-            if not any(map(self._changes, graph.all_nodes())):
+            if not (changing := self._changing(graph)):
                 return
-            if not self._is_typed:
+            facts = Facts(graph)
+            if _lacks_types(facts, changing):
                 self._job.retype(self._model)
-            self._is_typed = False
-            if not self._expand(Facts(graph)):
-                self._adapt_all(Facts(graph))
+                facts = Facts(graph)
+            plans = list(self._plans(facts, changing))
+            is_final = not any(plan.bodies for plan in plans)
+            for plan in plans:
+                plan.carry_out(plan.adapted if is_final else plan.bodies)
+            if is_final:
                 return
         raise Untransformable("operators keep expanding into others that do not convert")
 
-    def _expand(self, facts: Facts) -> bool:
-        nodes, has_changed = list[Node](), False
+    def _plans(self, facts: Facts, changing: set[str]) -> Iterator[_Plan]:
+        plan = _Plan(facts, {}, {})
+        step = Step(self._next, self._target, self._job.names, self._marks)
         for node in facts.graph.nodes:
             for each in facts.within(node):
-                has_changed |= self._expand(each)
+                yield from self._plans(each, changing)
+            if node.op.standard_name not in changing:
+                continue
             try:
-                self._adapted(node, facts)
-                nodes.append(node)
+                if (nodes := self._adapted(Rewrite(node, facts, step))) != [node]:
+                    plan.adapted[node] = nodes
             except Untransformable:
-                body = self._function_body(node, facts)
-                if body is None:
+                if (body := self._function_body(node, facts)) is None:
                     raise
-                nodes += body
-                has_changed = True
-        facts.graph.nodes = nodes
-        return has_changed
+                plan.bodies[node] = body
+        yield plan
 
-    def _adapt_all(self, facts: Facts) -> None:
-        graph, before, nodes = facts.graph, facts.uses, list[Node]()
-        for node in graph.nodes:
-            for each in facts.within(node):
-                self._adapt_all(each)
-            nodes += self._adapted(node, facts)
-        graph.nodes = nodes
-        # A constant that became an attribute would be left over.
-        unread = before.keys() - use_counts(graph).keys()
-        spare = {name for name in unread if facts.constants.maps[0].get(name) is not None}
-        graph.nodes = [node for node in nodes if spare.isdisjoint(node.outputs)]
-        graph.initializers = [each for each in graph.initializers if each.name not in spare]
-
-    def _adapted(self, node: Node, facts: Facts) -> list[Node]:
-        if not self._changes(node):
-            return [node]
-        name, is_up = node.op.name, self._next > self._opset
-        rewrite = Rewrite(node, facts, self._job.names, self._marks)
+    def _adapted(self, rewrite: Rewrite) -> list[Node]:
+        name, is_up = rewrite.operator, self._next > self._opset
         rewrite.require(
             is_up or self._next >= versions.OLDEST_RUNTIME_OPSET,
             f"there is no way below opset {self._opset}",
@@ -121,6 +163,8 @@ class Converter:
         return rewrite.nodes()
 
     def _function_body(self, node: Node, facts: Facts) -> list[Node] | None:
+        if node.op.name in _UNSTABLE_BODIES:
+            return None
         signature = registry.find("", node.op.name, self._opset)
         if not (signature and signature.schema) or any(
             each.reference for each in node.op.attributes

@@ -7,7 +7,8 @@ from typing import Any
 import numpy
 
 from onnxc.ir.graph import Declared, Graph
-from onnxc.ir.types import tensor
+from onnxc.ir.types import Shape, tensor
+from onnxc.passes import normalizations
 from onnxc.passes.arrays import make_node
 from onnxc.passes.facts import constant_of
 from onnxc.passes.rewrite import Rewrite
@@ -17,12 +18,16 @@ from onnxc.passes.upgrades import (
     SOFTMAXES,
     Adapter,
     by_operator,
+    mask_spans_keys,
     one_output,
     refusing,
     renamed,
     unused_mask,
 )
-from onnxc.tensors.elements import BOOL, INT64
+from onnxc.tensors.elements import BOOL, BY_NAME, DOUBLE, FLOAT, INT64
+
+_FLOAT16 = BY_NAME["float16"].number
+_LARGEST_FLOAT16 = 65504.0
 
 # Each is a sum, with a step before it and a step after.
 _AS_SUMS = {
@@ -69,6 +74,8 @@ def _reduce(rewrite: Rewrite) -> None:
     elif name in _AS_SUMS:
         first, last = _AS_SUMS[name]
         rewrite.require(not last or rewrite.dtype().kind not in "iu", "its axes are not constant")
+        is_half = bool(last) and rewrite.type().element == _FLOAT16  # whose sums overflow
+        source = rewrite.before("Cast", source, to=FLOAT) if is_half else source
         terms = rewrite.before(first, *[source] * (1 + (first == "Mul"))) if first else source
         keepdims = rewrite.attribute("keepdims", 1)
         rewrite.become(
@@ -76,6 +83,8 @@ def _reduce(rewrite: Rewrite) -> None:
         )
         if last:
             rewrite.after(last)
+        if is_half:
+            rewrite.after("Cast", to=_FLOAT16)
     elif is_empty:
         rewrite.become("Identity", [source])
     else:
@@ -172,6 +181,10 @@ def _clip(rewrite: Rewrite) -> None:
     for index, name in enumerate(("min", "max"), 1):
         if rewrite.input(index):
             rewrite.set(name, _exact_float(rewrite, index))
+        elif rewrite.type().element in (_FLOAT16, DOUBLE):
+            # A missing bound is the type's own, and used to be float's.
+            most = numpy.inf if rewrite.type().element == DOUBLE else _LARGEST_FLOAT16
+            rewrite.set(name, most if name == "max" else -most)
     del rewrite.inputs[1:]
 
 
@@ -213,6 +226,62 @@ def _constant(rewrite: Rewrite) -> None:
 def _cast_like(rewrite: Rewrite) -> None:
     rewrite.dtype(1)
     rewrite.become("Cast", [rewrite.input(0)], to=rewrite.type(1).element)
+
+
+def _resize_axes(rewrite: Rewrite) -> None:
+    """What is given for some axes is spread over all."""
+    if not (given := rewrite.pop("axes")):
+        return
+    rank = len(rewrite.shape())
+    axes = [each % rank for each in given]
+
+    def spread(index: int, neutral: list[int], places: list[int]) -> None:
+        if (values := rewrite.known(index)) is not None:
+            whole = numpy.array(neutral, values.dtype)
+            whole[places] = values
+            rewrite.set_input(index, rewrite.literal(whole, whole.dtype))
+        else:
+            scatter(index, rewrite.literal(neutral, rewrite.dtype(index)), places)
+
+    def scatter(index: int, whole: str, places: list[int]) -> None:
+        operands = whole, rewrite.literal(places), rewrite.input(index)
+        rewrite.set_input(index, rewrite.before("ScatterElements", *operands))
+
+    if rewrite.attribute("coordinate_transformation_mode") == "tf_crop_and_resize":
+        spread(1, [0] * rank + [1] * rank, axes + [each + rank for each in axes])
+    else:
+        rewrite.set_input(1, "")
+    if rewrite.input(3) and rewrite.type(3).shape != (0,):
+        scatter(3, rewrite.before("Shape", rewrite.input(0)), axes)
+    else:
+        spread(2, [1] * rank, axes)
+
+
+def _average_pool(rewrite: Rewrite) -> None:
+    """With strides longer than the kernel, SAME can call for padding of less than nothing."""
+    if not rewrite.attribute("auto_pad", "").startswith("SAME"):
+        return
+    kernel, shape = rewrite.attribute("kernel_shape"), rewrite.type().shape
+    for axis, stride in enumerate(rewrite.attribute("strides", ())):
+        size = shape[axis + 2] if shape else None
+        last_stretch = (size - 1) % stride + 1 if isinstance(size, int) else stride
+        rewrite.require(last_stretch <= kernel[axis], "its padding could not be negative")
+
+
+def _if(rewrite: Rewrite) -> None:
+    def outline(shape: Shape | None) -> list[int | None] | None:
+        return None if shape is None else [d if isinstance(d, int) else None for d in shape]
+
+    first, second = (
+        [outline(facts.type(name).shape) for name in facts.graph.output_names]
+        for facts in rewrite.facts.within(rewrite.original)
+    )
+    rewrite.require(first == second, "its branches had to give the same shapes")
+
+
+def _scan_axes(rewrite: Rewrite) -> None:
+    axes = *rewrite.attribute("scan_input_axes", ()), *rewrite.attribute("scan_output_axes", ())
+    rewrite.require(min(axes, default=0) >= 0, "it had no negative axes")
 
 
 def _resize_13(rewrite: Rewrite) -> None:
@@ -327,6 +396,7 @@ _WITH_AXES = f"""{REDUCTIONS} {SOFTMAXES} ReduceSum ArgMax ArgMin Compress Conca
 DOWNGRADES = by_operator(
     {
         ("Max Min Mean Sum", 8): _same_shapes,
+        ("MeanVarianceNormalization", 9): normalizations.mean_variance_normalization,
         ("Scan", 9): refusing("it had a batch axis"),
         ("Upsample", 9): _as_attributes("scales"),
         ("Dropout", 10): unused_mask,
@@ -337,6 +407,8 @@ DOWNGRADES = by_operator(
         ("Clip", 11): _clip,
         ("Gather ScatterElements", 11): _positive_indices,
         ("Gemm", 11): _gemm,
+        ("If", 11): _if,
+        ("Scan", 11): _scan_axes,
         ("OneHot", 11): lambda r: r.require(
             r.constant(0).min(initial=0) >= 0, "it had no negative indices"
         ),
@@ -356,19 +428,26 @@ DOWNGRADES = by_operator(
         ("CastLike", 15): _cast_like,
         ("Shape", 15): _shape,
         ("RoiAlign", 16): _roi_align,
+        ("LayerNormalization", 17): normalizations.layer_normalization,
+        ("GroupNormalization", 18): lambda r: normalizations.group_normalization(r, False),
+        ("Resize", 18): _resize_axes,
         (REDUCTIONS, 18): _reduce,
         ("Pad", 18): _pad_axes,
         ("ScatterElements ScatterND", 18): _without("reduction", "max", "min"),
         ("Split", 18): _split,
+        ("AveragePool", 19): _average_pool,
         ("Pad", 19): _without("mode", "wrap"),
         ("Resize", 19): _without("coordinate_transformation_mode", "half_pixel_symmetric"),
         ("DFT", 20): _dft,
         ("GridSample", 20): _grid_sample,
-        ("GroupNormalization", 21): refusing("its scale and bias were by group, not by channel"),
+        ("GroupNormalization", 21): lambda r: normalizations.group_normalization(r, True),
         ("Attention", 24): lambda r: r.require(
-            not r.input(3), "its mask could not be shorter than the keys"
+            not r.input(3) or mask_spans_keys(r), "its mask could not be shorter than the keys"
         ),
         ("Mod", 28): _mod,
+        ("GatherND", 29): lambda r: r.set_input(1, r.cast(r.input(1), r.type(1).element, INT64)),
+        ("Gemm", 29): lambda r: r.require(len(r.shape()) == 2, "it took only matrices"),
+        ("MeanVarianceNormalization", 29): normalizations.mean_variance_normalization,
         ("HammingWindow", 29): _hamming,
         ("ScatterElements ScatterND", 29): _without("reduction", "mean"),
     }

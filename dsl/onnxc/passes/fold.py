@@ -10,8 +10,10 @@ from onnxc.ir.graph import Node
 from onnxc.ir.origins import place_only
 from onnxc.ir.tensors import Tensor
 from onnxc.operators import registry, versions
-from onnxc.passes import cleanup, evaluation
-from onnxc.passes.arrays import Array, array_of, dtype_of, make_node, tensor_of
+from onnxc.passes import cleanup
+from onnxc.passes.arrays import Array, array_of, byte_count, dtype_of, make_node, tensor_of
+from onnxc.passes.declarations import unlist_weights
+from onnxc.passes.evaluator import Evaluator
 from onnxc.passes.facts import Facts, constant_of
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.tensors.elements import INT32, INT64
@@ -30,11 +32,13 @@ def _fold(job: Job) -> bool:
     model = job.model
     if "training_info" in decode("Model", model.header.encoded):
         raise Untransformable("its training graphs may change the initializers")
+    unlist_weights(model)
+    evaluator = Evaluator(model.opsets.get("", 0), job.notices)
     for function in model.functions:
         cleanup.drop_dead(function.body)
     for _ in range(_MOST_ROUNDS):
         cleanup.drop_dead(model.graph)
-        folder = _Folder(job)
+        folder = _Folder(job, evaluator)
         folder.fold(Facts(model.graph))
         if not folder.has_changed:
             break
@@ -53,7 +57,8 @@ FOLD = Pass("cannot optimise {}", _fold)
 
 
 class _Folder:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
         self._job, self._opset = job, job.model.opsets.get("", 0)
         ranges = (node for node in job.model.graph.all_nodes() if node.op.name == "Range")
         self._range_inputs = {name for node in ranges for name in node.inputs}
@@ -62,6 +67,7 @@ class _Folder:
     def fold(self, facts: Facts) -> None:
         graph = facts.graph
         outputs, nodes = set(graph.output_names), list[Node]()
+        folded = set[str]()
         for node in graph.nodes:
             for each in facts.within(node):
                 self.fold(each)
@@ -71,6 +77,7 @@ class _Folder:
                 nodes += self._taken_branch(node, facts) or [node]
                 continue
             self.has_changed = True
+            folded.update(node.outputs)
             for name, value in zip(filter(None, node.outputs), values, strict=True):
                 facts.constants[name] = value
                 # Not every runtime takes an initializer for an output.
@@ -83,6 +90,8 @@ class _Folder:
                         value._replace(name=name, form="decoded", origin=None)
                     )
         graph.nodes = nodes
+        # A constant has its own type, which a stale declaration would contradict.
+        graph.value_infos = [each for each in graph.value_infos if each.name not in folded]
 
     def _values(self, node: Node, facts: Facts) -> list[Tensor] | None:
         if (value := constant_of(node)) is not None:
@@ -102,7 +111,7 @@ class _Folder:
     def _runs_alike(self, operator: str) -> bool:
         known = registry.versions_of("", operator)
         return bool(known) and not any(
-            versions.newest_runtime_opset() < each <= self._opset for each in known
+            self._evaluator.opset < each <= self._opset for each in known
         )
 
     def _computed(self, node: Node, facts: Facts) -> list[Array] | None:
@@ -117,10 +126,10 @@ class _Folder:
             if name in facts.constants.maps[0] and facts.uses[name] == node.inputs.count(name)
         ]
         most_bytes = max(
-            sum(evaluation.byte_count(each.element, each.dims) for each in freed),
+            sum(max(byte_count(each.element, each.dims), each.byte_count) for each in freed),
             limits.INLINE_TENSOR_BYTES,
         )
-        return evaluation.evaluate(node, inputs, self._job.model, most_bytes)
+        return self._evaluator.evaluate(node, inputs, most_bytes)
 
     def _taken_branch(self, node: Node, facts: Facts) -> list[Node] | None:
         known = facts.constants.get(node.inputs[0]) if node.op.standard_name == "If" else None

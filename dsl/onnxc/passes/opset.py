@@ -7,9 +7,10 @@ from functools import partial
 
 from onnxc.checker.versions import lowest_ir_version
 from onnxc.ir.editing import copied
-from onnxc.ir.graph import Function
+from onnxc.ir.graph import Declared, Function, Model
 from onnxc.operators import native, versions
 from onnxc.passes.conversion import Converter
+from onnxc.passes.declarations import unlist_weights
 from onnxc.passes.inline import INLINE
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.wire.decode import decode
@@ -32,12 +33,21 @@ def _convert(target: int, job: Job) -> bool:
         # A call has the types and the attributes that a function alone lacks.
         job.apply(INLINE)
         job.notices.append(f"the functions are inlined, since in one of them {obstacle.reason}")
+    kept, weights = model.ir_version or 0, unlist_weights(model)
     Converter(job, model).move_to(target)
-    kept = model.ir_version or 0
+    if versions.ir_version_for("", target) < versions.IR_VERSIONS["initializer"]:
+        _relist(model, weights)
     if target < before:
         kept = min(kept, versions.IR_VERSIONS["initializer"])
     model.ir_version = max(kept, lowest_ir_version(model))
     return True
+
+
+def _relist(model: Model, weights: list[Declared]) -> None:
+    """Unless the IR version has to rise anyway, which would make them inputs indeed."""
+    if weights and lowest_ir_version(model) <= versions.IR_VERSIONS["initializer"]:
+        stored = {each.name for each in model.graph.initializers}
+        model.graph.inputs += [each for each in weights if each.name in stored]
 
 
 def _converted(job: Job, function: Function, target: int) -> Function:

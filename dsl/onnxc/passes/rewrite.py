@@ -15,16 +15,28 @@ from onnxc.ir.types import Shape, Type
 from onnxc.passes.arrays import Array, array_of, attribute_of, dtype_of, make_node, tensor_of
 from onnxc.passes.facts import Facts
 from onnxc.passes.job import Untransformable
+from onnxc.records import NamedTuple
+from onnxc.tensors.elements import INT32, INT64
 
 
-class Rewrite:
-    """Adapters edit the parts of a node, and `nodes` gives its replacement.
+class Step(NamedTuple):
+    """One step of a conversion, to `opset`, on the way to `target`.
 
     `marks` is what an adapter has noted, by a node's output, for one at a later opset.
     """
 
-    def __init__(self, node: Node, facts: Facts, names: Names, marks: set[str]) -> None:
-        self.original, self.facts, self.names, self.marks = node, facts, names, marks
+    opset: int
+    target: int
+    names: Names
+    marks: set[str]
+
+
+class Rewrite:
+    """Adapters edit the parts of a node, and `nodes` gives its replacement."""
+
+    def __init__(self, node: Node, facts: Facts, step: Step) -> None:
+        self.original, self.facts = node, facts
+        self.opset, self.target, self.names, self.marks = step
         self.operator, self.attributes = node.op.name, list(node.op.attributes)
         self.inputs, self.outputs = list(node.inputs), list(node.outputs)
         self.origin = place_only(node.origin)
@@ -68,7 +80,13 @@ class Rewrite:
 
     def known(self, index: int) -> Array | None:
         tensor = self.facts.constants.get(self.input(index))
-        return None if tensor is None else array_of(tensor)
+        if tensor is not None:
+            return array_of(tensor)
+        type = self.type(index)
+        if type.integers is None or type.shape is None or type.element not in (INT32, INT64):
+            return None
+        values = numpy.array(type.integers, dtype_of(type.element))
+        return values.reshape(()) if not type.shape else values if len(type.shape) == 1 else None
 
     def constant(self, index: int) -> Array:
         value = self.known(index)
@@ -103,7 +121,9 @@ class Rewrite:
 
     def before(self, operator: str, *inputs: str, **attributes: Any) -> str:
         """Adds a node ahead of the main one, and gives its output."""
-        output = self.fresh()
+        return self.define(self.fresh(), operator, *inputs, **attributes)
+
+    def define(self, output: str, operator: str, *inputs: str, **attributes: Any) -> str:
         self._before.append(make_node(operator, inputs, [output], self.origin, **attributes))
         return output
 
@@ -117,6 +137,9 @@ class Rewrite:
 
     def literal(self, value: Any, dtype: Any = numpy.int64) -> str:
         return self.before("Constant", value=tensor_of(numpy.array(value, dtype)))
+
+    def cast(self, name: str, element: int, wanted: int) -> str:
+        return name if element == wanted else self.before("Cast", name, to=wanted)
 
     def become(self, operator: str, inputs: Sequence[str], **attributes: Any) -> None:
         self.operator, self.inputs = operator, list(inputs)
