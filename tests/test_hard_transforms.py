@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+import tracemalloc
 
 import numpy as np
 import onnx
@@ -102,3 +103,19 @@ def test_doubling_imports_are_refused(onnxc_cli, monkeypatch):
     outcome = onnxc_cli("check", "m25.onnxtxt")
     assert outcome.status == 1
     assert "own imports add more than 1,000 nodes" in outcome.err
+
+
+def test_a_chain_of_large_results_is_not_held_at_once():
+    lines = "\n".join(f"v{n + 1} = Neg(v{n})" for n in range(40))
+    model = onnxc.compile(f"g (float[1000,1000] v0) => (v40) {{ {lines} }}")
+    del model.graph.input[:]
+    weights = np.ones((1000, 1000), np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "v0"))
+    tracemalloc.start()
+    try:
+        folded = onnxc.transform(model, optimize=True)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert operators(folded.graph) == ["Constant"]
+    assert peak < 15 * weights.nbytes

@@ -190,3 +190,10 @@ def test_weights_at_ir_3_stay_constants(options, inputs, nodes):
     assert [each.name for each in model.graph.input] == inputs
     assert (operators(model.graph), model.ir_version == 3) == (nodes, "w" in inputs)
     assert results(model, x=np.float32([[1, 1]]))[0].tolist() == [[3, 7]]
+
+
+def test_an_output_is_folded_where_constant_holds_only_floats():
+    text = '<opset_import: ["" : 7]> g () => (y) <bool[2] a = {1, 0}> { y = Not(a) }'
+    model = onnxc.transform(text, optimize=True)
+    assert operators(model.graph) == ["Identity"]
+    assert results(model)[0].tolist() == [False, True]

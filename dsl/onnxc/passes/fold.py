@@ -16,7 +16,7 @@ from onnxc.passes.declarations import unlist_weights
 from onnxc.passes.evaluator import Evaluator
 from onnxc.passes.facts import Facts, constant_of
 from onnxc.passes.job import Job, Pass, Untransformable
-from onnxc.tensors.elements import INT32, INT64
+from onnxc.tensors.elements import FLOAT, INT32, INT64
 from onnxc.wire.decode import decode
 
 _RANDOM = (
@@ -26,6 +26,7 @@ _RANDOM = (
 _NEVER_FOLDED = frozenset((*_RANDOM.split(), "QuantizeLinear", "DequantizeLinear"))
 # Each round may learn shapes from the constants of the last.
 _MOST_ROUNDS = 20
+_CONSTANTS_OF_ANY_TYPE = 9
 
 
 def _fold(job: Job) -> bool:
@@ -67,11 +68,11 @@ class _Folder:
     def fold(self, facts: Facts) -> None:
         graph = facts.graph
         outputs, nodes = set(graph.output_names), list[Node]()
-        folded = set[str]()
+        folded, made, pinned = set[str](), dict[str, Tensor](), cleanup.annotated(graph)
         for node in graph.nodes:
             for each in facts.within(node):
                 self.fold(each)
-            is_final = node.op.name == "Constant" and node.first_output in outputs
+            is_final = node.first_output in outputs and self._only_hands_on(node, facts)
             values = None if is_final else self._values(node, facts)
             if values is None:
                 nodes += self._taken_branch(node, facts) or [node]
@@ -82,16 +83,32 @@ class _Folder:
                 facts.constants[name] = value
                 # Not every runtime takes an initializer for an output.
                 if name in outputs:
-                    nodes.append(
-                        make_node("Constant", [], [name], place_only(node.origin), value=value)
-                    )
+                    nodes.append(self._output(name, value, node, facts))
                 else:
-                    graph.initializers.append(
-                        value._replace(name=name, form="decoded", origin=None)
-                    )
+                    made[name] = value._replace(name=name, form="decoded", origin=None)
+            # A chain of large results must not all be held at once.
+            facts.uses.subtract(node.inputs)
+            for name in made.keys() & node.inputs:
+                if not facts.uses[name] and name not in pinned:
+                    del made[name], facts.constants[name]
+        graph.initializers += made.values()
         graph.nodes = nodes
         # A constant has its own type, which a stale declaration would contradict.
         graph.value_infos = [each for each in graph.value_infos if each.name not in folded]
+
+    def _output(self, name: str, value: Tensor, source: Node, facts: Facts) -> Node:
+        origin = place_only(source.origin)
+        if self._opset >= _CONSTANTS_OF_ANY_TYPE or value.element == FLOAT:
+            return make_node("Constant", [], [name], origin, value=value)
+        stored = self._job.names.fresh(name)
+        facts.graph.initializers.append(value._replace(name=stored, form="decoded", origin=None))
+        return make_node("Identity", [stored], [name], origin)
+
+    def _only_hands_on(self, node: Node, facts: Facts) -> bool:
+        """Whether the node is as `_output` would make it."""
+        if node.op.name == "Identity" and self._opset < _CONSTANTS_OF_ANY_TYPE:
+            return facts.type(node.first_output).element != FLOAT
+        return node.op.name == "Constant"
 
     def _values(self, node: Node, facts: Facts) -> list[Tensor] | None:
         if (value := constant_of(node)) is not None:
