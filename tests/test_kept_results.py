@@ -41,6 +41,8 @@ CASES = [
     ),
     *((22, 13, f"{name}(x)") for name in ("Mish", "Softplus", "HardSwish", "Gelu", "Softsign")),
     (22, 13, 'Gelu <approximate = "tanh"> (x)'),
+    (23, 21, "Attention(x, x, x)"),
+    (23, 21, "Attention <is_causal = 1> (x, x, x)"),
     (24, 13, "Swish(x)"),
     (13, 11, "Celu(x)"),
     (13, 11, f"SoftmaxCrossEntropyLoss(x, {LABELS})"),

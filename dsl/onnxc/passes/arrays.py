@@ -16,6 +16,7 @@ from onnxc.tensors.elements import BY_NAME, BY_NUMBER, STRING
 from onnxc.wire.encode import joined
 
 Array = numpy.ndarray[Any, Any]
+FLOAT16 = BY_NAME["float16"].number
 
 # The types that NumPy has itself. The others need onnx, which is slow to import.
 _DTYPES = {

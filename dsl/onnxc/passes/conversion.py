@@ -20,6 +20,7 @@ from onnxc.ir.graph import Attribute, Declared, Graph, Header, Model, Node
 from onnxc.operators import native, registry, versions
 from onnxc.operators.constraints import constraint
 from onnxc.operators.signature import Signature, parameter_at
+from onnxc.passes.arrays import FLOAT16, make_node
 from onnxc.passes.downgrades import DOWNGRADES
 from onnxc.passes.facts import Facts
 from onnxc.passes.instances import instantiate
@@ -27,6 +28,7 @@ from onnxc.passes.job import Job, Untransformable
 from onnxc.passes.rewrite import Rewrite, Step
 from onnxc.passes.upgrades import UPGRADES
 from onnxc.records import NamedTuple
+from onnxc.tensors.elements import FLOAT
 from onnxc.wire.encode import joined
 
 # These matter only for types that the other opset refuses anyway, or never did.
@@ -162,9 +164,24 @@ class Converter:
         _fit_operands(rewrite, new, self._next)
         return rewrite.nodes()
 
+    def _widened(self, node: Node, facts: Facts) -> list[Node]:
+        """The same in float, for a function body whose products would overflow float16."""
+        rewrite = Rewrite(node, facts, Step(self._opset, self._target, self._job.names, set()))
+        for index, name in enumerate(node.inputs):
+            if facts.type(name).element == FLOAT16:
+                rewrite.inputs[index] = rewrite.cast(name, FLOAT16, FLOAT)
+        narrowings = []
+        for index, name in enumerate(node.outputs):
+            if facts.type(name).element == FLOAT16:
+                wide = rewrite.outputs[index] = rewrite.fresh()
+                narrowings.append(make_node("Cast", [wide], [name], rewrite.origin, to=FLOAT16))
+        return rewrite.nodes() + narrowings
+
     def _function_body(self, node: Node, facts: Facts) -> list[Node] | None:
         if node.op.name in _UNSTABLE_BODIES:
             return None
+        if node.op.name == "Attention" and facts.type(node.inputs[0]).element == FLOAT16:
+            return self._widened(node, facts)
         signature = registry.find("", node.op.name, self._opset)
         if not (signature and signature.schema) or any(
             each.reference for each in node.op.attributes

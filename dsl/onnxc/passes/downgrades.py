@@ -9,7 +9,7 @@ import numpy
 from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.types import Shape, tensor
 from onnxc.passes import normalizations
-from onnxc.passes.arrays import make_node
+from onnxc.passes.arrays import FLOAT16, make_node
 from onnxc.passes.facts import constant_of
 from onnxc.passes.rewrite import Rewrite
 from onnxc.passes.upgrades import (
@@ -24,9 +24,8 @@ from onnxc.passes.upgrades import (
     renamed,
     unused_mask,
 )
-from onnxc.tensors.elements import BOOL, BY_NAME, DOUBLE, FLOAT, INT64
+from onnxc.tensors.elements import BOOL, DOUBLE, FLOAT, INT64
 
-_FLOAT16 = BY_NAME["float16"].number
 _LARGEST_FLOAT16 = 65504.0
 
 # Each is a sum, with a step before it and a step after.
@@ -74,7 +73,7 @@ def _reduce(rewrite: Rewrite) -> None:
     elif name in _AS_SUMS:
         first, last = _AS_SUMS[name]
         rewrite.require(not last or rewrite.dtype().kind not in "iu", "its axes are not constant")
-        is_half = bool(last) and rewrite.type().element == _FLOAT16  # whose sums overflow
+        is_half = bool(last) and rewrite.type().element == FLOAT16  # whose sums overflow
         source = rewrite.before("Cast", source, to=FLOAT) if is_half else source
         terms = rewrite.before(first, *[source] * (1 + (first == "Mul"))) if first else source
         keepdims = rewrite.attribute("keepdims", 1)
@@ -84,7 +83,7 @@ def _reduce(rewrite: Rewrite) -> None:
         if last:
             rewrite.after(last)
         if is_half:
-            rewrite.after("Cast", to=_FLOAT16)
+            rewrite.after("Cast", to=FLOAT16)
     elif is_empty:
         rewrite.become("Identity", [source])
     else:
@@ -181,7 +180,7 @@ def _clip(rewrite: Rewrite) -> None:
     for index, name in enumerate(("min", "max"), 1):
         if rewrite.input(index):
             rewrite.set(name, _exact_float(rewrite, index))
-        elif rewrite.type().element in (_FLOAT16, DOUBLE):
+        elif rewrite.type().element in (FLOAT16, DOUBLE):
             # A missing bound is the type's own, and used to be float's.
             most = numpy.inf if rewrite.type().element == DOUBLE else _LARGEST_FLOAT16
             rewrite.set(name, most if name == "max" else -most)
