@@ -203,6 +203,7 @@ def test_diff(onnxc_cli, snapshot):
     write("a.onnx", layer()), write("b.onnx", other)
     assert onnxc_cli("diff", "a.onnx", "b.onnx") == (
         1,
+        "nodes: 3 the same\ninitializers: 1 changed, 1 the same\n"
         "tensor W: float[40,40]: 2 of 1,600 elements differ, by at most 0.5\n",
         "",
     )

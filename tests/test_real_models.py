@@ -48,7 +48,7 @@ def test_an_edit_is_all_that_diff_shows(onnxc_cli, fetch):
     onnxc_cli(fetch("MiniLM"), "-o", "m.onnxtxt")
     text = Path("m.onnxtxt").read_text()
     onnxc_cli(write("m.onnxtxt", text.replace("Softmax <axis = 3>", "Softmax <axis = 2>", 1)))
-    lines = onnxc_cli("diff", "real.onnx", "m.onnx").out.splitlines()[2:]
+    lines = onnxc_cli("diff", "real.onnx", "m.onnx").out.partition("@@")[2].splitlines()[1:]
     removed, added = (line for line in lines if line[0] in "+-")
     assert added[1:] == removed[1:].replace("axis = 3", "axis = 2")
 

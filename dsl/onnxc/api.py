@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy
@@ -19,6 +20,7 @@ from onnxc.calling import (
     in_callers_file,
     is_path,
     message_of,
+    names_of,
     origin_of,
     paths_of,
     source_of,
@@ -28,7 +30,7 @@ from onnxc.diagnostics import NOWHERE, Problem, refuse_errors
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
 from onnxc.driver.reading import Binary
-from onnxc.driver.settings import Settings, Transforms
+from onnxc.driver.settings import Cuts, Settings, Transforms
 from onnxc.errors import CompileError, CompileWarning, Diagnostic, diagnostic_of
 from onnxc.source import Source
 from onnxc.syntax.parser import parse
@@ -108,10 +110,17 @@ def transform(
     inline: bool = False,
     optimize: int = 0,
     types: bool = False,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    expose: Iterable[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    dims: Mapping[str, int] | None = None,
 ) -> onnx.ModelProto:
     """A new model with the same results. Each keyword is a flag of the command line."""
     wanted = Transforms(inline=inline, opset=opset, optimize=int(optimize), types=types)
-    return _transformed(origin_of(model), wanted, Settings())
+    sizes = {name: operator.index(size) for name, size in (dims or {}).items()}
+    cuts = Cuts(names_of(inputs), names_of(outputs), names_of(expose), dict(rename or {}), sizes)
+    return _transformed(origin_of(model), wanted._replace(cuts=cuts), Settings())
 
 
 def diff(first: AnyModel, second: AnyModel, *, ignore_names: bool = False) -> str:
@@ -123,7 +132,7 @@ def diff(first: AnyModel, second: AnyModel, *, ignore_names: bool = False) -> st
         return guarded(origin, lambda: diffing.load(origin, Settings()))
 
     pair = loaded(first, "first"), loaded(second, "second")
-    lines = guarded(None, lambda: diffing.differences(*pair, ignore_names))
+    lines = guarded(None, lambda: diffing.differences(*pair, ignore_names, ignore_names))
     return "".join(f"{printable(line)}\n" for line in lines)
 
 

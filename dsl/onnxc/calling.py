@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from traceback import walk_stack
 from typing import TypeVar
 
@@ -67,6 +67,11 @@ def paths_of(given: Paths) -> list[str]:
     """A lone string is one path, and not a path for each letter."""
     paths = [given] if isinstance(given, (str, os.PathLike)) else given
     return [os.fspath(each) for each in paths]
+
+
+def names_of(given: Iterable[str] | None) -> tuple[str, ...]:
+    """A lone string is one name."""
+    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 def message_of(message: type[M], result: Result, name: str) -> M:

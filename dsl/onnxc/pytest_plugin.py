@@ -42,6 +42,8 @@ def pytest_assertrepr_compare(op: str, left: Any, right: Any) -> list[str] | Non
     from onnxc.testing import _differences
 
     lines = _differences(left, right, ("left", "right"), ignore_names=False)
+    if "--- left" in lines:  # pytest shows only the first few, so the summary is left out
+        lines = lines[lines.index("--- left") :]
     return [
         "the models differ",
         *(lines or ["only in how they are stored; onnxc.testing.assert_same_model ignores that"]),

@@ -15,7 +15,7 @@ from onnxc.diagnostics import Refusal
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 # These keep nothing open, so they may skip the time that freeing a large tree takes.
-_LEAN_COMMANDS = ("convert", "check", "fmt")
+_LEAN_COMMANDS = ("convert", "check", "fmt", "info", "diff")
 
 
 def dispatch(argv: Sequence[str]) -> int:

@@ -88,6 +88,22 @@ def _dimension(text: str) -> tuple[str, int]:
     return name, _natural(size)
 
 
+def _renaming(text: str) -> tuple[str, str]:
+    old, _, new = text.rpartition("=")
+    if not (old and new):
+        raise ArgumentTypeError("write OLD=NEW")
+    return old, new
+
+
+def _cut_flags(parser: ArgumentParser) -> None:
+    add = partial(parser.add_argument, action="append", default=[], metavar="NAME")
+    add("--from", dest="inputs", help="cut: make this value an input")
+    add("--to", dest="outputs", help="cut: make this value an output")
+    add("--expose", help="add this value to the outputs")
+    add("--rename", metavar="OLD=NEW", type=_renaming, help="rename a value or a symbolic size")
+    add("--dim", metavar="N=4", type=_dimension, help="fix a symbolic size")
+
+
 def _convert(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="IN", help="a .onnxtxt, .onnxtext or .onnx file, or - for standard input")
@@ -106,6 +122,7 @@ def _convert(parser: ArgumentParser) -> None:
     add("--plain", action="store_true", help="print only what onnx.parser reads")
     add("--types", action="store_true", help="print or store each value's inferred type")
     add("--style", choices=("helper", "light", "builder"), help="of a .py output (default: helper)")
+    _cut_flags(parser)
     _warning_flags(parser)
 
 
@@ -163,11 +180,17 @@ def _test(parser: ArgumentParser) -> None:
     _backend_flags(parser)
 
 
+def _info(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    _search_flags(parser)
+
+
 def _diff(parser: ArgumentParser) -> None:
     parser.add_argument("first", metavar="A")
     parser.add_argument("second", metavar="B")
     parser.add_argument(
-        "--ignore-names", action="store_true", help="of intermediate values and of nodes"
+        "--ignore-names", action="store_true", help="of inner values and of nodes, and their order"
     )
     _search_flags(parser)
 
@@ -187,6 +210,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], str]] = {
     "fmt": (_fmt, "format sources in place"),
     "run": (_run, "run a model and show its outputs"),
     "test": (_test, "run the test blocks of sources"),
+    "info": (_info, "show a model's signature, opsets, operators and size"),
     "diff": (_diff, "show what differs between two models"),
     "explain": (_explain, "describe an operator, a library function or a diagnostic code"),
     "lsp": (_lsp, "serve editors on standard input and output"),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from typing import Any
 
 from onnxc.cli import output, targets
 from onnxc.cli.settings import settings_of
 from onnxc.driver import reading
-from onnxc.driver.settings import Transforms
+from onnxc.driver.settings import Cuts, Transforms
 from onnxc.export import converting
 from onnxc.source import Source
 from onnxc.wire.encode import chunks_of
@@ -43,4 +44,19 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
         opset=arguments.opset,
         optimize=int(arguments.optimise),
         types=arguments.types and kind == converting.BINARY,
+        cuts=Cuts(
+            tuple(arguments.inputs),
+            tuple(arguments.outputs),
+            tuple(arguments.expose),
+            _mapping(arguments, "rename"),
+            _mapping(arguments, "dim"),
+        ),
     )
+
+
+def _mapping(arguments: Namespace, flag: str) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for name, value in getattr(arguments, flag):
+        if mapping.setdefault(name, value) != value:
+            arguments.usage_error(f"--{flag} gives {name!r} both {mapping[name]!r} and {value!r}")
+    return mapping

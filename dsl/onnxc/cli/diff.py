@@ -15,13 +15,7 @@ def execute(arguments: Namespace) -> int:
         diffing.load(reading.read(path), settings_of(arguments))
         for path in (arguments.first, arguments.second)
     )
-    output.show(
-        [
-            each
-            for each in first.warnings + second.warnings
-            if each.code in ("external_data", "path_outside")
-        ]
-    )
-    lines = diffing.differences(first, second, arguments.ignore_names)
+    output.show(first.missing_data + second.missing_data)
+    lines = diffing.differences(first, second, arguments.ignore_names, arguments.ignore_names)
     output.write_diff(lines)
     return int(bool(lines))

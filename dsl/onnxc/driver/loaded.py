@@ -35,6 +35,10 @@ class Loaded:
         self.had_external_data = False
         self.is_checked = False
 
+    @property
+    def missing_data(self) -> list[Problem]:
+        return [each for each in self.warnings if each.code in ("external_data", "path_outside")]
+
     def check(self, with_warnings: bool = True) -> list[Problem]:
         """Also brings the types up to date."""
         with limits.room_to_work:

@@ -6,6 +6,8 @@ import io
 import os
 import re
 import sys
+from contextlib import suppress
+from typing import cast
 
 from onnxc import limits
 from onnxc.diagnostics import Problem, Refusal, refusal
@@ -15,6 +17,7 @@ from onnxc.tensors.external import is_lfs_pointer
 
 TEXT_EXTENSIONS = (".onnxtxt", ".onnxtext")
 STANDARD_STREAM = "-"
+_WORTH_MAPPING = 1 << 20
 
 
 class Binary(NamedTuple):
@@ -49,6 +52,19 @@ def read(path: str) -> Source | Binary:
     if extension == ".onnx" or (extension not in TEXT_EXTENSIONS and _looks_binary(data)):
         return Binary(data, name_of(path), os.path.dirname(path) or ".")
     return decode_source(data, path)[0]
+
+
+def read_lazily(path: str) -> Source | Binary:
+    """As `read`, but the parts of a large model that are never looked at stay on disk."""
+    import mmap
+
+    if extension_of(path) == ".onnx":
+        with suppress(OSError):  # `read` then does without, or says what is wrong
+            if _WORTH_MAPPING < os.path.getsize(path) <= limits.MODEL_BYTES:
+                with open(path, "rb") as file:
+                    data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                return Binary(cast(bytes, data), path, os.path.dirname(path) or ".")
+    return read(path)
 
 
 def read_source(path: str) -> Source:

@@ -27,11 +27,22 @@ class Settings(NamedTuple):
         return kept
 
 
+class Cuts(NamedTuple):
+    """Changes to what a model takes and gives. `names` leads from old ones to new."""
+
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    exposed: tuple[str, ...] = ()
+    names: Mapping[str, str] = {}
+    dims: Mapping[str, int] = {}
+
+
 class Transforms(NamedTuple):
     inline: bool = False
     opset: int | None = None
     optimize: int = 0
     types: bool = False
+    cuts: Cuts = Cuts()
 
     def __bool__(self) -> bool:
         return self != Transforms()

@@ -8,14 +8,31 @@ from typing import TYPE_CHECKING
 from onnxc import limits
 from onnxc.diagnostics import file_warning, refuse_errors
 from onnxc.driver.loaded import Loaded, describe
-from onnxc.driver.settings import Transforms
+from onnxc.driver.settings import Cuts, Transforms
 
 if TYPE_CHECKING:
     from onnxc.passes.job import Pass
 
 
+def _cuts(wanted: Cuts) -> Iterator[Pass]:
+    """These come first, and renaming last of them, so that each name is the given model's."""
+    if wanted.dims:
+        from onnxc.passes.resize import fix_sizes
+
+        yield fix_sizes(wanted.dims)
+    if wanted.inputs or wanted.outputs or wanted.exposed:
+        from onnxc.passes.cut import cut
+
+        yield cut(wanted.inputs, wanted.outputs, wanted.exposed)
+    if wanted.names:
+        from onnxc.passes.rename import rename
+
+        yield rename(wanted.names)
+
+
 def _passes(wanted: Transforms) -> Iterator[Pass]:
     """Each is imported only if it is wanted, since they need NumPy or onnxruntime."""
+    yield from _cuts(wanted.cuts)
     if wanted.inline or wanted.opset is not None or wanted.optimize:
         from onnxc.passes.declarations import MEND
 

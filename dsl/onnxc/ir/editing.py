@@ -89,6 +89,18 @@ def replace_uses(graph: Graph, names: Mapping[str, str]) -> None:
             )
 
 
+def rename_values(graph: Graph, names: Mapping[str, str]) -> None:
+    """In place, where they are defined, declared and used; but not in subgraphs."""
+    for each in (*graph.inputs, *graph.outputs, *graph.value_infos):
+        each.name = names.get(each.name, each.name)
+    graph.initializers = [
+        each._replace(name=names.get(each.name or "", each.name)) for each in graph.initializers
+    ]
+    for node in graph.nodes:
+        node.inputs = [names.get(name, name) for name in node.inputs]
+        node.outputs = [names.get(name, name) for name in node.outputs]
+
+
 def spliced(
     body: Graph, prefix: str, given: Mapping[str, str], outputs: Sequence[str], origin: NodeOrigin
 ) -> Graph:

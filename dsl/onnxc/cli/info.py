@@ -1,0 +1,26 @@
+"""`onnxc info`"""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+
+from onnxc import limits
+from onnxc.cli import output
+from onnxc.cli.settings import settings_of
+from onnxc.diagnostics.render import printable
+from onnxc.driver import compiling, reading
+from onnxc.export.summary import summary_lines, summary_of
+
+
+def execute(arguments: Namespace) -> int:
+    origin = reading.read_lazily(arguments.file)
+    loaded = compiling.load(origin, settings_of(arguments), needs_data=False)
+    output.show(loaded.missing_data)
+    with limits.room_to_work:
+        summary = summary_of(loaded.model)
+    if arguments.format == "json":
+        output.write_text(json.dumps(summary, indent=2) + "\n")
+    else:
+        output.write_text("".join(f"{printable(line)}\n" for line in summary_lines(summary)))
+    return 0
