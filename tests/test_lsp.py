@@ -1,6 +1,8 @@
 import asyncio
 import random
+import re
 
+import numpy as np
 import pytest
 import pytest_lsp
 from lsprotocol import types
@@ -138,6 +140,8 @@ async def test_hover_and_hints(opened):
     [
         ("Z = Add(hid", "hidden", "Y"),
         ("Z = Rel", "Relu", "Attention"),
+        ("Z = X < hid", "hidden", "Y"),
+        ("stat", "static", "import"),
         ("Z = nn.", "RMSNorm", "Relu"),
         ("Z = Conv <group = 1, ", "strides", "group"),
         ("Z = Pad <mode = ", '"edge"', "mode"),
@@ -155,6 +159,57 @@ async def test_completion_in_half_typed_text(opened, typed, offered, withheld):
     ]
     assert offered in labels
     assert withheld not in labels
+
+
+WEIGHED = """import "w.npz" as w
+const width = 2 * 2
+g (float[N, width] X) => (Y) {
+  Y = X
+  static for i in range(2) { Y = Layer(Y, w.layers[i]) }
+}
+def Layer (x, p) => (y) {
+  y = x @ p.up.weight
+}
+"""
+
+
+@pytest.fixture
+def weighed(opened, tmp_path):
+    np.savez(
+        tmp_path / "w.npz", **{f"layers.{i}.up.weight": np.eye(4, dtype="f") for i in range(2)}
+    )
+    return opened
+
+
+@pytest.mark.parametrize(
+    ("old", "typed", "offered"),
+    [
+        ("Y = X", "Y = Relu(w.", ("layers", "a group of 2 items")),
+        ("w.layers[i]", "w.layers[i].u", ("up", "a group of 1 item")),
+        ("p.up.weight", "p.up.", ("weight", "float[4,4]")),
+    ],
+)
+async def test_completion_of_a_path_into_weights(weighed, old, typed, offered):
+    document = weighed(WEIGHED.replace(old, typed))
+    found = await document.ask("completion", types.CompletionParams, position=document.after(typed))
+    assert [(each.label, each.detail) for each in found] == [offered]
+
+
+async def test_consts_and_weights_are_shown_and_renamed(weighed):
+    document = weighed(WEIGHED)
+    for words, shown in [
+        ("up.wei", "w.layers.0.up.weight: float[4,4]"),
+        ("N, wid", "const width = 4"),
+    ]:
+        found = await document.ask("hover", types.HoverParams, position=document.after(words))
+        assert shown in found.contents.value
+    for words, old in [("const wi", "width"), ("Layer(Y", "Y"), ("layers[i", "i"), ("(Y, w", "w")]:
+        edit = await document.ask(
+            "rename", types.RenameParams, position=document.after(words), new_name="other"
+        )
+        assert document.edited(edit.changes[document.id.uri]) == re.sub(
+            rf'(?<!")\b{old}\b', "other", WEIGHED
+        )
 
 
 async def test_signature_help(opened):

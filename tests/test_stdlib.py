@@ -50,12 +50,20 @@ def block(count, x, g, b, w_qkv, b_qkv, w_out, b_out, s, t, w_up, b_up, w_down, 
     return x + gelu_tanh((standardize(x) * s + t) @ w_up + b_up) @ w_down + b_down
 
 
-def rotary(x):
+def rotary(x, offset=0, base=10000):
     half = x.shape[-1] // 2
     turned = (x[..., :half] + 1j * x[..., half:]) * np.exp(
-        1j * np.outer(np.arange(x.shape[-2]), 10000 ** (-np.arange(half) / half))
+        1j * np.outer(offset + np.arange(x.shape[-2]), base ** (-np.arange(half) / half))
     )
     return np.concatenate([turned.real, turned.imag], -1)
+
+
+def grouped(q, k, v):
+    return attention(q, *(each.repeat(q.shape[1] // k.shape[1], 1) for each in (k, v)), True)
+
+
+def rms_norm(x, scale, epsilon=1e-6):
+    return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon) * scale
 
 
 def conv(x, kernel, bias=0):
@@ -102,11 +110,7 @@ CASES = [
         lambda x, w, b, v, c: gelu(x @ w + b) @ v + c,
     ),
     ("nn.LayerNorm", random((2, 5), (5,), (5,)), lambda x, s, b: standardize(x) * s + b),
-    (
-        "nn.RMSNorm",
-        random((2, 5), (5,)),
-        lambda x, s: x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * s,
-    ),
+    ("nn.RMSNorm", random((2, 5), (5,)), rms_norm),
     ("nn.Gelu", random((7,)), gelu),
     ("nn.GeluTanh", random((7,)), gelu_tanh),
     ("nn.SiLU", random((7,)), silu),
@@ -127,6 +131,18 @@ CASES = [
         lambda *qkv: heads(2, *qkv),
     ),
     ("nn.RotaryEmbedding", random((2, 5, 8)), rotary),
+    ("nn.RotaryEmbedding", [floats(2, 5, 8), np.array(7)], rotary),
+    ("nn.Linear", random((2, 3), (3, 4)), np.matmul),
+    (
+        "nn.GroupedQueryAttention <causal = 1>",
+        random((2, 6, 3, 4), (2, 2, 5, 4), (2, 2, 5, 7)),
+        grouped,
+    ),
+    (
+        "math.L2Normalize",
+        [np.float32([[3e30, 4e30], [0, 0], [3e-13, 4e-13]])],
+        lambda _: [[0.6, 0.8], [0, 0], [0.3, 0.4]],
+    ),
     ("nn.TransformerBlock <heads = 2, causal = 1>", random(*BLOCK), lambda *all: block(2, *all)),
     (
         "nn.ConvBnRelu <strides = [2, 2], pads = [1, 1, 1, 1]>",
@@ -182,15 +198,44 @@ CASES = [
 def test_against_numpy(call, arrays, reference, opset):
     feeds = {f"a{index}": array for index, array in enumerate(arrays)}
     inputs = ", ".join(
-        f"{a.dtype.name.removesuffix('32')}{list(a.shape)} {name}" for name, a in feeds.items()
+        f"{a.dtype.name.removesuffix('32')}{list(a.shape) or ''} {name}"
+        for name, a in feeds.items()
     )
     model = onnxc.compile(
         f'<opset_import: ["" : {opset}]> import {call.split(".")[0]} g ({inputs}) => (y) {{ y = {call} ({", ".join(feeds)}) }}'
     )
     onnx.checker.check_model(model, full_check=True)
+    assert "double" not in onnxc.to_text(model)
     np.testing.assert_allclose(
         in_onnxruntime(model, **feeds)[0], reference(*arrays), rtol=1e-4, atol=1e-5
     )
+
+
+def test_a_double_keeps_the_digits_of_a_literal():
+    model = onnxc.compile(
+        "import nn g (double[3] x, float[3] z) => (y, w) { y = nn.Gelu(x) w = nn.Gelu(z) }"
+    )
+    assert "0.7071067811865476" in onnxc.to_text(model)
+
+
+def test_an_onnx_function_passes_its_attribute_to_a_def_that_is_expanded():
+    model = onnxc.compile("""
+        import nn
+        g (float[5, 8] x) => (y) { y = my.Turn <base = 9.0> (x) }
+        <domain: "my", opset_import: ["" : 21]>
+        Turn <base> (x) => (y) { y = nn.RotaryEmbedding <base = @base> (x) }""")
+    x = floats(5, 8)
+    np.testing.assert_allclose(in_onnxruntime(model, x=x)[0], rotary(x, base=9), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "call", ["nn.RMSNorm(x, x)", "nn.RotaryEmbedding(x)", "nn.MLP(x, x, x, x, x)"]
+)
+def test_too_old_an_opset_is_one_error_at_the_import(call):
+    text = f'<opset_import: ["" : 13]>\nimport nn\ng (float[2, 2] x) => (y) {{ y = {call} }}'
+    (error,) = onnxc.check(text)
+    assert (error.code, error.line) == ("needs_opset", 2)
+    assert "--opset 13" in error.help
 
 
 TEXT = 'Constant <value_strings = ["Ab c", " dE"]> ()'
@@ -255,7 +300,7 @@ def test_every_function_is_documented_and_tested():
 
 def test_the_gpt2_example_on_its_tiny_weights():
     path = ROOT / "examples/gpt2.onnxtxt"
-    assert len(path.read_text().splitlines()) < 150
+    assert len(path.read_text().splitlines()) <= 35
     weights = {
         name.removeprefix("transformer."): each
         for name, each in load_file(ROOT / "examples/gpt2/model.safetensors").items()
@@ -279,6 +324,69 @@ def test_the_gpt2_example_on_its_tiny_weights():
     np.testing.assert_allclose(
         in_onnxruntime(onnxc.compile_file(path), tokens=tokens)[0], expected, atol=1e-3
     )
+
+
+def llama_logits(weights, tokens):
+    def layer(x, w):
+        def split(name):
+            projected = rms_norm(x, w("input_layernorm"), 1e-5) @ w(f"self_attn.{name}_proj").T
+            return projected.reshape(*x.shape[:2], -1, 64).swapaxes(1, 2)
+
+        each = grouped(rotary(split("q"), base=1e5), rotary(split("k"), base=1e5), split("v"))
+        x = x + each.swapaxes(1, 2).reshape(*x.shape[:2], -1) @ w("self_attn.o_proj").T
+        h = rms_norm(x, w("post_attention_layernorm"), 1e-5)
+        return (
+            x + (silu(h @ w("mlp.gate_proj").T) * (h @ w("mlp.up_proj").T)) @ w("mlp.down_proj").T
+        )
+
+    x = weights["model.embed_tokens.weight"][tokens]
+    for index in range(2):
+        x = layer(x, lambda name, index=index: weights[f"model.layers.{index}.{name}.weight"])
+    return (
+        rms_norm(x[:, -1], weights["model.norm.weight"], 1e-5)
+        @ weights["model.embed_tokens.weight"].T
+    )
+
+
+def test_the_llama_example_equals_decoding_without_a_cache():
+    path = ROOT / "examples/llama.onnxtxt"
+    assert len(path.read_text().splitlines()) <= 80
+    stored = load_file(ROOT / "examples/llama/model.safetensors")
+    weights = {name: each.astype(np.float64) for name, each in stored.items()}
+    tokens = prompt = np.int64([[3, 1, 4], [2, 7, 1]])
+    for _ in range(8):
+        tokens = np.c_[tokens, llama_logits(weights, tokens).argmax(-1)]
+    (found,) = in_onnxruntime(onnxc.compile_file(path), prompt=prompt, steps=np.array(8))
+    assert found.tolist() == tokens[:, 3:].tolist()
+    assert len(np.unique(found)) > 3
+
+
+def test_the_detection_example_against_numpy():
+    pred = np.random.default_rng(0).random((60, 7), np.float32) * np.float32([9, 9, 8, 8, 1, 1, 1])
+    corners = np.c_[pred[:, :2] - pred[:, 2:4] / 2, pred[:, :2] + pred[:, 2:4] / 2]
+
+    def overlap(a, b):
+        sides = np.minimum(corners[a, 2:], corners[b, 2:]) - np.maximum(
+            corners[a, :2], corners[b, :2]
+        )
+        shared = sides.clip(0).prod()
+        return shared / (pred[a, 2:4].prod() + pred[b, 2:4].prod() - shared)
+
+    kept = []
+    for label, scores in enumerate(pred[:, 4:].T):
+        for box in np.argsort(-scores):
+            if scores[box] > 0.25 and all(
+                overlap(box, other) <= 0.5 for other, its in kept if its == label
+            ):
+                kept.append((box, label))
+    rows, labels = np.transpose(kept)
+    boxes, scores, classes = in_onnxruntime(
+        onnxc.compile_file(ROOT / "examples/detection.onnxtxt"), pred=pred
+    )
+    assert 10 < len(kept) < (pred[:, 4:] > 0.25).sum()
+    np.testing.assert_array_equal(classes, labels)
+    np.testing.assert_array_equal(scores, pred[rows, 4 + labels])
+    np.testing.assert_allclose(boxes, corners[rows], atol=1e-6)
 
 
 def test_the_examples_pass_and_are_formatted(onnxc_cli):

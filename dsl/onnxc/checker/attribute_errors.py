@@ -70,7 +70,7 @@ def _in_another_opset(
         problem.message = f"{quoted(name)} is an input of {operator}{since}, not an attribute"
         rewritten = _with_attributes_as_inputs(unit, callee, call)
         problem.help = f"write {shorten(rewritten, 200)}" if rewritten else "pass it as an input"
-        problem.fix = Fix(call, rewritten) if rewritten else None
+        problem.fix = Fix(call, rewritten, is_safe=True) if rewritten else None
         return problem
     if gone:
         problem.message = f"{operator} has had no attribute {quoted(name)} since opset {gone[0]}"
@@ -121,7 +121,7 @@ def wrong_kind(unit: Unit, signature: Signature, given: ast.Attribute, kind: str
     problem = Problem("bad_attribute", value or given, message)
     if value and not given.kind and not isinstance(value, (ast.Reference, ast.Graph)):
         mended = _as_kind(unit.source.excerpt(value), value, wanted)
-        problem.fix = Fix(value, mended) if mended else None
+        problem.fix = Fix(value, mended, is_safe=wanted != "tensor") if mended else None
         problem.help = f"write {shorten(mended)}" if mended else None
     return problem
 

@@ -59,6 +59,7 @@ def _outcome(
     body = function.function.body
     budget = limits.CHECKED_CALL_NODES // (1 if session.trusts_claims else _CHECKS_IN_A_TRANSFORM)
     if session.checked_call_nodes > budget:
+        function.doubles_cast_to.add(0)
         return [UNKNOWN] * len(body.outputs)
     session.checked_call_nodes += len(body.all_nodes()) + _NODES_FOR_A_CALL
     defaults = {each.name: each for each in function.function.attributes if has_default(each)}
@@ -69,4 +70,6 @@ def _outcome(
     outputs = graphs.close_graph(scope)
     if errors := [problem for problem in unit.problems if problem.is_error]:
         return errors[0]
+    if all(type.is_known or type is ABSENT for type in inputs):
+        function.doubles_cast_to |= unit.doubles_cast_to
     return [UNKNOWN if type in (ABSENT, POISONED) else type for _, type in outputs]

@@ -79,6 +79,8 @@ class Definition:
         # A def that needs what only a call can tell is lowered anew at each, and is no function.
         self.is_expanded = False
         self.calls: dict[Any, Sequence[Type] | Problem] = {}
+        # What its CastLike nodes make of doubles, over all calls with known types; 0 is unknown.
+        self.doubles_cast_to: set[int] = set()
 
     def build(self, session: Session) -> Unit:
         raise NotImplementedError
@@ -111,6 +113,7 @@ class Unit:
         self.arguments = arguments
         self.source = catalog.source
         self.opsets = (function and function.opsets) or session.opsets
+        self.doubles_cast_to: set[int] = set()
         self.problems: list[Problem] = []
         # All that was found; the errors that stand; and the errors that were waived.
         self.finding_count = self.error_count = self.waived_count = 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from onnxc.checker import claims, name_errors, nodes, places, tensors
 from onnxc.checker.scope import Named, Passed, Scope
@@ -12,6 +12,7 @@ from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type, merged
 from onnxc.operators.versions import IR_VERSIONS
 from onnxc.syntax import ast
+from onnxc.tensors.elements import DOUBLE
 
 _BODY_INPUTS = {
     "If": "a branch takes none: it uses the outer graph's values by name",
@@ -186,8 +187,18 @@ def close_graph(scope: Scope) -> Named:
         graph.types = own
         if unit.session.gives_warnings and scope.trusts_claims:
             _warn_of_unused(scope, own)
+    else:
+        unit.doubles_cast_to.update(_cast_from_double(scope))
     scope.close()
     return results
+
+
+def _cast_from_double(scope: Scope) -> Iterator[int]:
+    for node in scope.graph.nodes:
+        if node.op.name == "CastLike" and len(node.inputs) == 2:
+            source, like = (scope.types.get(name, UNKNOWN) for name in node.inputs)
+            if source.element == DOUBLE:
+                yield like.element
 
 
 def _warn_of_unused(scope: Scope, own: dict[str, Type]) -> None:

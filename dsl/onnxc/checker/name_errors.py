@@ -36,7 +36,7 @@ def undefined(scope: Scope, name: ast.Name, visible: Iterable[str]) -> Problem:
         problem.labels.append(Label(declaration, "this gives its type, but no value"))
         problem.help = "give it data with `= {...}`, or make it an input"
     elif function and name.value in function.attribute_kinds:
-        problem.fix = Fix(name, f"@{name.text}")
+        problem.fix = Fix(name, f"@{name.text}", is_safe=True)
         problem.help = f"an attribute is written `@{shorten(name.text)}`"
     elif scope.unit.session.may_suggest():
         _suggest(scope, name, problem, visible)

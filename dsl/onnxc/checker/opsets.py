@@ -63,7 +63,7 @@ class Opsets:
         entry, fix = f"{spell_string(domain)} : {self.version_of(domain)}", None
         if field and isinstance(imports := field.value, ast.ListValue):
             end = imports.items[-1].end if imports.items else imports.start + 1
-            fix = Fix(Span(end, end), f", {entry}" if imports.items else entry)
+            fix = Fix(Span(end, end), f", {entry}" if imports.items else entry, is_safe=True)
         subject = f"the domain {quoted(domain)}" if domain else "the default domain"
         return Problem(
             "missing_opset",

@@ -131,6 +131,9 @@ def _check(parser: ArgumentParser) -> None:
         "paths", metavar="PATH", nargs="+", help="text, .onnx or .py files, folders, or -"
     )
     parser.add_argument("--format", choices=("text", "json", "github"), default="text")
+    parser.add_argument(
+        "--fix", action="store_true", help="first apply the fixes that cannot change what was meant"
+    )
     _warning_flags(parser)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from onnxc.cli import files, output
 from onnxc.cli.settings import settings_of
-from onnxc.diagnostics import Problem, Refusal
+from onnxc.diagnostics import Problem, Refusal, refusal
 from onnxc.driver import compiling, reading
 from onnxc.driver.settings import Settings
 from onnxc.source import Source
@@ -17,7 +17,10 @@ from onnxc.source import Source
 
 def execute(arguments: Namespace) -> int:
     paths = files.expanded(arguments.paths, (*reading.TEXT_EXTENSIONS, ".onnx", ".py"))
-    job = partial(_report, settings_of(arguments), arguments.format, output.has_colour(sys.stderr))
+    if arguments.fix and reading.STANDARD_STREAM in paths:
+        raise refusal("wrong_format", "<stdin>", "`--fix` rewrites files, so it needs their paths")
+    colour = output.has_colour(sys.stderr)
+    job = partial(_report, settings_of(arguments), arguments.fix, arguments.format, colour)
     status, gap = 0, ""
     for text, has_errors in files.results(job, paths):
         status |= has_errors
@@ -29,8 +32,12 @@ def execute(arguments: Namespace) -> int:
     return status
 
 
-def _report(settings: Settings, format: str, colour: bool, path: str) -> tuple[str, bool]:
+def _report(
+    settings: Settings, fixes: bool, format: str, colour: bool, path: str
+) -> tuple[str, bool]:
     try:
+        if fixes and reading.extension_of(path) not in (".py", ".onnx"):
+            _fix(path, settings)
         problems = settings.judged(_problems(path, settings))
     except Refusal as refusal:
         problems = refusal.problems
@@ -47,6 +54,14 @@ def _report(settings: Settings, format: str, colour: bool, path: str) -> tuple[s
     else:
         text = "".join(f"{render.as_annotation(each)}\n" for each in problems)
     return text, any(each.is_error for each in problems)
+
+
+def _fix(path: str, settings: Settings) -> None:
+    from onnxc.driver import fixing, writing
+
+    source, saved = reading.decode_source(reading.read_bytes(path), path)
+    if (fixed := fixing.fixed(source, settings)) is not source:
+        writing.write_files([(path, [saved.encode(fixed.text)])], inputs=())
 
 
 def _problems(path: str, settings: Settings) -> list[Problem]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from onnxc import limits
 from onnxc.codec.decode import Decoder
 from onnxc.codec.encode import encoded
-from onnxc.diagnostics import NOWHERE, Problem, refuse_errors
+from onnxc.diagnostics import NOWHERE, Problem, Refusal, refuse_errors
 from onnxc.driver.imports import Files
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
@@ -32,8 +32,24 @@ class Loader(Files):
         super().__init__(settings.include_folders, buffers)
         self._settings = settings._replace(checks=True, is_strict=False, defines={})
         self._open: list[str] = []
+        self._outcomes: dict[tuple[object, ...], Model | Problem | list[Problem]] = {}
 
     def model(self, path: str, opsets: Mapping[str, int]) -> Model:
+        """Once for each file, since the ways to reach it can double at each level of imports."""
+        key = path, *opsets.items()
+        if key not in self._outcomes:
+            try:
+                self._outcomes[key] = self._prepared(path, opsets)
+            except Problem as problem:
+                self._outcomes[key] = problem
+            except Refusal as refusal:
+                self._outcomes[key] = [*{id(each): each for each in refusal.problems}.values()]
+        outcome = self._outcomes[key]
+        if isinstance(outcome, Model):
+            return outcome
+        raise Refusal(outcome) if isinstance(outcome, list) else outcome
+
+    def _prepared(self, path: str, opsets: Mapping[str, int]) -> Model:
         from onnxc.driver.importable import prepared
 
         if path in self._open:

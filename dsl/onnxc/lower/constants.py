@@ -87,6 +87,8 @@ def _lower_known(
         return _constant(scope, literal, demand.element or natural, results)
     wide = scope.fresh()
     types = _constant(scope, literal, DOUBLE if natural == FLOAT else natural, wide)
+    if natural == FLOAT and scope.is_function:
+        scope.unit.wide_literals.append((scope.graph.nodes[-1], literal))
     return _converted(scope, Value(wide.names[0], types[0], literal), literal, results, demand)
 
 

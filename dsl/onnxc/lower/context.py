@@ -11,7 +11,7 @@ from onnxc import limits
 from onnxc.checker import context
 from onnxc.checker.opsets import Opsets
 from onnxc.diagnostics import Label, Problem
-from onnxc.ir.graph import FunctionKey, Header, Model, Op
+from onnxc.ir.graph import FunctionKey, Header, Model, Node, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.lower.allowances import Allowances
 from onnxc.lower.fresh_names import FreshNames
@@ -22,6 +22,7 @@ from onnxc.tensors.external import DataFiles
 
 if TYPE_CHECKING:
     from onnxc.lower.modules import Module
+    from onnxc.tensors.nested import Nested
     from onnxc.tensors.weight_files import WeightFiles
 
 
@@ -94,6 +95,8 @@ class Unit(context.Unit):
         self.imported_weights: dict[Model, str] = {}
         self.weights: dict[object, str] = {}
         self.hoisted: list[Tensor] = []
+        # The Constant nodes that hold a literal as a double, for want of its neighbour's type.
+        self.wide_literals: list[tuple[Node, Nested]] = []
         self.sizes: dict[tuple[str, int], str] = {}
         self.is_expanded = False
         self.expansion_depth = 0

@@ -46,7 +46,8 @@ def lower(
     results: Results,
 ) -> Sequence[Type]:
     unit, function = scope.unit, cast("Function", resolved.callee.function)
-    unit.needs_call()
+    if _depends_on_its_caller(scope, call):
+        unit.needs_call()
     unit.compilation.has_expanded = True
     if unit.expansion_depth >= limits.CALL_DEPTH:
         raise Problem(
@@ -71,6 +72,19 @@ def lower(
     unit.problems += [each for each in found if each.source is unit.compilation.source]
     variables.settle(scope, list(zip(results.names, outputs, strict=True)), since, results, call)
     return [scope.types[name] for name in results.names]
+
+
+def _depends_on_its_caller(scope: Scope, call: ast.Call) -> bool:
+    """Whether a call passes on an attribute or an optional parameter of the def that it is in."""
+    function = cast("Function | None", scope.unit.function)
+    if function is None or scope.names.renames:
+        return False
+    parameters = ast.declarations_of(function.syntax.inputs)
+    optional = {each.name.value for each in parameters if each.marker == "?"}
+    return any(
+        isinstance(each, ast.Reference) or (isinstance(each, ast.Name) and each.value in optional)
+        for each in ast.walk(call)
+    )
 
 
 def _bound(

@@ -17,6 +17,7 @@ from onnxc.ir.origins import GraphText
 from onnxc.lower import fields, graphs, headers, statements, warnings
 from onnxc.lower.context import Compilation, NeedsTypes
 from onnxc.lower.modules import LOCAL_DOMAIN, Module, alias_of
+from onnxc.lower.narrowing import narrow_literals
 from onnxc.lower.options import Lowered, Options, Result, TestCase
 from onnxc.lower.scope import Scope
 from onnxc.source import Placed
@@ -126,6 +127,8 @@ def _linked(module: Module, graph: Graph, header: bytes) -> Model:
     compilation, opsets = module.compilation, module.compilation.opsets
     functions = _used_functions(module)
     gone = _drop_expanded(graph, functions) if compilation.has_expanded else set()
+    if functions:
+        narrow_literals(graph, functions)
     model = Model(graph, opsets.header._replace(encoded=header))
     model.functions = [each.function for each in functions]
     added = {

@@ -83,6 +83,8 @@ def unknown_element(type: ast.TensorType) -> Problem:
     word = type.element
     place: Placed = Span(type.start, min(type.start + len(word), type.end))
     meant = _OTHER_SPELLINGS.get(word.lower()) or nearest(word, BY_NAME)
+    # `int` is 64 bits wide to NumPy, and 32 to PyTorch.
+    is_sure = word.lower() in (*_OTHER_SPELLINGS, *BY_NAME) and word.lower() != "int"
     help = "the common ones are float, double, float16, int64, int32, bool and string"
     if word in _NOT_STATEMENTS:
         meant, help = None, _NOT_STATEMENTS[word]
@@ -91,7 +93,7 @@ def unknown_element(type: ast.TensorType) -> Problem:
         place,
         f"{quoted(word)} is not a type",
         help=f"did you mean `{meant}`?" if meant else help,
-        fix=Fix(place, meant) if meant else None,
+        fix=Fix(place, meant, is_sure) if meant else None,
     )
 
 

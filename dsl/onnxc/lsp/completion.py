@@ -10,6 +10,7 @@ from lsprotocol.types import CompletionItemKind as Kind
 from onnxc import words
 from onnxc.driver import reference
 from onnxc.driver.imports import standard_modules
+from onnxc.lsp import weights
 from onnxc.lsp.cursor import Cursor, Opened, cursor_at
 from onnxc.lsp.document import Document
 from onnxc.lsp.index import Index
@@ -33,7 +34,10 @@ def complete(document: Document, params: types.CompletionParams) -> list[types.C
     )
     if cursor.word[:1] == '"' and document.source.text.startswith('"', offset):
         typed = typed._replace(end=offset + 1)
-    offers = () if cursor.in_comment else _offers(document.index, cursor, offset)
+    if cursor.in_comment:
+        return []
+    in_weights = [(name, Kind.Field, note) for name, note in weights.children(document, offset)]
+    offers = in_weights or _offers(document.index, cursor, offset)
     return [
         types.CompletionItem(
             text, kind=kind, detail=note or None, text_edit=document.edit(typed, text)
@@ -61,7 +65,10 @@ def _offers(index: Index, cursor: Cursor, offset: int) -> Iterator[Offer]:
         yield from (
             (spell_name(each.name), Kind.Variable, str(index.type_of(each))) for each in values
         )
+        yield from ((spell_name(name), Kind.Constant, "") for name in index.notes.globals)
         yield from _callables(index, "")
+        if inner.bracket == "{":
+            yield from ((word, Kind.Keyword, "") for word in words.STATEMENT_KEYWORDS)
     else:
         yield from (
             (word, Kind.Keyword, "")

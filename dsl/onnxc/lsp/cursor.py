@@ -9,6 +9,10 @@ from onnxc.syntax import ast
 
 _LOOKBACK = 20_000
 _TOKEN = re.compile(r'(?:#|//).*|"(?:[^"\\\n]|\\.)*"?|=>|[A-Za-z_][\w.]*|\S')
+# What follows a `<` that does not compare. A declaration has two words, or a shape and a word.
+_ATTRIBUTES = re.compile(
+    r'\s*(?:[>#"?]|\w*\Z|\w+\s*(?:=(?!=)|[:,>?@]|\Z)|\w+(?:\[.*\]|\(.*\))? +[\w"])'
+)
 _CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 
@@ -37,12 +41,12 @@ def cursor_at(text: str, offset: int) -> Cursor:
     last = tokens[-1][0] if tokens and tokens[-1].end() == offset else ""
     word = last if re.match(r'[A-Za-z_]|"[^"]*$', last) else ""
     opened, owner = [Opened("{" if start else "", "", [[]])], ""
-    for token in (
-        each[0]
+    for token, end in (
+        (each[0], each.end())
         for each in tokens[: len(tokens) - bool(word)]
         if not each[0].startswith(("#", "//"))
     ):
-        if token in _CLOSERS.values():
+        if token in _CLOSERS.values() and (token != "<" or _ATTRIBUTES.match(text, end, offset)):
             opened.append(Opened(token, owner, [[]]))
             owner = ""
         elif token in _CLOSERS:

@@ -45,6 +45,11 @@ class Document:
         """Slower than finding the problems, so it is built only when a request needs it."""
         return Index(self.source, compiling.options_of(self._settings, self._buffers))
 
+    def index_of(self, text: str) -> Index:
+        """As if this file held another text."""
+        source = Source(text, self.source.name, self.source.folder)
+        return Index(source, compiling.options_of(self._settings, self._buffers))
+
     def offset(self, position: types.Position) -> int:
         source = self.source
         if position.line >= len(source.line_starts):

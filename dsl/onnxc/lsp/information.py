@@ -8,7 +8,9 @@ from lsprotocol import types
 
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reference
+from onnxc.lower import arithmetic
 from onnxc.lower.callees import Resolved
+from onnxc.lsp import weights
 from onnxc.lsp.document import Document
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_name
@@ -33,6 +35,12 @@ def manual_of(resolved: Resolved) -> str | None:
 def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
     index, offset = document.index, document.offset(params.position)
     found = index.at(offset)
+    if weight := weights.at(index, offset):
+        text = f"{weight[1].title}: {weights.described(index, weight[1])}"
+        return types.Hover(fenced(text, "text"), document.range(weight[0]))
+    if found and (const := index.notes.consts.get(found.symbol.place)):
+        text = f"const {spell_name(found.symbol.name)} = {arithmetic.shown(const.natural)}"
+        return types.Hover(fenced(text, "onnxtxt"), document.range(found.place))
     if found and found.symbol.kind == "value":
         text = f"{spell_name(found.symbol.name)}: {index.type_of(found.symbol)}"
         return types.Hover(fenced(text, "onnxtxt"), document.range(found.place))

@@ -32,7 +32,13 @@ def references(document: Document, params: types.ReferenceParams) -> list[types.
 
 def _renameable(document: Document, position: types.Position) -> Occurrence | None:
     found = document.index.at(document.offset(position))
-    return found if found and found.symbol.source is document.source else None
+    if found is None or found.symbol.source is not document.source:
+        return None
+    # Weights that are imported without `as` have their file's name.
+    is_path = found.symbol.kind == "weights" and document.source.excerpt(
+        found.symbol.place
+    ).endswith('"')
+    return None if is_path else found
 
 
 def prepare_rename(document: Document, params: types.PrepareRenameParams) -> types.Range | None:
@@ -60,6 +66,13 @@ def rename(document: Document, params: types.RenameParams) -> types.WorkspaceEdi
 
 def _is_taken(document: Document, symbol: Symbol, name: str) -> bool:
     index = document.index
+    if (
+        symbol.kind in ("value", "const", "weights")
+        and index.notes.globals.get(name, symbol) != symbol
+    ):
+        return True
+    if symbol.kind in ("const", "weights"):
+        return any(name in each.names for each in index.notes.frames)
     if symbol.kind == "value":
         sharing = (
             each.names for each in index.notes.frames if each.names.get(symbol.name) == symbol
@@ -105,6 +118,8 @@ def outline(document: Document, params: types.DocumentSymbolParams) -> list[type
             ]
         elif isinstance(item, ast.Extern):
             entries.append(entry(item.operator.text, kinds.Interface, item, item.operator))
+        elif isinstance(item, ast.Const):
+            entries.append(entry(item.name.value, kinds.Constant, item, item.name))
         elif isinstance(item, ast.Test):
             entries.append(entry(item.title.value, kinds.Event, item, item.title))
     return entries

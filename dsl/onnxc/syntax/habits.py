@@ -84,7 +84,7 @@ class _Lead:
 
 
 def _habit(place: Span, message: str, help: str, replacement: str | None = None) -> Habit:
-    fix = None if replacement is None else Fix(place, replacement)
+    fix = None if replacement is None else Fix(place, replacement, is_safe=True)
     return Habit(Problem("syntax", place, message, help=help, fix=fix))
 
 

@@ -36,7 +36,9 @@ class Pasted(NamedTuple):
 def pasted(text: str, start: int) -> Pasted | None:
     def found(end: int, terminal: str, replacement: str, message: str, help: str) -> Pasted:
         place = Span(start, end)
-        problem = Problem("stray_character", place, message, help=help, fix=Fix(place, replacement))
+        problem = Problem(
+            "stray_character", place, message, help=help, fix=Fix(place, replacement, is_safe=True)
+        )
         return Pasted(end, terminal, replacement, problem)
 
     if string := re.compile("['‘’]([^'‘’\n]*)['‘’]|[“”„]([^“”\"\n]*)[“”\"]").match(text, start):

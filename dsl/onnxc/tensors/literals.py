@@ -164,7 +164,9 @@ def integer(element: Element, number: ast.Number | ast.String, bounds: tuple[int
     if element.kind == "bool" and text in _TRUTH:
         return _TRUTH[text]
     if not is_integer(text):
-        fix = Fix(number, text.partition(".")[0]) if re.fullmatch(r"-?\d+\.0*", text) else None
+        fix = (
+            Fix(number, text.partition(".")[0], True) if re.fullmatch(r"-?\d+\.0*", text) else None
+        )
         message = f"expected an integer for {element.name}, found {quoted(text)}"
         raise Problem("bad_literal", number, message, help=fix and "drop the point", fix=fix)
     if len(text) > _LONGEST_INTEGER or not bounds[0] <= int(text) <= bounds[1]:
