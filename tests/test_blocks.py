@@ -14,7 +14,7 @@ X = np.float32([1, -2, 3])
 
 def run(body, opset=21, in_def=False, outputs="y", n=3):
     if in_def:
-        body = f"{outputs} = F(x, n) }} def F (x, n) => ({outputs}) {{ {body}"
+        body = f"{outputs} = F(x, n) }} def F (T[N] x, n) => ({outputs}) {{ {body}"
     text = f'<opset_import: ["" : {opset}]> g (float[N] x, int64 n) => ({outputs}) {{ {body} }}'
     model = onnxc.compile(text)
     onnx.checker.check_model(model, full_check=True)
@@ -104,7 +104,7 @@ def test_carried_shapes_are_inferred():
 MISTAKES = [
     "if n > 0 { y = x }",
     "for i in range(n) { y = x }",
-    "if x > 0 { y = x } else { y = -x }",
+    "if x > [0, 1] { y = x } else { y = -x }",
     "if n { y = x } else { y = -x }",
     "if n > 0 { y = x } else { y = n }",
     "y = n for i in range(n) { y = x }",

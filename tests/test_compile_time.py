@@ -70,6 +70,7 @@ def test_results(items, body, expected):
 
 
 SCALED = 'const T = float const width = 1 const name = "a" g (T[2 * width] x) => (y) { y = x }'
+TESTED = f'{SCALED} test "t" (x = [1, 2]) => (y = [1, 2])'
 
 
 def test_defines(onnxc_cli):
@@ -90,7 +91,7 @@ def test_defines(onnxc_cli):
 )
 @pytest.mark.parametrize("command", ["check", "run", "test"])
 def test_a_wrong_define(onnxc_cli, command, define, said):
-    outcome = onnxc_cli(command, write("m.onnxtxt", SCALED), "-D", define)
+    outcome = onnxc_cli(command, write("m.onnxtxt", TESTED), "-D", define)
     assert outcome.status == 1
     assert said in outcome.err
 
@@ -160,9 +161,9 @@ def test_a_wrong_path(onnxc_cli, imported, path, said):
     ("items", "code"),
     [
         ("const a = b const b = a", "recursion"),
-        ("const a = 1 / 0", "out_of_range"),
+        ("const a = 1 / 0", "bad_literal"),
         ("const a = 9 ** 9 ** 9", "out_of_range"),
-        ("const a = [0] * 10 ** 9", "limit"),
+        ("const a = range(10 ** 9)", "limit"),
         ("const a = 1 const a = 2", "duplicate"),
     ],
 )

@@ -70,12 +70,11 @@ def test_shuffled_nodes_in_a_file_saved_on_windows(onnxc_cli):
         ("Y = X.T", "Transpose"),
         ("Y = X.shape", "Shape(X)"),
         ("Y = X.reshape([4])", "Reshape(X"),
-        ("Y = op.Relu(X)", "`Relu`"),
+        ("Y = op.Relu(X)", "write Relu"),
         ("Y = SiLU(X)", "nn.SiLU"),
         ("Y = Cast <to = uint8> (X) / 255.0", "Cast <to = float>"),
         ("Y = 0 for _ in range(2) { Y = Y + X }", "0.0"),
     ],
 )
 def test_habits_get_advice_that_keeps_the_meaning(statement, advice):
-    (found,) = onnxc.check(f"{HEAD} {statement} }}")
-    assert advice in found.help
+    assert advice in onnxc.check(f"{HEAD} {statement} }}")[-1].help

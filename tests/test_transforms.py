@@ -6,7 +6,7 @@ import pytest
 
 import onnxc
 from onnxc.tensors.external import FileSlice
-from support import floats, operators, write
+from support import RELU, floats, operators, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxc.CompileWarning")
 
@@ -164,3 +164,12 @@ def test_untouched_weights_are_not_loaded(onnxc_cli, monkeypatch):
     assert onnxc_cli("m.onnx", "-O", "-o", "n.onnx").status == 0
     assert lengths.count(99 * 99 * 4) == 1  # to be copied
     assert operators(onnx.load("n.onnx").graph) == ["MatMul", "Mul"]
+
+
+def test_imports_that_form_diamonds_are_prepared_once(onnxc_cli):
+    write("m0.onnxtxt", RELU)
+    for level in range(1, 30):
+        imports = f'import "m{level - 1}.onnxtxt" as a import "m{level - 1}.onnxtxt" as _b'
+        write(f"m{level}.onnxtxt", f"{imports} g (float[N] x) => (y) {{ y = a(x) }}")
+    assert onnxc_cli("m29.onnxtxt").status == 0
+    assert operators(onnx.load("m29.onnx").graph) == ["Relu"]

@@ -80,6 +80,9 @@ def _with_carried_shapes(
     carried = [each.without_data() for each in use.inputs[2:]]
     if len(passed) != len(body.inputs):
         return results
+    # onnxruntime gives the turn's number the rank that the body declares.
+    if (shape := body.inputs[0].type.shape) in ((), (1,)):
+        passed = [passed[0]._replace(shape=shape), *passed[1:]]
     first_types = {graph: graph.types for graph in body.all_graphs()}
     for turn in range(_MOST_TURNS):
         given = Passed("Loop", [*passed[:2], *carried], trusts_claims=False)

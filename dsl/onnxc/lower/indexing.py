@@ -117,7 +117,7 @@ class _Plan:
         count = len(self._of_kind("slice", "scalar", "tensor"))
         if self._shape is not None and count > len(self._shape):
             subject = f"{self._text(self._index.base)}: {self._base.type}"
-            message = f"{subject} has {len(self._shape)} axes, but {count} are indexed"
+            message = f"{subject} has rank {len(self._shape)}, but {count} axes are indexed"
             raise Problem("bad_index", self._index.items, message)
         if others := self._of_kind("tensor")[1:]:
             if any(

@@ -85,6 +85,11 @@ class _Loop:
             )
             for name, result in zip(outputs, results, strict=True):
                 scope.names.assign(name, result)
+        for name in assigned_in(self._statement.body.items):
+            if (
+                scope.unit.error_count and scope.binding(name.value) is None
+            ):  # by a `yield` that was refused
+                scope.names.assign(name, scope.poisoned())
 
     def _body_for(self, first: list[Value]) -> _Body:
         """Indexing may need ranks, so they are taken to stay the same until that proves wrong."""

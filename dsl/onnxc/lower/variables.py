@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from onnxc.checker import name_errors
@@ -96,7 +96,7 @@ def settle_all(scope: Scope, syntax: ast.Graph) -> None:
         for name, target in names.assigned.items()
         if name in declared
     }
-    free = producers(scope.graph).keys() - {each.name for each in wanted.values()}
+    free = _made_up(scope, producers(scope.graph)) - {each.name for each in wanted.values()}
     for name, target in names.assigned.items():
         found = names.bindings.get(name)
         if (
@@ -112,6 +112,11 @@ def settle_all(scope: Scope, syntax: ast.Graph) -> None:
     ]
     settle(scope, pairs, 0, Results([], list(wanted)), None)
     scope.used += [name for name, _ in pairs]
+
+
+def _made_up(scope: Scope, names: Iterable[str]) -> set[str]:
+    """Those that the text does not use, which are free to change."""
+    return {name for name in names if scope.text.find(name) is None}
 
 
 def _last_value(scope: Scope, target: ast.Name, declaration: ast.Name) -> Value:
@@ -139,6 +144,7 @@ def settle(
     part = Graph()
     part.nodes = scope.graph.nodes[since:]
     made = {name for node in part.nodes for name in node.outputs}
+    made = made if call else _made_up(scope, made)
     renamed: dict[str, str] = {}
     copies = []
     for at, (name, value) in enumerate(wanted):

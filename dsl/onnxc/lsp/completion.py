@@ -58,7 +58,12 @@ def _offers(index: Index, cursor: Cursor, offset: int) -> Iterator[Offer]:
         yield from ((each.name.text, Kind.Property, "") for each in given)
     elif "." in cursor.word and cursor.word[0] != '"':
         yield from _callables(index, cursor.word.rpartition(".")[0])
-    elif in_body and inner.bracket == "<" and inner.owner:
+    elif (
+        in_body
+        and inner.bracket == "<"
+        and inner.owner
+        and not _is_value(index, inner.owner, offset)
+    ):
         yield from _attributes(index, inner)
     elif in_body:
         values = index.values_at(offset)
@@ -74,6 +79,10 @@ def _offers(index: Index, cursor: Cursor, offset: int) -> Iterator[Offer]:
             (word, Kind.Keyword, "")
             for word in (words.TYPES if inner.bracket else words.ITEM_KEYWORDS)
         )
+
+
+def _is_value(index: Index, word: str, offset: int) -> bool:
+    return word in index.notes.globals or any(each.name == word for each in index.values_at(offset))
 
 
 def _callables(index: Index, domain: str) -> Iterator[Offer]:
