@@ -139,6 +139,7 @@ def test_an_error_can_be_waived_and_transforms_go_ahead(onnxc_cli, comment, flag
         10,
         2,
     )
+    assert onnxc_cli(write("m.onnxtxt", STALE % comment), *flags).status == 0
     assert onnxc_cli("m.onnx", "--opset", 17, "-o", "n.onnx").status == 1
     assert (
         onnxc_cli("m.onnx", "--opset", 17, "-o", "n.onnx", "--allow", "shape_mismatch").status == 0

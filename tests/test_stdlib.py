@@ -229,7 +229,7 @@ def test_an_onnx_function_passes_its_attribute_to_a_def_that_is_expanded():
 
 
 @pytest.mark.parametrize(
-    "call", ["nn.RMSNorm(x, x)", "nn.RotaryEmbedding(x)", "nn.MLP(x, x, x, x, x)"]
+    "call", ["nn.RMSNorm(x, x)", "nn.RotaryEmbedding(x)", "nn.MeanPool(x, x)"]
 )
 def test_too_old_an_opset_is_one_error_at_the_import(call):
     text = f'<opset_import: ["" : 13]>\nimport nn\ng (float[2, 2] x) => (y) {{ y = {call} }}'

@@ -123,6 +123,9 @@ def _bound(
     if count != len(function.function.body.outputs):  # which was waived, but cannot be lowered
         raise Problem("output_count", call, "this call does not name all of the def's outputs")
 
+    for each in operands:
+        if each.name not in scope.types:  # which has been reported, or waived
+            scope.bind(each.name, each.type)
     names = Names(syntax)
     defaults = {each.name: each for each in function.function.attributes if has_default(each)}
     names.attributes = {**defaults, **{each.name: each for each in settings}, **graphs}
