@@ -60,3 +60,25 @@ def test_converting_and_optimising_keeps_the_embeddings(onnxc_cli, fetch):
     before, after = (in_onnxruntime(path, **feeds)[0] for path in ("real.onnx", "m.onnx"))
     np.testing.assert_allclose(after, before, atol=1e-5)
     assert len(onnx.load("m.onnx").graph.node) < len(onnx.load("real.onnx").graph.node)
+
+
+TOKENS = np.int64([[101, 7592, 2088, 102], [101, 2023, 102, 0]])
+SENTENCES = {"input_ids": TOKENS, "attention_mask": np.sign(TOKENS), "token_type_ids": TOKENS * 0}
+
+
+@pytest.mark.parametrize("flag", ["-O", "-O2"])
+def test_onnxruntime_still_fuses_attention_after_optimising(onnxc_cli, fetch, flag):
+    from onnxruntime.transformers.fusion_options import FusionOptions
+    from onnxruntime.transformers.onnx_model_bert import BertOnnxModel
+
+    assert onnxc_cli(fetch("MiniLM"), flag, "-o", "m.onnx").status == 0
+    model = BertOnnxModel(onnx.load("m.onnx"), 12, 384)
+    assert len(model.nodes()) <= 466
+    model.optimize(FusionOptions("bert"))
+    assert model.get_fused_operator_statistics()["Attention"] == 6
+
+
+def test_optimising_keeps_a_quantised_model_as_it_runs(onnxc_cli, fetch):
+    assert onnxc_cli(fetch("MiniLM int8"), "-O", "-o", "m.onnx").status == 0
+    before, after = (in_onnxruntime(path, **SENTENCES)[0] for path in ("real.onnx", "m.onnx"))
+    np.testing.assert_allclose(after, before, atol=1e-5)

@@ -25,6 +25,9 @@ STATIC_ITEMS = 100_000
 REIMPORTED_NODES = 100_000
 FILLED_BYTES = 256 << 20
 FOLD_SECONDS = 10
+# By how much `-O2` lets folded constants outgrow those that they were made from.
+FOLDED_GROWTH_BYTES = 32 << 20
+NODE_GROWTH_BYTES = 4 << 20
 
 SYNTAX_ERRORS = 1000
 SHOWN_DIAGNOSTICS = 50

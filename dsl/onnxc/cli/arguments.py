@@ -111,7 +111,9 @@ def _convert(parser: ArgumentParser) -> None:
     add("--version", action="version", version=f"onnxc {__version__}")
     add("--no-check", action="store_true", help="lower what is written, valid or not")
     add("--opset", metavar="N", type=_natural, help="convert to this opset")
-    add("-O", dest="optimise", action="store_true", help="fold constants, and drop what is unused")
+    add_level = partial(add, dest="optimise", action="store_const", default=0)
+    add_level("-O", const=1, help="simplify, keeping every bit of the results")
+    add_level("-O2", const=2, help="also fuse where only rounding changes")
     add("--inline", action="store_true", help="replace calls by their functions' nodes")
     add(
         "--external-data",

@@ -42,7 +42,7 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
     return Transforms(
         inline=arguments.inline,
         opset=arguments.opset,
-        optimize=int(arguments.optimise),
+        optimize=arguments.optimise,
         types=arguments.types and kind == converting.BINARY,
         cuts=Cuts(
             tuple(arguments.inputs),

@@ -46,9 +46,9 @@ def _passes(wanted: Transforms) -> Iterator[Pass]:
 
         yield to_opset(wanted.opset)
     if wanted.optimize:
-        from onnxc.passes.fold import FOLD
+        from onnxc.passes.optimise.rounds import optimiser
 
-        yield FOLD
+        yield optimiser(wanted.optimize)
     if wanted.types:
         from onnxc.passes.annotate import ANNOTATE
 

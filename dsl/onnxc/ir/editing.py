@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import ChainMap, Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from copy import copy
 
 from onnxc.ir.graph import Attribute, Graph, Model, Node, Op
@@ -137,6 +137,28 @@ class Names:
         while str(self._count) in self._taken:
             self._count += 1
         return f"{stem[:_LONGEST_STEM]}__{self._count}"
+
+
+def unshadow(graph: Graph, names: Names, outer: Sequence[Set[str]] = ()) -> bool:
+    """Renames each value of a subgraph that has the name of one in a graph around it."""
+    holders = [node for node in graph.nodes if node.op.graphs]
+    scopes = [*outer, set(graph.defined_names())] if holders else []
+    has_renamed = False
+
+    def renamed(subgraph: Graph) -> Graph:
+        nonlocal has_renamed
+        hiding = {
+            name: names.fresh(name)
+            for name in subgraph.defined_names()
+            if any(name in scope for scope in scopes)
+        }
+        subgraph = copied(subgraph, hiding) if hiding else subgraph
+        has_renamed |= unshadow(subgraph, names, scopes) or bool(hiding)
+        return subgraph
+
+    for node in holders:
+        node.op = map_graphs(node.op, renamed)
+    return has_renamed
 
 
 def copied_model(model: Model) -> Model:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
-from onnxc.ir.editing import Names, reads, replace_uses
+from onnxc.ir.editing import reads, replace_uses
 from onnxc.ir.graph import Graph, Model
 from onnxc.ir.tensors import Tensor
 from onnxc.tensors.external import FileSlice, digest_of
@@ -43,21 +43,34 @@ def drop_dead(graph: Graph) -> None:
     graph.value_infos = [each for each in graph.value_infos if each.name in defined]
 
 
-def merge_constants(model: Model) -> None:
-    definitions = Names(model).definitions
+def drop_uncalled(model: Model) -> None:
+    """Drops the functions that the main graph does not reach, and their domains' imports."""
+    uncalled, bodies = {each.key: each for each in model.functions}, [model.graph]
+    domains = {""}
+    while bodies and model.functions:
+        for node in bodies.pop().all_nodes():
+            domains.add(node.op.key[0])
+            if function := uncalled.pop(node.op.key, None):
+                defaults = (graph for each in function.attributes for graph in each.graphs)
+                bodies += [function.body, *defaults]
+    model.functions = [each for each in model.functions if each.key not in uncalled]
+    for domain in {key[0] for key in uncalled} - domains:
+        model.opsets.pop(domain, None)
+
+
+def merge_constants(model: Model) -> bool:
+    """No name may hide one of an outer graph. False if no two were equal."""
+    has_merged = False
     for graph in model.graph.all_graphs():
         fixed = {each.name for each in (*graph.inputs, *graph.outputs)} | annotated(graph)
-        # A name that is defined twice may be hidden where the other constant is used.
-        free = [
-            each
-            for each in graph.initializers
-            if each.name not in fixed and definitions[each.name or ""] == 1 and not each.is_sparse
-        ]
+        free = [each for each in graph.initializers if not (each.name in fixed or each.is_sparse)]
         twins = [group for alike in _groups(free, True) for group in _groups(alike, False)]
-        replace_uses(
-            graph, {each.name or "": group[0].name or "" for group in twins for each in group[1:]}
-        )
-    drop_dead(model.graph)
+        names = {each.name or "": group[0].name or "" for group in twins for each in group[1:]}
+        if names:
+            replace_uses(graph, names)
+            graph.initializers = [each for each in graph.initializers if each.name not in names]
+            has_merged = True
+    return has_merged
 
 
 def _groups(tensors: Iterable[Tensor], at_a_glance: bool) -> list[list[Tensor]]:
