@@ -124,6 +124,21 @@ def test_names_and_order_hide_no_edit_and_make_none(seed):
         assert_same_graph(twin, model)
 
 
+@pytest.mark.parametrize("seed", range(225, 240))
+def test_an_inserted_node_is_all_that_shows(seed):
+    generator = random.Random(seed)
+    model = random_model(generator, 15)
+    twin = disguised(model, generator)
+    nodes = twin.graph.node
+    index = generator.choice(
+        [n for n, each in enumerate(nodes) if each.op_type not in ("Constant", "If")]
+    )
+    inserted = onnx.helper.make_node("Exp", nodes[index].input[:1], ["fresh"])
+    nodes[index].input[0] = "fresh"
+    nodes.insert(index, inserted)
+    assert onnxc.diff(model, twin, ignore_names=True).startswith("nodes: 1 rewired, 1 added, ")
+
+
 def test_order_is_a_difference_but_that_of_attributes_is_none():
     first, second = "a = HardSigmoid <alpha = 1.0, beta = 2.0> (x)", "b = Abs(x)"
     old, new = (

@@ -228,9 +228,7 @@ def test_an_onnx_function_passes_its_attribute_to_a_def_that_is_expanded():
     np.testing.assert_allclose(in_onnxruntime(model, x=x)[0], rotary(x, base=9), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "call", ["nn.RMSNorm(x, x)", "nn.RotaryEmbedding(x)", "nn.MeanPool(x, x)"]
-)
+@pytest.mark.parametrize("call", ["nn.RMSNorm(x, x)", "nn.RotaryEmbedding(x)", "nn.MeanPool(x, x)"])
 def test_too_old_an_opset_is_one_error_at_the_import(call):
     text = f'<opset_import: ["" : 13]>\nimport nn\ng (float[2, 2] x) => (y) {{ y = {call} }}'
     (error,) = onnxc.check(text)

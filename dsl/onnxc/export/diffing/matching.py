@@ -74,6 +74,8 @@ class Matching:
         self._spread(steps=1)
         for key in whole:
             self._pair_twins(ours, theirs, key)
+        self._spread()
+        self._pair_twins(ours, theirs, below.get)  # unused ones, which no output leads to
         return self._finished()
 
     def _finished(self) -> Matching:
