@@ -8,9 +8,9 @@ from functools import partial
 from onnxc.codec.references import change_annotated_names
 from onnxc.diagnostics import listed, quoted
 from onnxc.ir.editing import use_counts
-from onnxc.ir.graph import Declared, Graph, Model
+from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.types import UNKNOWN, Type, merged
-from onnxc.passes.cleanup import drop_dead
+from onnxc.passes.cleanup import drop_dead, drop_uncalled
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.passes.naming import unknown_value
 
@@ -33,7 +33,7 @@ def _cut(job: Job, inputs: Sequence[str], outputs: Sequence[str], exposed: Seque
     graph.value_infos = [each for each in graph.value_infos if each.name not in ends]
     if inputs or outputs:
         _start_at(job, starts)
-        _drop_uncalled(job.model)
+        drop_uncalled(job.model)
     return True
 
 
@@ -94,11 +94,3 @@ def _drop_unneeded(graph: Graph) -> None:
     extra, graph.extra = graph.extra, b""
     drop_dead(graph)
     graph.extra = extra
-
-
-def _drop_uncalled(model: Model) -> None:
-    uncalled, bodies = {each.key: each.body for each in model.functions}, [model.graph]
-    while bodies:
-        keys = {node.op.key for node in bodies.pop().all_nodes()}
-        bodies += [uncalled.pop(key) for key in keys if key in uncalled]
-    model.functions = [each for each in model.functions if each.key not in uncalled]
