@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -18,10 +19,12 @@ def quiet_options() -> Any:
     return options
 
 
-def session_of(model: bytes | str, options: Any) -> Any:
+def session_of(
+    model: bytes | str, options: Any, providers: Sequence[str] = ("CPUExecutionProvider",)
+) -> Any:
     """A path is of temporary files, which being killed would leave behind."""
     with nullcontext() if isinstance(model, str) else stopping.killable():
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(model, options, providers=providers)
 
 
 def run(session: Any, wanted: list[str] | None, feeds: dict[str, Any]) -> Any:

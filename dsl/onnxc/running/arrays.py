@@ -22,16 +22,8 @@ def type_text(value: Any) -> str:
     return "seq" if isinstance(value, list) else "map" if isinstance(value, dict) else "optional"
 
 
-def _is_float(array: Array) -> bool:
-    return BY_NUMBER[type_of(array).element].kind == "float"
-
-
-def has_nan(value: Any) -> bool:
-    return (
-        isinstance(value, numpy.ndarray)
-        and _is_float(value)
-        and bool(numpy.isnan(widened(value)).any())
-    )
+def is_float(value: Any) -> bool:
+    return isinstance(value, numpy.ndarray) and BY_NUMBER[type_of(value).element].kind == "float"
 
 
 def shown(value: Any, most: int = 1000) -> str:
@@ -79,13 +71,45 @@ def mismatch(
 
 
 def _is_close(actual: Array, expected: Array, tolerances: Mapping[str, float]) -> Array:
-    if not _is_float(actual):
+    if not is_float(actual):
         return numpy.asarray(actual == expected)
-    is_coarse = BY_NUMBER[type_of(actual).element].bits <= 16
-    rtol, atol = (
-        tolerances.get("rtol", 1e-2 if is_coarse else 1e-4),
-        tolerances.get("atol", 1e-3 if is_coarse else 1e-5),
-    )
-    return numpy.asarray(
-        numpy.isclose(widened(actual), widened(expected), rtol, atol, equal_nan=True)
-    )
+    chosen = {**default_tolerances(actual), **tolerances}
+    close = numpy.isclose(widened(actual), widened(expected), chosen["rtol"], chosen["atol"], True)
+    return numpy.asarray(close)
+
+
+def default_tolerances(array: Array) -> dict[str, float]:
+    is_coarse = BY_NUMBER[type_of(array).element].bits <= 16
+    return {"rtol": 1e-2, "atol": 1e-3} if is_coarse else {"rtol": 1e-4, "atol": 1e-5}
+
+
+def scaled_tolerances(expected: Any) -> dict[str, float]:
+    """A sum's rounding error grows with its terms, even in an element where they cancel."""
+    if not is_float(expected):
+        return {}
+    sizes = abs(widened(expected))
+    finite = sizes[numpy.isfinite(sizes)]
+    scale = max(float(numpy.median(finite)), 1) if finite.size else 1
+    return {"atol": default_tolerances(expected)["atol"] * scale}
+
+
+def oddity(value: Any) -> str | None:
+    """The word for a NaN or an infinity, if the value holds one."""
+    if isinstance(value, list):
+        return next(filter(None, map(oddity, value)), None)
+    if not is_float(value) or numpy.isfinite(wide := widened(value)).all():
+        return None
+    return "NaN" if numpy.isnan(wide).any() else "infinity"
+
+
+def range_text(value: Any) -> str:
+    """Of the finite elements, with a count of the others. Empty for what has no order."""
+    if not isinstance(value, numpy.ndarray) or value.dtype.kind in "OUSbc" or value.size < 2:
+        return ""
+    wide = widened(value)
+    finite = value[numpy.isfinite(wide)]
+    ends = finite if value.dtype.kind in "iu" else widened(finite)
+    style = "d" if value.dtype.kind in "iu" else ".4g"
+    parts = [f"{ends.min():{style}} to {ends.max():{style}}"] if finite.size else []
+    counts = {"NaN": numpy.isnan(wide).sum(), "infinite": numpy.isinf(wide).sum()}
+    return ", ".join([*parts, *(f"{count:,} {what}" for what, count in counts.items() if count)])

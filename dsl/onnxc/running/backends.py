@@ -1,35 +1,50 @@
-"""Runs a model in onnxruntime or in onnx's reference evaluator."""
+"""Fits a model to one backend, runs it there, and says where in the text it failed."""
 
 from __future__ import annotations
 
 import os
 import re
-import traceback
+import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy
-from onnx import ModelProto, NodeProto
 
 from onnxc import limits
 from onnxc.codec.encode import encoded
 from onnxc.diagnostics import Refusal, refusal
 from onnxc.driver.loaded import Loaded, describe
 from onnxc.driver.writing import write_files
-from onnxc.ir.editing import Names, copied_model
-from onnxc.ir.graph import Declared, Model
+from onnxc.ir.editing import Names, copied_model, replace_uses
+from onnxc.ir.graph import Declared, Model, Node
 from onnxc.ir.types import UNKNOWN
-from onnxc.passes import evaluation
 from onnxc.passes.arrays import dtype_of, make_node, tensor_of
-from onnxc.passes.evaluation import NATIVE_ELEMENTS, quiet_options
+from onnxc.passes.cleanup import drop_dead
+from onnxc.passes.evaluation import NATIVE_ELEMENTS
 from onnxc.passes.inline import INLINE
-from onnxc.passes.job import Job
-from onnxc.running.feeds import type_of
+from onnxc.passes.job import Job, Untransformable
+from onnxc.passes.opset import to_opset
+from onnxc.running import adapters
+from onnxc.running.feeds import required_inputs, type_of
+from onnxc.running.requests import (
+    BOTH,
+    ONNXRUNTIME,
+    REFERENCE,
+    Failure,
+    Request,
+    RunSettings,
+    title_of,
+)
 from onnxc.tensors.elements import BY_NUMBER, FLOAT
 from onnxc.tensors.external import SideFile
 from onnxc.wire.encode import joined
 
-EXTENSIONS = "onnxruntime_extensions"
+# The reference evaluator has every operator from this opset on.
+_REFERENCE_OPSET = 19
+# Below opset 13 these flatten their input, which the reference evaluator does not do.
+_FLATTENING = ("Softmax", "LogSoftmax", "Hardmax")
+_LABEL = re.compile("#([0-9]{1,9})#")
 # A file and a line, then a function's name or its whole heading, then a failed condition.
 _CPP_PLACE = (
     r"\S*\.(?:cc|h|cpp):\d+ "
@@ -38,37 +53,84 @@ _CPP_PLACE = (
 )
 
 
-def run_onnxruntime(
-    loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str], custom_ops: Sequence[str]
+class RunFailure(Refusal):
+    """A backend's failure, as a diagnostic. `reason` does not say where it was."""
+
+    def __init__(self, refused: Refusal, kind: str, reason: str) -> None:
+        super().__init__(refused.problems)
+        self.kind, self.reason = kind, reason
+
+
+def compute(
+    loaded: Loaded,
+    feeds: Mapping[str, Any],
+    wanted: Sequence[str],
+    how: RunSettings,
+    pinned: Mapping[str, Any] = {},
 ) -> dict[str, Any]:
-    if not loaded.is_checked:
+    """Any values of the main graph. Nodes read the `pinned` values in place of the computed."""
+    if not loaded.is_checked and not loaded.model.graph.types:
         loaded.infer_types()
-    model, feeds = copied_model(loaded.model), dict(feeds)
+    if how.backend == REFERENCE:
+        return _in_reference(loaded, feeds, wanted, how, pinned)
+    model = copied_model(loaded.model)
     model.graph.types = loaded.model.graph.types
-    for index, node in enumerate(model.all_nodes()):
-        node.name = f"#{index}#"  # so that a failure says which it was
-    _embed_narrow_inputs(model, feeds)
-    fetched, dtypes = _fetchable(model, wanted)
-    options = quiet_options()
-    for library in custom_ops:
-        _register(options, library)
+    if how.backend in (ONNXRUNTIME, BOTH):
+        return _in_onnxruntime(loaded, model, feeds, wanted, how, pinned)
+    fed = _pin(model, feeds, wanted, pinned)
+    declare_outputs(model, wanted)
     try:
-        values = _run_session(model, options, feeds, fetched)
-    except Refusal:
-        raise
-    except Exception as error:  # onnxruntime's errors share no other base
-        raise _runtime_failure(loaded, str(error)) from None
-    pairs = zip(wanted, values, strict=True)
-    return {name: value.astype(dtypes[name]) if name in dtypes else value for name, value in pairs}
+        values = _execute(model, by_position(model, fed), wanted, how)
+    except Failure as failure:
+        raise _located(loaded, how, failure, None) from None
+    return dict(zip(wanted, values, strict=True))
 
 
-def _run_session(model: Model, options: Any, feeds: dict[str, Any], fetched: list[str]) -> Any:
-    import tempfile
+def by_position(model: Model, feeds: Mapping[str, Any]) -> dict[str, Any]:
+    """onnx's interface feeds only the inputs that have no default, so other values become that."""
+    required = required_inputs(model.graph)
+    for name in feeds.keys() - required:
+        _embed(model, name, feeds[name])
+    return {name: feeds[name] for name in required}
 
-    def run(model: str | bytes) -> Any:
-        return evaluation.run(evaluation.session_of(model, options), fetched, feeds)
 
-    pieces = encoded(model)
+def declare_outputs(model: Model, wanted: Sequence[str]) -> None:
+    graph, outputs = model.graph, set(model.graph.output_names)
+    graph.outputs += [
+        Declared(name, graph.types.get(name, UNKNOWN).without_data())
+        for name in wanted
+        if name not in outputs
+    ]
+
+
+def _pin(
+    model: Model, feeds: Mapping[str, Any], wanted: Sequence[str], pinned: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Gives the feeds, with those for the inputs that it adds."""
+    if not pinned:
+        return dict(feeds)
+    graph, names = model.graph, Names(model)
+    inputs = {name: names.fresh(name) for name in pinned}
+    replace_uses(graph, inputs)
+    for name, value in pinned.items():
+        type = type_of(value) if isinstance(value, numpy.ndarray) else graph.types.get(name)
+        graph.inputs.append(Declared(inputs[name], type or UNKNOWN))
+    graph.outputs = []
+    declare_outputs(model, wanted)
+    drop_dead(graph)
+    return {**feeds, **{inputs[name]: value for name, value in pinned.items()}}
+
+
+def _execute(
+    model: Model, feeds: dict[str, Any], wanted: Sequence[str], how: RunSettings
+) -> list[Any]:
+    def run(given: bytes | str) -> list[Any]:
+        backend = ONNXRUNTIME if how.backend == BOTH else how.backend
+        options = how.custom_ops, how.optimization, how.providers
+        return (how.worker or adapters.execute)(Request(backend, given, feeds, [*wanted], *options))
+
+    with limits.room_to_work:
+        pieces = encoded(model)
     if sum(map(len, pieces)) < limits.MODEL_BYTES:
         return run(joined(pieces))
     with tempfile.TemporaryDirectory() as folder:
@@ -77,6 +139,47 @@ def _run_session(model: Model, options: Any, feeds: dict[str, Any], fetched: lis
         data = os.path.join(folder, side_file.name), side_file.pieces
         write_files([(path, pieces), data], inputs=())
         return run(path)
+
+
+def _located(loaded: Loaded, how: RunSettings, failure: Failure, node: Node | None) -> Refusal:
+    reason = _reason(failure.message)
+    if failure.kind == "setup":
+        refused = refusal(failure.code, failure.subject, reason, failure.help)
+    else:
+        message = f"{title_of(how.backend)} cannot run {describe(node)}: {reason}"
+        refused = loaded.refusal("run", message, node, failure.help)
+    return RunFailure(refused, failure.kind, reason)
+
+
+def _reason(message: str) -> str:
+    """onnxruntime's message, without its codes and its C++ places."""
+    message = message.rpartition("Status Message:")[2]
+    message = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\[\w+Error\] ", "", message)
+    message = re.sub(_CPP_PLACE, "", message)
+    return " ".join(message.split()).rstrip(".")
+
+
+def _in_onnxruntime(
+    loaded: Loaded,
+    model: Model,
+    feeds: Mapping[str, Any],
+    wanted: Sequence[str],
+    how: RunSettings,
+    pinned: Mapping[str, Any],
+) -> dict[str, Any]:
+    for index, node in enumerate(model.all_nodes()):
+        node.name = f"#{index}#"  # so that a failure says which it was
+    fed = _pin(model, feeds, wanted, pinned)
+    for name, value in list(fed.items()):
+        if isinstance(value, numpy.ndarray) and _is_narrow(type_of(value).element):
+            _embed(model, name, fed.pop(name))
+    fetched, dtypes = _fetchable(model, wanted)
+    try:
+        values = _execute(model, fed, fetched, how)
+    except Failure as failure:
+        raise _runtime_failure(loaded, how, failure) from None
+    pairs = zip(wanted, values, strict=True)
+    return {name: value.astype(dtypes[name]) if name in dtypes else value for name, value in pairs}
 
 
 def _is_narrow(element: int) -> bool:
@@ -88,12 +191,10 @@ def _is_narrow(element: int) -> bool:
     )
 
 
-def _embed_narrow_inputs(model: Model, feeds: dict[str, Any]) -> None:
+def _embed(model: Model, name: str, value: Any) -> None:
     graph = model.graph
-    for name, value in list(feeds.items()):
-        if isinstance(value, numpy.ndarray) and _is_narrow(type_of(value).element):
-            graph.initializers = [each for each in graph.initializers if each.name != name]
-            graph.initializers.append(tensor_of(feeds.pop(name), name))
+    graph.initializers = [each for each in graph.initializers if each.name != name]
+    graph.initializers.append(tensor_of(value, name))
 
 
 def _fetchable(model: Model, wanted: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -110,83 +211,62 @@ def _fetchable(model: Model, wanted: Sequence[str]) -> tuple[list[str], dict[str
     return fetched, dtypes
 
 
-def _register(options: Any, library: str) -> None:
-    if library == EXTENSIONS or library.lower().endswith(".py"):
-        try:
-            import onnxruntime_extensions
-        except ImportError:
-            help = 'install the extra "custom-ops", or onnxruntime-extensions itself'
-            raise refusal(
-                "missing_tool", library, "onnxruntime-extensions is not installed", help
-            ) from None
-    try:
-        if library.lower().endswith(".py"):
-            _run_once(os.path.realpath(library))
-        is_shared = library != EXTENSIONS and not library.lower().endswith(".py")
-        path = os.path.abspath(library) if is_shared else onnxruntime_extensions.get_library_path()
-        options.register_custom_ops_library(path)
-    except Exception as error:  # the user's own program may raise anything
-        raise refusal(
-            "run", library, f"cannot load these custom operators: {_reason(str(error))}"
-        ) from None
-
-
-_registered: dict[str, Any] = {}
-
-
-def _run_once(path: str) -> None:
-    import runpy
-
-    if path not in _registered:
-        _registered[path] = runpy.run_path(path)
-
-
-def _reason(message: str) -> str:
-    """onnxruntime's message, without its codes and its C++ places."""
-    message = message.rpartition("Status Message:")[2]
-    message = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\[\w+Error\] ", "", message)
-    message = re.sub(_CPP_PLACE, "", message)
-    return " ".join(message.split()).rstrip(".")
-
-
-def _runtime_failure(loaded: Loaded, message: str) -> Refusal:
+def _runtime_failure(loaded: Loaded, how: RunSettings, failure: Failure) -> Refusal:
     nodes = loaded.model.all_nodes()
 
     def name(label: re.Match[str]) -> str:
         return nodes[int(label[1])].first_output if int(label[1]) < len(nodes) else label[0]
 
-    indices = [
-        int(each) for each in re.findall("#([0-9]{1,9})#", message) if int(each) < len(nodes)
-    ]
-    node, help = nodes[indices[-1]] if indices else None, None
-    if unknown := re.search(r"([\w.]*):(\w+)\(-?\d+\) is not a registered", message):
-        node = next((each for each in nodes if each.op.name == unknown[2]), None)
-        help = "load its library with --custom-ops"
-    reason = re.sub("#([0-9]{1,9})#", name, _reason(message))
-    return loaded.refusal("run", f"onnxruntime cannot run {describe(node)}: {reason}", node, help)
+    indices = [int(each) for each in _LABEL.findall(failure.message) if int(each) < len(nodes)]
+    node = nodes[indices[-1]] if indices else None
+    if failure.kind == "unloaded":
+        node = next((each for each in nodes if each.op.name == failure.subject), None)
+        failure.help = "load its library with --custom-ops"
+    failure.message = _LABEL.sub(name, failure.message)
+    return _located(loaded, how, failure, node)
 
 
-def run_reference(
-    loaded: Loaded, feeds: Mapping[str, Any], wanted: Sequence[str]
+def _in_reference(
+    loaded: Loaded,
+    feeds: Mapping[str, Any],
+    wanted: Sequence[str],
+    how: RunSettings,
+    pinned: Mapping[str, Any],
 ) -> dict[str, Any]:
-    from onnx.reference import ReferenceEvaluator
+    opset = loaded.model.opsets.get("", _REFERENCE_OPSET)
+    converts = opset < 13 and any(
+        node.op.standard_name in _FLATTENING for node in loaded.model.all_nodes()
+    )
+    while True:
+        model = _for_reference(loaded, wanted, converts)
+        try:
+            values = _execute(model, _pin(model, feeds, wanted, pinned), wanted, how)
+        except Failure as failure:
+            if failure.kind == "unsupported" and opset < _REFERENCE_OPSET and not converts:
+                converts = True
+                continue
+            nodes = model.all_nodes() if failure.subject else []
+            node = next((each for each in nodes if failure.subject in each.outputs), None)
+            raise _located(loaded, how, failure, node) from None
+        return dict(zip(wanted, values, strict=True))
 
+
+def _for_reference(loaded: Loaded, wanted: Sequence[str], converts: bool) -> Model:
+    """The evaluator knows neither overloads nor all defaults, and needs callees to come first."""
     model = copied_model(loaded.model)
-    try:
-        # The evaluator knows neither overloads nor all defaults, and needs callees to come first.
-        INLINE.run(Job(model, loaded.source))
-        proto = ModelProto.FromString(joined(encoded(model)))
-        with numpy.errstate(all="ignore"):
-            values = ReferenceEvaluator(proto).run(list(wanted), dict(feeds))
-    except Exception as error:  # each operator raises what NumPy does
-        frames = (frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__))
-        found = [getattr(each.get("self"), "onnx_node", each.get("node")) for each in frames]
-        outputs = next((each.output for each in reversed(found) if isinstance(each, NodeProto)), ())
-        node = next((each for each in model.all_nodes() if each.outputs == list(outputs)), None)
-        reason = " ".join(str(error.__cause__ or error).split()).partition(", available")[0]
-        message = f"the reference evaluator cannot run {describe(node)}: {reason}"
-        raise loaded.refusal("run", message, node) from None
-    return {
-        name: numpy.asarray(each) if isinstance(each, numpy.generic) else each
-        for name, each in zip(wanted, values, strict=True)
-    }
+    if not (model.functions or converts):
+        return model
+    declare_outputs(model, wanted)  # so that they keep their names
+    with limits.room_to_work:
+        job = Job(model, loaded.source)
+        try:
+            INLINE.run(job)
+        except Untransformable as obstacle:
+            failure = Failure("unsupported", obstacle.reason)
+            raise _located(loaded, RunSettings(REFERENCE), failure, obstacle.node) from None
+        if converts:
+            with suppress(Untransformable):
+                job.retype()
+                to_opset(_REFERENCE_OPSET).run(job)
+                return model
+    return _for_reference(loaded, wanted, False) if converts else model

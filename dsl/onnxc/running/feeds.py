@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy
@@ -10,15 +10,16 @@ from onnx import helper
 
 from onnxc.diagnostics import NOWHERE, Problem, listed, quoted
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.ir.graph import Graph, Node
+from onnxc.ir.graph import Function, Graph
 from onnxc.ir.types import UNKNOWN, Type, differ, tensor
+from onnxc.running.random_integers import Uses
 from onnxc.tensors.elements import BY_NUMBER
 
 DEFAULT_SIZE = 1
 _MOST_RANDOM_ELEMENTS = 1 << 28
 _SEQUENCE_LENGTH = 2
+_EDGE_SHARE = 0.2
 _WORDS = ("alpha", "beta", "gamma", "delta", "epsilon")
-_INDEXING = ("Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND")
 
 
 def input_types(graph: Graph) -> dict[str, Type]:
@@ -47,17 +48,21 @@ def type_of(array: numpy.ndarray[Any, Any]) -> Type:
         return tensor(0, array.shape)
 
 
+def symbols_of(graph: Graph) -> set[str]:
+    shapes = ((each.type.inner or each.type).shape or () for each in graph.inputs)
+    return {dim for shape in shapes for dim in shape if isinstance(dim, str)}
+
+
 def complete(
-    graph: Graph, given: Mapping[str, Any], dims: Mapping[str, int], seed: int
+    graph: Graph,
+    given: Mapping[str, Any],
+    dims: Mapping[str, int],
+    seed: int,
+    functions: Sequence[Function] = (),
 ) -> dict[str, Any]:
-    """Raises `Problem`."""
-    types, feeder = input_types(graph), _Feeder(graph, dims, seed)
-    symbols = {
-        dim
-        for type in types.values()
-        for dim in (type.inner or type).shape or ()
-        if isinstance(dim, str)
-    }
+    """Raises `Problem`. Without `functions`, integers that reach a call are only 0 and 1."""
+    types, feeder = input_types(graph), _Feeder(Uses(graph, functions), dims, seed)
+    symbols = symbols_of(graph)
     for name in dims.keys() - symbols:
         problem = misspelt(
             "bad_input",
@@ -82,8 +87,8 @@ def complete(
 
 
 class _Feeder:
-    def __init__(self, graph: Graph, dims: Mapping[str, int], seed: int) -> None:
-        self._graph, self._dims = graph, dict(dims)
+    def __init__(self, uses: Uses, dims: Mapping[str, int], seed: int) -> None:
+        self._uses, self._dims = uses, dict(dims)
         self._generator = numpy.random.default_rng(seed)
         self.feeds: dict[str, Any] = {}
 
@@ -147,25 +152,18 @@ class _Feeder:
             return numpy.asarray(self._generator.choice(_WORDS, shape)).astype(object)
         if element.kind == "float":
             return numpy.asarray(self._generator.standard_normal(shape)).astype(dtype)
-        low, high = self._safe_range(name)
-        return numpy.asarray(
-            self._generator.integers(low, min(high, element.bounds[1] + 1), shape)
-        ).astype(dtype)
+        if element.kind == "bool":
+            return numpy.asarray(self._generator.integers(0, 2, shape)).astype(dtype)
+        low, high = self._uses.range_of(name, element, self.feeds, self._dims)
+        return self._integers(low, high, shape).astype(dtype)
 
-    def _safe_range(self, name: str) -> tuple[int, int]:
-        """0 or 1, unless the input is seen to be a divisor, or an index into a known size."""
-        users = [node for node in self._graph.all_nodes() if node.inputs[1:2] == [name]]
-        if any(node.op.name in ("Div", "Mod") for node in users):
-            return 1, 2
-        sizes = [self._indexed_size(node) for node in users if node.op.name in _INDEXING]
-        return 0, max(min(sizes, default=2), 1)
-
-    def _indexed_size(self, node: Node) -> int:
-        stored = (each.dims for each in self._graph.initializers if each.name == node.inputs[0])
-        shape: tuple[int, ...] = getattr(self.feeds.get(node.inputs[0]), "shape", next(stored, ()))
-        axis = node.op.get("axis") or 0
-        has_axis = not node.op.name.endswith("ND") and -len(shape) <= axis < len(shape)
-        return shape[axis] if has_axis else min(shape, default=1)
+    def _integers(self, low: int, high: int, shape: list[int]) -> numpy.ndarray[Any, Any]:
+        """Faults gather at the ends of a range and around zero, which even odds would miss."""
+        wide: Any = numpy.int64 if low < 0 else numpy.uint64
+        values = self._generator.integers(low, high, shape, wide, endpoint=True)
+        edges = numpy.array([each for each in (low, -1, 0, 1, high) if low <= each <= high], wide)
+        is_edge = self._generator.random(shape) < _EDGE_SHARE
+        return numpy.where(is_edge, self._generator.choice(edges, shape), values)
 
 
 def _as_array(name: str, value: Any, type: Type) -> numpy.ndarray[Any, Any]:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
+
+import numpy
 
 from onnxc.diagnostics import Problem, Refusal, quoted
 from onnxc.driver.loaded import Loaded
+from onnxc.ir.editing import producers
+from onnxc.ir.graph import FunctionKey, Model, Node
+from onnxc.passes.arrays import widened
 from onnxc.running import arrays, backends, feeds
+from onnxc.running.requests import BOTH, REFERENCE
+from onnxc.running.requests import RunSettings as RunSettings
 from onnxc.source import Source
 
-BACKENDS = ("onnxruntime", "reference", "both")
-
-
-class RunSettings(NamedTuple):
-    backend: str = "onnxruntime"
-    dims: Mapping[str, int] = {}
-    seed: int = 0
-    custom_ops: Sequence[str] = ()
+_RANDOM = ("Random", "Multinomial", "Bernoulli")
+# A tie may be rounded either way.
+_ROUNDING = ("QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul")
 
 
 def run(loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings) -> dict[str, Any]:
@@ -29,35 +31,86 @@ def intermediates(loaded: Loaded) -> list[str]:
     return [name for node in loaded.model.graph.nodes for name in node.outputs if name]
 
 
+def all_inputs(loaded: Loaded, given: Mapping[str, Any], how: RunSettings) -> dict[str, Any]:
+    model = loaded.model
+    if not loaded.is_checked and not model.graph.types:
+        loaded.infer_types()
+    try:
+        return feeds.complete(model.graph, given, how.dims, how.seed, model.functions)
+    except Problem as problem:
+        raise Refusal([problem.found_in(Source("", loaded.name))]) from None
+
+
 def values_of(
     loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings, with_intermediates: bool
 ) -> dict[str, Any]:
     """The inputs that were fed, and then the computed values in order."""
-    if how.backend not in BACKENDS:
-        raise ValueError(f"the backend is one of {BACKENDS}, not {how.backend!r}")
-    graph = loaded.model.graph
-    try:
-        fed = feeds.complete(graph, inputs, how.dims, how.seed)
-    except Problem as problem:
-        raise Refusal([problem.found_in(Source("", loaded.name))]) from None
-    inner = intermediates(loaded) if with_intermediates or how.backend == "both" else []
-    wanted = list(dict.fromkeys([*inner, *graph.output_names]))
-    if how.backend == "reference":
-        return fed | backends.run_reference(loaded, fed, wanted)
-    values = backends.run_onnxruntime(loaded, fed, wanted, how.custom_ops)
-    if how.backend == "both":
-        _compare(loaded, values, backends.run_reference(loaded, fed, wanted))
+    fed, inner = all_inputs(loaded, inputs, how), list[str]()
+    # A value that is an output cannot be fused away, so an optimised run gives as few as it can.
+    if with_intermediates or (how.backend == BOTH and how.optimization == "none"):
+        inner = intermediates(loaded)
+    elif how.backend == BOTH:
+        inner = random_values(loaded.model)
+    values = backends.compute(loaded, fed, with_outputs(loaded, inner), how)
+    if how.backend == BOTH:
+        hold_to_reference(loaded, fed, values, how)
     return fed | values
 
 
-def _compare(loaded: Loaded, ours: dict[str, Any], reference: dict[str, Any]) -> None:
-    for name, value in ours.items():
-        if difference := arrays.mismatch(value, reference[name]):
-            node = next((each for each in loaded.model.graph.nodes if name in each.outputs), None)
-            message = (
-                f"the backends first disagree on {quoted(name)}, which in onnxruntime {difference}"
-            )
+def with_outputs(loaded: Loaded, names: list[str]) -> list[str]:
+    return list(dict.fromkeys([*names, *loaded.model.graph.output_names]))
+
+
+def random_values(model: Model) -> list[str]:
+    """What the main graph draws at random, itself or in a subgraph or a function."""
+    bodies = {each.key: each.body for each in model.functions}
+    known: dict[FunctionKey, bool] = {}
+
+    def draws(node: Node) -> bool:
+        if (key := node.op.key) in bodies and key not in known:
+            known[key] = False  # in case it calls itself
+            known[key] = any(map(draws, bodies[key].nodes))
+        operator = node.op.standard_name
+        may_train = operator == "Dropout" and any(node.inputs[2:])
+        inner = (each for graph in node.op.graphs for each in graph.nodes)
+        return known.get(key) or may_train or operator.startswith(_RANDOM) or any(map(draws, inner))
+
+    return [name for node in model.graph.nodes if draws(node) for name in node.outputs if name]
+
+
+def reference_outputs(
+    loaded: Loaded, fed: Mapping[str, Any], values: Mapping[str, Any], how: RunSettings
+) -> dict[str, Any]:
+    """With the random values of a run that gave `values`."""
+    drawn = {name: values[name] for name in random_values(loaded.model) if name in values}
+    wanted = [name for name in with_outputs(loaded, []) if name not in drawn]
+    how = how._replace(backend=REFERENCE)
+    found = drawn | (backends.compute(loaded, fed, wanted, how, drawn) if wanted else {})
+    return {name: found[name] for name in loaded.model.graph.output_names}
+
+
+def hold_to_reference(
+    loaded: Loaded, fed: Mapping[str, Any], values: dict[str, Any], how: RunSettings
+) -> None:
+    """Each node gets the same operands in both, or rounding would add up through a deep model."""
+    makers, drawn = producers(loaded.model.graph), set(random_values(loaded.model))
+    pinned = {name: each for name, each in values.items() if name in makers and each is not None}
+    wanted = [name for name in values if name not in drawn]
+    if not wanted:
+        return
+    reference = backends.compute(loaded, fed, wanted, how._replace(backend=REFERENCE), pinned)
+    for name, expected in reference.items():
+        node = makers.get(name)
+        if node and node.op.name in _ROUNDING and _is_off_by_one(values[name], expected):
+            continue
+        if text := arrays.mismatch(values[name], expected, arrays.scaled_tolerances(expected)):
+            message = f"the backends first disagree on {quoted(name)}, which in onnxruntime {text}"
             raise loaded.refusal("backends_differ", message, node)
+
+
+def _is_off_by_one(actual: Any, expected: Any) -> bool:
+    is_alike = actual.dtype.kind in "iu" and feeds.type_of(actual) == feeds.type_of(expected)
+    return is_alike and bool(numpy.all(abs(widened(actual) - widened(expected)) <= 1))
 
 
 def findings(loaded: Loaded) -> list[Problem]:

@@ -1,0 +1,214 @@
+"""Hands an encoded model to onnxruntime, to the reference evaluator, or to a user's backend."""
+
+from __future__ import annotations
+
+import os
+import re
+import runpy
+import sys
+import traceback
+import warnings
+from collections.abc import Mapping
+from functools import cache, reduce
+from importlib import import_module
+from typing import Any
+
+import numpy
+
+from onnxc.diagnostics import counted, listed, quoted
+from onnxc.running.requests import EXTENSIONS, ONNXRUNTIME, REFERENCE, Failure, FailureKind, Request
+
+_LEVELS = {"basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED", "all": "ORT_ENABLE_ALL"}
+# onnx's own `BackendIsNotSupposedToImplementIt` is a `SkipTest`.
+_UNSUPPORTED_ERRORS = {"NotImplementedError", "NotImplemented", "SkipTest"}
+# Words are trusted only while a model is being prepared: later, they may be about a bug.
+_UNSUPPORTED_WORDS = re.compile(
+    r"not (yet )?(implemented|supported)|unimplemented|unsupported|no kernel|no conversion rule"
+    r"|only \*guarantees\* support",
+    re.IGNORECASE,
+)
+_UNREGISTERED = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered")
+
+
+def execute(request: Request) -> list[Any]:
+    """The wanted values. Raises `Failure`."""
+    if request.backend == ONNXRUNTIME:
+        return _in_onnxruntime(request)
+    if request.backend == REFERENCE:
+        return _in_reference(request)
+    return _in_users_backend(request)
+
+
+def load(backend: Any) -> None:
+    """Does the imports that `execute` will need. Raises `Failure`."""
+    if backend in (ONNXRUNTIME, REFERENCE):
+        import_module("onnx.reference" if backend == REFERENCE else "onnxc.passes.evaluation")
+    else:
+        import_module("onnx")
+        _resolved(backend)
+
+
+def _kind_of(error: BaseException, is_preparing: bool) -> FailureKind:
+    classes = {each.__name__ for each in type(error).__mro__}
+    if classes & _UNSUPPORTED_ERRORS or (is_preparing and _UNSUPPORTED_WORDS.search(str(error))):
+        return "unsupported"
+    return "error"
+
+
+def _in_onnxruntime(request: Request) -> list[Any]:
+    from onnxc.passes import evaluation
+
+    options, providers, session = _options(request), _providers(request), None
+    try:
+        session = evaluation.session_of(request.model, options, providers)
+        session.disable_fallback()  # or a provider's failure would be hidden by a run on the CPU
+        return list(evaluation.run(session, request.wanted, request.feeds))
+    except Exception as error:  # onnxruntime's errors share no other base
+        if unknown := _UNREGISTERED.search(str(error)):
+            raise Failure("unloaded", str(error), unknown[2]) from None
+        raise Failure(_kind_of(error, session is None), str(error)) from None
+
+
+def _options(request: Request) -> Any:
+    import onnxruntime
+
+    from onnxc.passes.evaluation import quiet_options
+
+    options = quiet_options()
+    if level := _LEVELS.get(request.optimization):
+        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+    for library in request.custom_ops:
+        _register(options, library)
+    return options
+
+
+def _providers(request: Request) -> list[str]:
+    """`CUDA` is short for `CUDAExecutionProvider`. onnxruntime would only warn of a missing one."""
+    import onnxruntime
+
+    def short(name: str) -> str:
+        return name.lower().removesuffix("executionprovider")
+
+    available = {short(each): each for each in onnxruntime.get_available_providers()}
+    for name in request.providers:
+        if short(name) not in available:
+            message = f"the installed onnxruntime has no provider {quoted(name)}"
+            raise Failure("setup", message, ONNXRUNTIME, f"it has {listed(available.values())}")
+    return [available[short(name)] for name in request.providers or ["cpu"]]
+
+
+def _register(options: Any, library: str) -> None:
+    is_python = library.lower().endswith(".py")
+    path = os.path.abspath(library)
+    if is_python or library == EXTENSIONS:
+        try:
+            import onnxruntime_extensions
+        except ImportError:
+            help = 'install the extra "custom-ops", or onnxruntime-extensions itself'
+            message = "onnxruntime-extensions is not installed"
+            raise Failure("setup", message, library, help, "missing_tool") from None
+        path = onnxruntime_extensions.get_library_path()
+    try:
+        if is_python:
+            _globals_of(os.path.realpath(library))
+        options.register_custom_ops_library(path)
+    except Exception as error:  # the user's own program may raise anything
+        raise Failure("setup", f"cannot load these custom operators: {error}", library) from None
+
+
+@cache
+def _globals_of(path: str) -> dict[str, Any]:
+    return runpy.run_path(path)
+
+
+def _in_reference(request: Request) -> list[Any]:
+    from onnx import NodeProto
+    from onnx.reference import ReferenceEvaluator
+
+    try:
+        with numpy.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            values = ReferenceEvaluator(request.model).run(request.wanted, dict(request.feeds))
+    except Exception as error:  # each operator raises what NumPy does
+        frames = (frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__))
+        found = [getattr(each.get("self"), "onnx_node", each.get("node")) for each in frames]
+        outputs = next((each.output for each in reversed(found) if isinstance(each, NodeProto)), ())
+        reason = str(error.__cause__ or error).partition(", available")[0]
+        # Some operators' missing versions are plain RuntimeErrors.
+        is_missing = reason.startswith("No implementation for operator")
+        kind = "unsupported" if is_missing else _kind_of(error, False)
+        raise Failure(kind, reason, next(filter(None, outputs), "")) from None
+    return [numpy.asarray(each) if isinstance(each, numpy.generic) else each for each in values]
+
+
+def _in_users_backend(request: Request) -> list[Any]:
+    import onnx
+
+    backend, prepared = _resolved(request.backend), None
+    given = request.model
+    model = onnx.load(given) if isinstance(given, str) else onnx.ModelProto.FromString(given)
+    # Copies, since a backend may write to its inputs.
+    inputs = [
+        each.copy() if isinstance(each, numpy.ndarray) else each for each in request.feeds.values()
+    ]
+    try:
+        if hasattr(backend, "is_compatible") and not backend.is_compatible(model):
+            raise NotImplementedError("its is_compatible says no")
+        prepared = backend.prepare(model)
+        return _wanted_of(prepared.run(inputs), list(model.graph.output), request.wanted)
+    except Failure:
+        raise
+    except Exception as error:  # the user's own program may raise anything
+        message = f"{type(error).__name__}: {error}".removesuffix(": ")
+        raise Failure(_kind_of(error, prepared is None), message) from None
+
+
+def _wanted_of(results: Any, outputs: list[Any], wanted: list[str]) -> list[Any]:
+    """Backends give a sequence, a mapping by name, or a lone array."""
+    if isinstance(results, Mapping):
+        results = [results[each.name] for each in outputs]
+    elif isinstance(results, (numpy.ndarray, numpy.generic)):
+        results = [results]
+    if len(results) != len(outputs):
+        raise Failure("error", f"it gave {counted(len(results), 'output')}, not {len(outputs)}")
+    by_name = {
+        output.name: numpy.array(value) if output.type.HasField("tensor_type") else value
+        for output, value in zip(outputs, results, strict=True)
+    }
+    return [by_name[name] for name in wanted]
+
+
+def _resolved(backend: Any) -> Any:
+    """What has `prepare`: a module, a class or an object."""
+    name = backend if isinstance(backend, str) else repr(backend)
+    try:
+        found = _named(backend, os.getcwd()) if isinstance(backend, str) else _instance(backend)
+    except Exception as error:  # importing runs the user's own program
+        help = "a backend is onnxruntime, reference, both, or MODULE[:NAME]"
+        message = f"cannot load this backend: {type(error).__name__}: {error}"
+        raise Failure("setup", message, name, help) from None
+    if not callable(getattr(found, "prepare", None)):
+        help = "name the class or object that has it, as MODULE:NAME"
+        raise Failure("setup", "this backend has no `prepare`", name, help)
+    return found
+
+
+@cache
+def _named(spec: str, folder: str) -> Any:
+    """The current folder is searched too, as `python -m` would."""
+    module, colon, path = spec.rpartition(":")
+    if not colon or spec.endswith(".py"):  # a colon may also follow a drive's letter
+        module, path = spec, ""
+    if module.endswith(".py") and os.path.isfile(module):
+        folder, module = os.path.split(os.path.abspath(module.removesuffix(".py")))
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    return _instance(reduce(getattr, filter(None, path.split(".")), import_module(module)))
+
+
+def _instance(backend: Any) -> Any:
+    """onnx's `prepare` is a class method; a class with an ordinary one is instantiated."""
+    from inspect import getattr_static, isfunction
+
+    if isinstance(backend, type) and isfunction(getattr_static(backend, "prepare", None)):
+        return backend()
+    return backend

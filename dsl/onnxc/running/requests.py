@@ -1,0 +1,62 @@
+"""What a backend is asked, and how it can fail. Both may pass between processes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+ONNXRUNTIME, REFERENCE, BOTH = "onnxruntime", "reference", "both"
+EXTENSIONS = "onnxruntime_extensions"
+
+# "unloaded" is a custom operator with no library, and "setup" a backend that cannot be started.
+FailureKind = Literal["error", "unsupported", "unloaded", "crash", "hang", "setup"]
+
+
+class Request(NamedTuple):
+    """`model` is encoded, or a path. A user's backend gets `feeds` by position."""
+
+    backend: Any
+    model: bytes | str
+    feeds: dict[str, Any]
+    wanted: list[str]
+    custom_ops: Sequence[str] = ()
+    optimization: str = "none"
+    providers: Sequence[str] = ()
+
+
+class Failure(Exception):
+    """`subject` is an output of the node that failed, or the file that could not be loaded."""
+
+    def __init__(
+        self,
+        kind: FailureKind,
+        message: str,
+        subject: str = "",
+        help: str | None = None,
+        code: str = "run",
+    ) -> None:
+        super().__init__(kind, message, subject, help, code)
+        self.kind, self.message, self.subject = kind, message, subject
+        self.help, self.code = help, code
+
+
+class RunSettings(NamedTuple):
+    """`backend` is a name or an object. With no `worker`, it runs in this process."""
+
+    backend: Any = ONNXRUNTIME
+    dims: Mapping[str, int] = {}
+    seed: int = 0
+    custom_ops: Sequence[str] = ()
+    optimization: str = "none"
+    providers: Sequence[str] = ()
+    worker: Callable[[Request], list[Any]] | None = None
+
+
+def is_built_in(backend: Any) -> bool:
+    return isinstance(backend, str) and backend in (ONNXRUNTIME, REFERENCE, BOTH)
+
+
+def title_of(backend: Any) -> str:
+    if isinstance(backend, str):
+        return {REFERENCE: "the reference evaluator", BOTH: ONNXRUNTIME}.get(backend, backend)
+    return str(getattr(backend, "__name__", type(backend).__name__))
