@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy
@@ -188,17 +188,25 @@ def run(
     text_or_model: AnyModel,
     inputs: Mapping[str, Any] | None = None,
     *,
-    backend: str = "onnxruntime",
+    backend: Any = "onnxruntime",
     dims: Mapping[str, int] | None = None,
     seed: int = 0,
     custom_ops: Paths = (),
+    trace: bool = False,
+    ort_optimize: str = "none",
+    providers: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """The outputs by name. Inputs that are not given get seeded random data."""
-    from onnxc.running import runs
+    """The outputs by name, or with `trace` every value. Inputs that are not given are random."""
+    from onnxc.running import requests, runs, tracing
 
-    origin = origin_of(text_or_model)
-    how = runs.RunSettings(backend, dict(dims or {}), seed, paths_of(custom_ops))
-    return guarded(origin, lambda: runs.run(compiling.load(origin, Settings()), inputs or {}, how))
+    if ort_optimize not in requests.OPTIMIZATIONS:
+        raise ValueError(f"ort_optimize is one of {', '.join(requests.OPTIMIZATIONS)}")
+    origin, libraries = origin_of(text_or_model), paths_of(custom_ops)
+    how = runs.RunSettings(
+        backend, dict(dims or {}), seed, libraries, ort_optimize, paths_of(providers)
+    )
+    job = tracing.all_values if trace else runs.run
+    return guarded(origin, lambda: job(compiling.load(origin, Settings()), inputs or {}, how))
 
 
 def parse_model(model_text: str) -> onnx.ModelProto:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,10 @@ import pytest
 
 if TYPE_CHECKING:
     from onnxc.driver.loaded import Loaded
+    from onnxc.running.cases import Case
+    from onnxc.running.requests import RunSettings
     from onnxc.source import Source
+    from onnxc.syntax import ast
 
 
 def has_tests(path: Path) -> bool:
@@ -43,7 +47,26 @@ class SourceFile(pytest.File):
             return
         for index, block in enumerate(blocks):
             line = self.source.position(block.start)[0]
-            yield Block.from_parent(self, name=printable(block.title.value), index=index, line=line)
+            for position, title in enumerate(self._titles(index, block)):
+                name, key = printable(title), (index, position)
+                yield Block.from_parent(self, name=name, key=key, line=line)
+
+    def _titles(self, index: int, block: ast.Test) -> list[str]:
+        """Only a matrix needs the file compiled. If that fails, one item will say why."""
+        from onnxc.diagnostics import Refusal
+
+        with suppress(Refusal):
+            if block.matrix:
+                return [each.title for each in self.cases[index]]
+        return [block.title.value]
+
+    @cached_property
+    def cases(self) -> list[list[Case]]:
+        """Those of each block."""
+        from onnxc.driver.settings import Settings
+        from onnxc.running.cases import cases_of
+
+        return [cases_of(self.loaded, block, Settings()) for block in self.loaded.tests]
 
     @cached_property
     def loaded(self) -> Loaded:
@@ -75,26 +98,39 @@ class Unreadable(_Item):
 
 
 class Block(_Item):
-    def __init__(self, *, index: int, **details: Any) -> None:
+    def __init__(self, *, key: tuple[int, int], **details: Any) -> None:
         super().__init__(**details)
-        self._index = index
+        self._key = key
 
     def runtest(self) -> None:
         from onnxc.diagnostics import Refusal
         from onnxc.diagnostics.render import render_all
-        from onnxc.running import backends, runs, test_runner
+        from onnxc.running import test_runner
 
-        named = self.config.getini("onnxc_custom_ops")
-        libraries = [
-            each if each == backends.EXTENSIONS else str(self.config.rootpath / each)
-            for each in named
-        ]
         try:
-            loaded = self.parent.loaded
-            failures = test_runner.failures(
-                loaded, loaded.tests[self._index], runs.RunSettings(custom_ops=libraries)
-            )
+            case = self.parent.cases[self._key[0]][self._key[1]]
+            verdict = test_runner.judge(case, _settings_of(self.config))
         except Refusal as refused:
-            failures = refused.problems
-        if failures:
-            pytest.fail(render_all(failures), pytrace=False)
+            verdict = test_runner.Verdict("failed", refused.problems)
+        if self.config.getoption("onnxc_strict"):
+            verdict = verdict.strictly()
+        if verdict.status == "failed":
+            pytest.fail(render_all(verdict.problems), pytrace=False)
+        if verdict.status != "passed":
+            pytest.skip(f"{verdict.status}: {verdict.reason}")
+
+
+@cache
+def _settings_of(config: pytest.Config) -> RunSettings:
+    """One worker process serves all of a session's blocks."""
+    from onnxc.running.isolation import Worker
+    from onnxc.running.requests import EXTENSIONS, RunSettings
+
+    libraries = [
+        each if each == EXTENSIONS else str(config.rootpath / each)
+        for each in config.getini("onnxc_custom_ops")
+    ]
+    worker = Worker(float(config.getini("onnxc_timeout")))
+    config.add_cleanup(worker.close)
+    backend = config.getoption("onnxc_backend") or config.getini("onnxc_backend")
+    return RunSettings(backend, custom_ops=libraries, worker=worker)

@@ -13,6 +13,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini(
         "onnxc_custom_ops", "custom operators for the test blocks of .onnxtxt files", "linelist"
     )
+    backend = "the backend for test blocks: onnxruntime, reference, both or MODULE[:NAME]"
+    parser.addini("onnxc_backend", backend, default="onnxruntime")
+    parser.addini("onnxc_timeout", "seconds for each run of the backend", default="60")
+    group = parser.getgroup("onnxc")
+    group.addoption("--onnxc-backend", metavar="MODULE[:NAME]", help=backend)
+    help = "fail the test blocks that would be skipped or are unsupported"
+    group.addoption("--onnxc-strict", action="store_true", help=help)
 
 
 def _collector(path: Path, parent: pytest.Collector, /, **place: Any) -> pytest.Collector | None:

@@ -29,7 +29,10 @@ module.exports = grammar({
     extern: ($) =>
       seq("extern", $.operator, optional($.attributes), $.parameters, "=>", $.parameters, optional($.annotation)),
     definition: ($) => seq(optional("def"), field("name", $._graph_name), optional($.attributes), $._graph_rest),
-    test: ($) => seq("test", $.string, optional($.attributes), $.bindings, "=>", $.bindings),
+    test: ($) =>
+      seq("test", $.string, repeat(choice($.attributes, $.matrix)), $.bindings, "=>", choice($.bindings, "reference", "error")),
+    matrix: ($) => seq("for", $.axis, repeat(seq(",", $.axis))),
+    axis: ($) => seq($._name, "in", choice($._name, $.array, seq("range", $.arguments))),
     bindings: ($) => seq("(", commas($.attribute), ")"),
 
     // A main graph is often called `test`.

@@ -26,16 +26,16 @@ class Opsets:
         self.header, self.source, self.is_listed = header, source, is_listed
         self.stated = header.opsets
         self._needs_newest_ml = needs_newest_ml
-        self._defaults = {"": versions.DEFAULT_OPSET}
+        self.defaults = {"": versions.DEFAULT_OPSET}
 
     def version_of(self, domain: str) -> int:
         if domain in self.stated:
             return self.stated[domain]
-        if domain not in self._defaults:
+        if domain not in self.defaults:
             is_ml = domain == "ai.onnx.ml"
             version = versions.DEFAULT_ML_OPSET + self._needs_newest_ml() if is_ml else 1
-            self._defaults[domain] = version
-        return self._defaults[domain]
+            self.defaults[domain] = version
+        return self.defaults[domain]
 
     def lacks(self, domain: str) -> bool:
         return self.is_listed and domain not in self.stated

@@ -147,41 +147,66 @@ def _fmt(parser: ArgumentParser) -> None:
     parser.add_argument("--diff", action="store_true", help="as --check, and show the changes")
 
 
-def _backend_flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--backend", choices=("onnxruntime", "reference", "both"), default="onnxruntime"
+def _amount(text: str) -> float:
+    try:
+        if 0 <= float(text) < 1e9:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a number of 0 or more")
+
+
+def _backend_flags(parser: ArgumentParser, seconds: float = 0) -> None:
+    add = parser.add_argument
+    help = (
+        "onnxruntime (the default), reference, both, or any with onnx's prepare(model).run(inputs)"
     )
+    add("--backend", metavar="MODULE[:NAME]", default="onnxruntime", help=help)
     help = "a shared library, onnxruntime_extensions, or a Python file that uses its onnx_op"
-    parser.add_argument("--custom-ops", metavar="LIBRARY", action="append", default=[], help=help)
+    add("--custom-ops", metavar="LIBRARY", action="append", default=[], help=help)
+    help = "onnxruntime's graph optimisations, which are off unless this is given"
+    add("--ort-optimize", choices=("none", "basic", "extended", "all"), default="none", help=help)
+    help = "an execution provider of onnxruntime, such as CUDA; may be repeated (default: CPU)"
+    add("--provider", metavar="NAME", action="append", default=[], help=help)
+    help = f"for each run of the backend; 0 is no limit (default: {seconds})"
+    add("--timeout", metavar="SECONDS", type=_amount, default=seconds, help=help)
+    add("--seed", type=_natural, default=0, help="of the inputs that are not given")
     _warning_flags(parser)
+
+
+def _input_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    help = "a literal, or a .npy, .npz or .pb file"
+    add("--input", metavar="NAME=VALUE", action="append", default=[], help=help)
+    help = "a symbolic size (default: 1)"
+    add("--dim", metavar="N=4", action="append", type=_dimension, default=[], help=help)
+
+
+def _tolerance_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--rtol", type=_amount, help="relative tolerance (default: by type)")
+    parser.add_argument("--atol", type=_amount, help="absolute tolerance (default: by type)")
 
 
 def _run(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE")
-    add(
-        "--input",
-        metavar="NAME=VALUE",
-        action="append",
-        default=[],
-        help="a literal, or a .npy, .npz or .pb file",
-    )
-    add(
-        "--dim",
-        metavar="N=4",
-        action="append",
-        type=_dimension,
-        default=[],
-        help="a symbolic size (default: 1)",
-    )
-    add("--seed", type=_natural, default=0, help="of the inputs that are not given")
+    _input_flags(parser)
     add("--trace", action="store_true", help="show every value beside its line")
-    add("-o", "--output", metavar="OUT.npz", help="save the outputs")
+    add("-o", "--output", metavar="OUT.npz", help="save the outputs, or all that is traced")
     _backend_flags(parser)
 
 
 def _test(parser: ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="text files or folders")
+    parser.add_argument("--export", metavar="DIR", help="also write ONNX's backend test data")
+    _backend_flags(parser, seconds=60)
+
+
+def _compare(parser: ArgumentParser) -> None:
+    parser.add_argument("first", metavar="A")
+    parser.add_argument("second", metavar="B")
+    _input_flags(parser)
+    _tolerance_flags(parser)
     _backend_flags(parser)
 
 
@@ -216,6 +241,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], str]] = {
     "run": (_run, "run a model and show its outputs"),
     "test": (_test, "run the test blocks of sources"),
     "info": (_info, "show a model's signature, opsets, operators and size"),
+    "compare": (_compare, "run two models, and show where their values part"),
     "diff": (_diff, "show what differs between two models"),
     "explain": (_explain, "describe an operator, a library function or a diagnostic code"),
     "lsp": (_lsp, "serve editors on standard input and output"),

@@ -37,11 +37,13 @@ def _within(top: str, extensions: tuple[str, ...]) -> Iterator[str]:
         yield from filter(os.path.isfile, paths)
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def results(job: Callable[[str], T], paths: Sequence[str]) -> Iterator[T]:
     """In order, from all cores if there is enough to do."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = core_count()
     work = sum(
         os.path.getsize(path) + _BYTES_FOR_EACH_FILE for path in paths if os.path.isfile(path)
     )

@@ -5,78 +5,63 @@ from __future__ import annotations
 import io
 import zipfile
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy
 
-from onnxc.cli import output
-from onnxc.cli.settings import settings_of
-from onnxc.diagnostics import refusal, shorten
+from onnxc.cli import output, running
+from onnxc.diagnostics import refusal
 from onnxc.diagnostics.render import printable
-from onnxc.driver import compiling, reading, writing
-from onnxc.driver.loaded import Loaded
-from onnxc.ir.editing import producers
-from onnxc.ir.origins import site_of
+from onnxc.driver import reading, writing
 from onnxc.passes.arrays import Array
-from onnxc.running import arrays, input_values, runs
-
-_TRACED_ELEMENTS = 12
+from onnxc.running import arrays, input_values, runs, trace_report, tracing
 
 
 def execute(arguments: Namespace) -> int:
     if arguments.output and reading.extension_of(arguments.output) != ".npz":
         arguments.usage_error("the outputs are saved as a .npz file")
-    loaded = compiling.load(reading.read(arguments.file), settings_of(arguments))
-    output.show([*loaded.warnings, *runs.findings(loaded)])
-    read = [
-        arguments.file,
-        *loaded.files,
-        *input_values.files_in(loaded, arguments.input),
-        *arguments.custom_ops,
-    ]
+    loaded = running.load(arguments, arguments.file)
+    read = running.files_read(arguments, loaded)
     writing.refuse_clashes([arguments.output] if arguments.output else [], read)
-    how = runs.RunSettings(
-        arguments.backend, dict(arguments.dim), arguments.seed, arguments.custom_ops
-    )
-    values = runs.values_of(
-        loaded, input_values.read_all(loaded, arguments.input), how, arguments.trace
-    )
-    results = {name: values[name] for name in loaded.model.graph.output_names}
+
+    def save(values: Mapping[str, Any]) -> None:
+        writing.write_files([(arguments.output, [_npz(values, arguments.output)])], read)
+
+    inputs = input_values.read_all(loaded, arguments.input)
+    with running.backend_of(arguments) as how:
+        if not arguments.trace:
+            results = runs.run(loaded, inputs, how)
+        else:
+            trace = tracing.trace(loaded, inputs, how)
+            output.write_text("".join(f"{line}\n" for line in trace_report.lines(trace)))
+            if arguments.output:
+                save({name: each for name, each in trace.values.items() if _has_tensors(each)})
+            if trace.failure:
+                output.write_text(trace_report.conclusion(trace))
+                raise trace.failure
+            results = {name: trace.values[name] for name in loaded.model.graph.output_names}
+    if not arguments.output:
+        output.write_text("\n" * arguments.trace + "".join(map(_row, results, results.values())))
     if arguments.trace:
-        output.write_text("".join(f"{line}\n" for line in _trace(loaded, values)) + "\n")
-    if arguments.output:
-        writing.write_files([(arguments.output, [_npz(results, arguments.output)])], read)
-        return 0
-    for name, value in results.items():
-        text = arrays.shown(value)
-        gap = "\n" if "\n" in text else " "
-        output.write_text(f"{printable(name)}: {arrays.type_text(value)} ={gap}{text}\n")
+        output.write_text(trace_report.conclusion(trace))
+    elif arguments.output:
+        save(results)
     return 0
 
 
-def _trace(loaded: Loaded, values: dict[str, Any]) -> Iterator[str]:
-    makers, last_line = producers(loaded.model.graph), 0
-    first_nan = next((name for name, value in values.items() if arrays.has_nan(value)), None)
-    for name, value in values.items():
-        shown = name
-        if name in makers and (site := site_of(makers[name].origin)):
-            source, place = site.source, site.place
-            if (line := source.position(place.start)[0]) != last_line:
-                yield f"{line:>5} | {_one_line(source.excerpt(source.line_span(line)))}"
-            last_line = line
-            if "__" in name and "/" not in name and name not in source.text:  # a generated name
-                shown = shorten(source.excerpt(place))
-        row = f"{_one_line(shown)}: {arrays.type_text(value)}"
-        mark = "   <-- first NaN" if name == first_nan else ""
-        yield f"{'':>5} |     {row} = {_one_line(arrays.shown(value, _TRACED_ELEMENTS))}{mark}"
+def _row(name: str, value: Any) -> str:
+    text = arrays.shown(value)
+    gap = "\n" if "\n" in text else " "
+    return f"{printable(name)}: {arrays.type_text(value)} ={gap}{text}\n"
 
 
-def _one_line(text: str) -> str:
-    return printable(shorten(" ".join(text.split()), 200))
+def _has_tensors(value: Any) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return all(isinstance(each, numpy.ndarray) for each in items)
 
 
-def _npz(results: dict[str, Any], path: str) -> bytes:
+def _npz(results: Mapping[str, Any], path: str) -> bytes:
     """A sequence's items are saved as `name.0`, `name.1`. Nothing is pickled."""
     flat: dict[str, Any] = {}
     for name, value in results.items():

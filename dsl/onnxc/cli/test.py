@@ -3,39 +3,81 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
-from onnxc.cli import files, output
+from onnxc.cli import files, output, running
 from onnxc.cli.settings import settings_of
-from onnxc.diagnostics import Refusal
+from onnxc.diagnostics import Refusal, file_warning
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
-from onnxc.running import runs, test_runner
+from onnxc.running import test_runner
+from onnxc.running.cases import Case, cases_of
+from onnxc.running.isolation import Workers
+from onnxc.running.test_data import Exporter, Unexportable
+from onnxc.running.test_runner import Verdict
+
+_MARKS = {"passed": "ok  ", "failed": "FAIL", "skipped": "skip", "unsupported": "unsupported"}
+# So that one slow case does not leave the other cores idle, nor all results stay in memory.
+_CASES_AHEAD = 64
 
 
 def execute(arguments: Namespace) -> int:
-    counts = Counter({"passed": 0, "failed": 0})
+    report, cores = _Report(arguments), files.core_count()
+    pending: deque[tuple[Case, Future[Verdict]]] = deque()
+    with Workers(cores, arguments.timeout) as workers:
+        how, pool = (
+            running.run_settings(arguments)._replace(worker=workers),
+            ThreadPoolExecutor(cores),
+        )
+        try:
+            for case in _cases(arguments, report):
+                pending.append((case, pool.submit(test_runner.judge, case, how)))
+                while pending and (len(pending) > _CASES_AHEAD or pending[0][1].done()):
+                    report.add(*pending.popleft())
+            while pending:
+                report.add(*pending.popleft())
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+    counts = report.counts
+    output.write_text(", ".join(f"{count} {what}" for what, count in counts.items()) + "\n")
+    return int(counts["failed"] + counts["not compiled"] > 0)
+
+
+def _cases(arguments: Namespace, report: _Report) -> Iterator[Case]:
+    settings = settings_of(arguments)
     for path in files.expanded(arguments.paths, reading.TEXT_EXTENSIONS):
         try:
-            _test_file(arguments, path, counts)
+            source = reading.read_source(path)
+            if test_runner.blocks_in(source):
+                loaded = compiling.load(source, settings)
+                for block in loaded.tests:
+                    yield from cases_of(loaded, block, settings)
         except Refusal as refusal:
             output.show(refusal.problems)
-            counts["not compiled"] += 1
-    output.write_text(", ".join(f"{count} {what}" for what, count in counts.items()) + "\n")
-    return int(counts.total() > counts["passed"])
+            report.counts["not compiled"] += 1
 
 
-def _test_file(arguments: Namespace, path: str, counts: Counter[str]) -> None:
-    source = reading.read_source(path)
-    if not test_runner.blocks_in(source):
-        return
-    loaded = compiling.load(source, settings_of(arguments))
-    how = runs.RunSettings(arguments.backend, custom_ops=arguments.custom_ops)
-    for case in loaded.tests:
-        failures = test_runner.failures(loaded, case, how)
-        counts["failed" if failures else "passed"] += 1
-        place = f"{source.name}:{source.position(case.place.start)[0]}"
-        output.write_text(
-            printable(f"{'FAIL' if failures else 'ok  '} {place} {case.title}") + "\n"
-        )
-        output.show(failures)
+class _Report:
+    def __init__(self, arguments: Namespace) -> None:
+        self.counts = Counter({"passed": 0, "failed": 0})
+        self._is_strict = arguments.strict
+        self._exporter = Exporter(arguments.export) if arguments.export else None
+
+    def add(self, case: Case, outcome: Future[Verdict]) -> None:
+        verdict = outcome.result().strictly() if self._is_strict else outcome.result()
+        self.counts[verdict.status] += 1
+        place = f"{case.source.name}:{case.source.position(case.block.place.start)[0]}"
+        row = f"{_MARKS[verdict.status]} {place} {case.title}"
+        if verdict.status in ("skipped", "unsupported"):
+            row += f": {verdict.reason}"
+        output.write_text(printable(row) + "\n")
+        if verdict.status == "failed":
+            output.show(verdict.problems)
+        if self._exporter and verdict.trial:
+            try:
+                self._exporter.write(case, verdict.trial)
+            except Unexportable as reason:
+                message = f'test "{case.title}" is not exported: {reason}'
+                output.show([file_warning("bad_test", case.source.name, message)])

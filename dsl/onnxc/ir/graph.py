@@ -148,6 +148,11 @@ class Graph:
     def output_names(self) -> list[str]:
         return [each.name for each in self.outputs]
 
+    def input_symbols(self) -> set[str]:
+        """The symbolic sizes of the inputs."""
+        shapes = ((each.type.inner or each.type).shape or () for each in self.inputs)
+        return {dim for shape in shapes for dim in shape if isinstance(dim, str)}
+
     def bound_names(self) -> list[str]:
         """The inputs and the initializers."""
         inputs = (each.name for each in self.inputs)

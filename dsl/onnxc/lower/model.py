@@ -62,6 +62,8 @@ def _model(module: Module) -> _Outcome:
     checks = compilation.options.checks
     module.collect_definitions()
     unit.opsets = compilation.opsets = headers.opsets(module.header, module.file)
+    if compilation.options.default_opset:
+        unit.opsets.defaults[""] = compilation.options.default_opset
     compilation.ir_version = unit.opsets.header.ir_version
     given = module.header.items if module.header else ()
     # `graph: none` is how a model that lacks its graph is printed.
@@ -119,6 +121,8 @@ def _checks_of_the_file(module: Module, main: tuple[Scope, Named] | None) -> lis
         return []
     from onnxc.lower import test_blocks
 
+    if combination := module.compilation.options.combination:
+        blocks = [each for each in blocks if each.title.start == combination.offset]
     return [test_blocks.lower(Scope(unit), block, main) for block in blocks]
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Function, Graph, Model, Node
 from onnxc.ir.tensors import Tensor
+from onnxc.ir.types import Type
 from onnxc.lower.bindings import Static
 from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source
@@ -28,6 +29,21 @@ class Loader(Protocol):
         """At the importer's opsets, with no functions, and no input that has a default."""
 
 
+class Axis(NamedTuple):
+    """`role` is "const", "size" or "opset"."""
+
+    name: str
+    role: str
+    values: Sequence[Static]
+
+
+class Combination(NamedTuple):
+    """One case of the test whose title starts at `offset`. Its consts are among the defines."""
+
+    offset: int
+    sizes: Mapping[str, int]
+
+
 class Options(NamedTuple):
     checks: bool = True
     loader: Loader | None = None
@@ -40,18 +56,33 @@ class Options(NamedTuple):
     models: Mapping[str, str] = {}
     keeps_references: bool = False  # external data is neither looked for nor read
     notes: Notes | None = None
+    combination: Combination | None = None  # no other test is then lowered
+    default_opset: int | None = None
 
 
-TestValue = Tensor | list[Tensor]
+class DataFile(NamedTuple):
+    """A test's value in a file, which is read only when the test runs."""
+
+    path: str
+    key: str
+    type: Type
+
+
+TestValue = Tensor | DataFile | list[Tensor | DataFile]
 
 
 class TestCase(NamedTuple):
+    """`expects` is "values", "reference" or "error". With `axes`, it stands for many cases, and
+    has no values until it is lowered for one combination."""
+
     title: str
     place: Placed
     inputs: dict[str, TestValue]
     expected: dict[str, TestValue]
     places: dict[str, Placed]
     tolerances: dict[str, float]
+    expects: str = "values"
+    axes: Sequence[Axis] = ()
 
 
 # Bytes are a model that has no graph.

@@ -55,7 +55,7 @@ def from_weight_file(
 ) -> tuple[Type, Piece]:
 
     compilation = scope.unit.compilation
-    settings = _settings(data)
+    settings = settings_of(data)
     key = settings.get("tensor", literal.name.value if literal.name else "")
     path = compilation.data_files.find(scope.unit.source.folder, settings["file"], data)
     stored = compilation.weight_files.find(path, key, data)
@@ -79,7 +79,7 @@ def from_weight_file(
     return type, raw
 
 
-def _settings(data: ast.Message) -> dict[str, str]:
+def settings_of(data: ast.Message) -> dict[str, str]:
     for field in data.items:
         if field.name.value not in _KEYS:
             message = f"a weight file has no setting {quoted(field.name.value)}"

@@ -10,10 +10,11 @@ from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, UNKNOWN, Type, merged
-from onnxc.lower import substitution, tensors
+from onnxc.lower import stored_tensors, substitution, tensors, test_matrices
+from onnxc.lower.bindings import Const
 from onnxc.lower.context import Abandoned, Compilation
 from onnxc.lower.modules import Module
-from onnxc.lower.options import Options, TestCase, TestValue
+from onnxc.lower.options import DataFile, Options, TestCase, TestValue
 from onnxc.lower.scope import Scope
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast
@@ -23,37 +24,35 @@ from onnxc.tensors.elements import BOOL, BY_NUMBER, FLOAT, INT64, STRING
 from onnxc.tensors.literals import is_integer
 
 _TOLERANCES = ("atol", "rtol")
+_EXPECTATIONS = ("reference", "error")
+_DATA_FILES = (".npy", ".npz", ".pb")
 
 
 def lower(scope: Scope, test: ast.Test, main: tuple[Scope, Named] | None) -> TestCase:
-    unit = scope.unit
-    case = TestCase(test.title.value, test.title, {}, {}, {}, {})
+    unit, combination = scope.unit, scope.unit.compilation.options.combination
+    case = TestCase(test.title.value, test.title, {}, {}, {}, {}, _expectation(scope, test))
     if main is None:
         unit.report(Problem("bad_test", test.title, "a test needs a graph in its file to run"))
         return case
-    if not test.outputs.items:
-        unit.report(
-            Problem(
-                "bad_test",
-                test.outputs,
-                "this test expects nothing",
-                help="name an output and its value",
-            )
-        )
     graph, outputs = main
     inputs = [
         (each.name, POISONED if graph.types.get(each.name) is POISONED else each.type)
         for each in graph.graph.inputs
     ]
+    expected = () if isinstance(test.outputs, ast.Name) else test.outputs.items
     if graph.frame:
-        for binding in (*test.inputs.items, *test.outputs.items):
+        for binding in (*test.inputs.items, *expected):
             graph.frame.mention(binding.name)
         graph.frame.close()
-    _bind(scope, test.inputs.items, inputs, "input", case.inputs)
-    _bind(scope, test.outputs.items, outputs, "output", case.expected)
-    case.places.update(
-        {each.name.value: each for each in (*test.inputs.items, *test.outputs.items)}
-    )
+    if combination:
+        scope.names.bindings |= {name: Const(n, n) for name, n in combination.sizes.items()}
+    elif test.matrix:
+        case = case._replace(axes=test_matrices.axes_of(scope, test.matrix, graph.graph))
+        # Only the names can be checked, since the types depend on the combination.
+        inputs, outputs = ([(name, POISONED) for name, _ in each] for each in (inputs, outputs))
+    _bind(scope, test.inputs.items, inputs, "input", case.inputs, case.expects != "error")
+    _bind(scope, expected, outputs, "output", case.expected, must_fit=False)
+    case.places.update({each.name.value: each for each in (*test.inputs.items, *expected)})
     for option in ast.items_of(test.options):
         try:
             bits = values.float_bits(_value(option, _TOLERANCES, "tolerance"), "double")
@@ -61,6 +60,19 @@ def lower(scope: Scope, test: ast.Test, main: tuple[Scope, Named] | None) -> Tes
         except Problem as problem:
             unit.report(problem)
     return case
+
+
+def _expectation(scope: Scope, test: ast.Test) -> str:
+    outputs = test.outputs
+    if not isinstance(outputs, ast.Name):
+        if not outputs.items:
+            help = "name an output and its value, or write `=> reference`"
+            scope.unit.report(Problem("bad_test", outputs, "this test expects nothing", help=help))
+        return "values"
+    if outputs.value not in _EXPECTATIONS:
+        message = "a test expects outputs in brackets, `reference` or `error`"
+        scope.unit.report(misspelt("bad_test", outputs, message, outputs.value, _EXPECTATIONS))
+    return outputs.value
 
 
 def _value(binding: ast.Attribute, known: Sequence[str], role: str) -> ast.Value:
@@ -80,6 +92,7 @@ def _bind(
     named: Named,
     role: str,
     into: dict[str, TestValue],
+    must_fit: bool,
 ) -> None:
     types = dict(named)
     for binding in bindings:
@@ -89,33 +102,55 @@ def _bind(
             if name in into:
                 raise Problem("duplicate", binding, f"{quoted(name)} is given twice")
             if types[name] is not POISONED:
-                into[name] = lower_value(
-                    scope, value, types[name], name if role == "input" else None
-                )
+                into[name] = lower_value(scope, value, types[name], name, must_fit)
         except Problem as problem:
             scope.unit.report(problem)
         except Abandoned:
             continue
 
 
-def lower_value(scope: Scope, value: values.Item, type: Type, input: str | None) -> TestValue:
-    """An input must fit its type. An expected output that does not is the test's failure."""
-    type = type.inner or UNKNOWN if type.kind == "optional" else type
+def lower_value(
+    scope: Scope, value: values.Item, type: Type, name: str, must_fit: bool
+) -> TestValue:
+    """An expected output that does not fit its type is the test's failure, and no mistake."""
+    whole, type = type, type.inner or UNKNOWN if type.kind == "optional" else type
     value = substitution.value(
         scope, value, BY_NUMBER[(type.inner or type).element].kind == "float"
     )
-    if type.kind == "seq":
-        return [_tensor(scope, item, type.inner or UNKNOWN, input) for item in values.items(value)]
-    return _tensor(scope, value, type, input)
+    if file := _data_file(scope, value, whole, name):
+        return file
+    if type.kind != "seq":
+        return _tensor(scope, value, type, name, must_fit)
+    inner = type.inner or UNKNOWN
+    return [
+        _data_file(scope, item, inner, name) or _tensor(scope, item, inner, name, must_fit)
+        for item in values.items(value)
+    ]
 
 
-def _tensor(scope: Scope, value: values.Item, type: Type, input: str | None) -> Tensor:
+def _data_file(scope: Scope, value: values.Item, type: Type, name: str) -> DataFile | None:
+    """`{file: "x.npy"}`, or the path alone where it cannot be the value itself."""
+    if isinstance(value, ast.Message):
+        settings = stored_tensors.settings_of(value)
+    elif isinstance(value, ast.String) and type.element != STRING:
+        settings = {"file": value.value}
+    else:
+        return None
+    if not settings["file"].lower().endswith(_DATA_FILES):
+        if isinstance(value, ast.String):
+            return None
+        raise Problem("bad_test", value, "a test reads only .npy, .npz and .pb files")
+    path = scope.unit.compilation.data_files.find(scope.unit.source.folder, settings["file"], value)
+    return DataFile(path, settings.get("tensor", name), type)
+
+
+def _tensor(scope: Scope, value: values.Item, type: Type, name: str, must_fit: bool) -> Tensor:
     if isinstance(value, ast.Tensor):
         tensor = tensors.lower_literal(scope, value)
     else:
         tensor = tensors.of_nested(value, type.element or _natural_element(value))
-    if input is not None and merged(type, tensor.type) is None:
-        raise _misfit(value, input, type, tensor.type)
+    if must_fit and merged(type, tensor.type) is None:
+        raise _misfit(value, name, type, tensor.type)
     return tensor
 
 
@@ -139,6 +174,6 @@ def lower_input(source: Source, type: Type, name: str) -> tuple[TestValue, list[
         return [], list(file.problems)
     unit = Module(Compilation(file, Options(), infers=True), file._replace(items=()), "").unit
     try:
-        return lower_value(Scope(unit), file.items[0], type, name), unit.problems  # type: ignore[arg-type]
+        return lower_value(Scope(unit), file.items[0], type, name, True), unit.problems  # type: ignore[arg-type]
     except Problem as problem:
         return [], [problem.found_in(source)]

@@ -16,9 +16,16 @@ from typing import Any
 import numpy
 
 from onnxc.diagnostics import counted, listed, quoted
-from onnxc.running.requests import EXTENSIONS, ONNXRUNTIME, REFERENCE, Failure, FailureKind, Request
+from onnxc.running.requests import (
+    EXTENSIONS,
+    ONNXRUNTIME,
+    OPTIMIZATIONS,
+    REFERENCE,
+    Failure,
+    FailureKind,
+    Request,
+)
 
-_LEVELS = {"basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED", "all": "ORT_ENABLE_ALL"}
 # onnx's own `BackendIsNotSupposedToImplementIt` is a `SkipTest`.
 _UNSUPPORTED_ERRORS = {"NotImplementedError", "NotImplemented", "SkipTest"}
 # Words are trusted only while a model is being prepared: later, they may be about a bug.
@@ -75,8 +82,8 @@ def _options(request: Request) -> Any:
     from onnxc.passes.evaluation import quiet_options
 
     options = quiet_options()
-    if level := _LEVELS.get(request.optimization):
-        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+    level = OPTIMIZATIONS[request.optimization]
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     for library in request.custom_ops:
         _register(options, library)
     return options

@@ -48,9 +48,13 @@ def type_of(array: numpy.ndarray[Any, Any]) -> Type:
         return tensor(0, array.shape)
 
 
-def symbols_of(graph: Graph) -> set[str]:
-    shapes = ((each.type.inner or each.type).shape or () for each in graph.inputs)
-    return {dim for shape in shapes for dim in shape if isinstance(dim, str)}
+def in_precision(value: Any, type: Type) -> Any:
+    """Floats as the floats of another model, such as its float16 twin. All else stays."""
+    if not isinstance(value, numpy.ndarray) or type.kind != "tensor":
+        return value
+    kinds = {BY_NUMBER[each.element].kind for each in (type, type_of(value))}
+    dtype = helper.tensor_dtype_to_np_dtype(type.element) if kinds == {"float"} else value.dtype
+    return value.astype(dtype, copy=False)
 
 
 def complete(
@@ -62,7 +66,7 @@ def complete(
 ) -> dict[str, Any]:
     """Raises `Problem`. Without `functions`, integers that reach a call are only 0 and 1."""
     types, feeder = input_types(graph), _Feeder(Uses(graph, functions), dims, seed)
-    symbols = symbols_of(graph)
+    symbols = graph.input_symbols()
     for name in dims.keys() - symbols:
         problem = misspelt(
             "bad_input",

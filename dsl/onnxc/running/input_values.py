@@ -16,7 +16,7 @@ from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import extension_of, read_bytes
 from onnxc.ir.types import Type
 from onnxc.lower import test_blocks
-from onnxc.lower.options import TestValue
+from onnxc.lower.options import DataFile, TestValue
 from onnxc.passes.arrays import array_of
 from onnxc.running import feeds
 from onnxc.source import Source
@@ -25,7 +25,9 @@ _FILES = (".npy", ".npz", ".pb")
 
 
 def decoded(value: TestValue) -> Any:
-    return list(map(array_of, value)) if isinstance(value, list) else array_of(value)
+    if isinstance(value, DataFile):
+        return _one_of(_read_file(value.path, value.type), value.key, value.path)
+    return list(map(decoded, value)) if isinstance(value, list) else array_of(value)
 
 
 def read_all(loaded: Loaded, arguments: Sequence[str]) -> dict[str, Any]:

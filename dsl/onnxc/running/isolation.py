@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import Empty, LifoQueue, SimpleQueue
 from threading import Lock, Thread
 from typing import IO, Any
 
@@ -90,6 +90,30 @@ class Worker:
             kill(process)
             with suppress(OSError):
                 process.stdin.close()
+
+
+class Workers:
+    """Serves several threads at once. A process starts only when all the others are busy."""
+
+    def __init__(self, count: int, seconds: float | None) -> None:
+        self._all = [Worker(seconds) for _ in range(count)]
+        self._idle: LifoQueue[Worker] = LifoQueue()
+        for worker in self._all:
+            self._idle.put(worker)
+
+    def __enter__(self) -> Workers:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for worker in self._all:
+            worker.close()
+
+    def __call__(self, request: Request) -> list[Any]:
+        worker = self._idle.get()
+        try:
+            return worker(request)
+        finally:
+            self._idle.put(worker)
 
 
 def kill(process: subprocess.Popen[bytes]) -> None:

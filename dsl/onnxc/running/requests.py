@@ -7,6 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 ONNXRUNTIME, REFERENCE, BOTH = "onnxruntime", "reference", "both"
 EXTENSIONS = "onnxruntime_extensions"
+# onnxruntime's levels, by the names that users give.
+OPTIMIZATIONS = {
+    "none": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
+}
 
 # "unloaded" is a custom operator with no library, and "setup" a backend that cannot be started.
 FailureKind = Literal["error", "unsupported", "unloaded", "crash", "hang", "setup"]

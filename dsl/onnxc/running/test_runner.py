@@ -1,18 +1,38 @@
-"""Runs the `test` blocks of a source."""
+"""Runs one case of a `test` block, and judges it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from onnxc import limits
 from onnxc.diagnostics import Label, Problem, Refusal, listed, quoted, refuse_errors
-from onnxc.driver.loaded import Loaded
-from onnxc.lower.options import TestCase
-from onnxc.running import arrays, feeds, runs
+from onnxc.running import arrays, backends, cases, feeds, runs
+from onnxc.running.backends import RunFailure
+from onnxc.running.cases import Case
 from onnxc.running.input_values import decoded
+from onnxc.running.requests import BOTH, ONNXRUNTIME, REFERENCE, RunSettings, title_of
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
+
+
+class Verdict(NamedTuple):
+    """`status` is "passed", "failed", "unsupported" or "skipped". `problems` say why."""
+
+    status: str
+    problems: Sequence[Problem] = ()
+    trial: Trial | None = None
+
+    @property
+    def reason(self) -> str:
+        first = self.problems[0]
+        return f"{first.message}; {first.help}" if first.help else first.message
+
+    def strictly(self) -> Verdict:
+        return self if self.status == "passed" else self._replace(status="failed")
 
 
 def blocks_in(source: Source) -> list[ast.Test]:
@@ -23,30 +43,97 @@ def blocks_in(source: Source) -> list[ast.Test]:
     return [item for item in file.items if isinstance(item, ast.Test)]
 
 
-def failures(loaded: Loaded, case: TestCase, how: runs.RunSettings) -> Sequence[Problem]:
-    """Empty if the test passes."""
-    source, title = loaded.origin, f'test "{case.title}"'
-    assert isinstance(source, Source)
-    required = feeds.required_inputs(loaded.model.graph)
-    if missing := [quoted(name) for name in required if name not in case.inputs]:
-        message = f"{title} gives no value for {listed(missing)}"
-        return [Problem("bad_test", case.place, message, source=source)]
-    inputs = {name: decoded(value) for name, value in case.inputs.items()}
+def judge(case: Case, how: RunSettings) -> Verdict:
+    """Raises `RunFailure` only if the backend cannot be started at all."""
+    trial, status = None, "failed"
     try:
-        outputs = runs.run(loaded, inputs, how)
+        trial = Trial(case, how)
+        return trial.verdict()
     except Refusal as refused:
-        return [_in_test(problem, case, source) for problem in refused.problems]
-    found = []
-    for name, value in case.expected.items():
-        if text := arrays.mismatch(outputs[name], decoded(value), case.tolerances):
-            message = f"{title} fails: {name} {text}"
-            labels = [Label(case.places[name], "expected here")]
-            found.append(Problem("test_failed", case.place, message, labels=labels, source=source))
-    return found
+        if isinstance(refused, RunFailure):
+            if refused.kind == "setup":
+                raise
+            status = {"unsupported": "unsupported", "unloaded": "skipped"}.get(refused.kind, status)
+        errors = [_in_test(each, case) for each in refused.problems if each.is_error]
+        return Verdict(status, errors, trial)
 
 
-def _in_test(problem: Problem, case: TestCase, source: Source) -> Problem:
-    if problem.source is source:
-        problem.labels.append(Label(case.place, "in this test"))
-        return problem
-    return Problem(problem.code, case.place, problem.message, help=problem.help, source=source)
+class Trial:
+    """A case with its model and its data. Raises `Refusal` if those cannot be had."""
+
+    def __init__(self, case: Case, how: RunSettings) -> None:
+        self._case = case
+        self.loaded, self.test = cases.compiled(case)
+        self.how = how._replace(dims=case.chosen("size"))
+        self.inputs = self._inputs()
+        self.stated = {name: decoded(value) for name, value in self.test.expected.items()}
+        self.values: dict[str, Any] = {}
+
+    def _inputs(self) -> dict[str, Any]:
+        graph, test = self.loaded.model.graph, self.test
+        missing = [quoted(name) for name in feeds.required_inputs(graph) if name not in test.inputs]
+        if missing and test.expects == "values":
+            raise Refusal([self._problem("bad_test", f" gives no value for {listed(missing)}")])
+        given = {name: decoded(value) for name, value in test.inputs.items()}
+        if test.expects == "error":  # an input that does not fit may be the point
+            with suppress(Refusal):
+                return runs.all_inputs(self.loaded, given, self.how)
+            return runs.all_inputs(self.loaded, {}, self.how) | given
+        return runs.all_inputs(self.loaded, given, self.how)
+
+    def verdict(self) -> Verdict:
+        if self.test.expects == "error":
+            return self._refused()
+        if self.test.expects == "values":
+            self.values = runs.values_of(self.loaded, self.inputs, self.how, False)
+            return self._held_to(self.stated)
+        wanted = runs.with_outputs(self.loaded, runs.random_values(self.loaded.model))
+        self.values = backends.compute(self.loaded, self.inputs, wanted, self.how)
+        try:
+            return self._held_to(self.reference)
+        except RunFailure as failure:  # which is no fault of the backend's
+            return Verdict("skipped", [_in_test(failure.problems[0], self._case)], self)
+
+    @cached_property
+    def reference(self) -> dict[str, Any]:
+        return runs.reference_outputs(self.loaded, self.inputs, self.values, self.how)
+
+    def _refused(self) -> Verdict:
+        wanted = runs.with_outputs(self.loaded, [])
+        tried = [ONNXRUNTIME, REFERENCE] if self.how.backend == BOTH else [self.how.backend]
+        for backend in tried:
+            try:
+                backends.compute(
+                    self.loaded, self.inputs, wanted, self.how._replace(backend=backend)
+                )
+            except RunFailure as failure:
+                if failure.kind != "error":
+                    raise
+            else:
+                words = f" fails: it expects an error, but {title_of(backend)} runs the model"
+                return Verdict("failed", [self._problem("test_failed", words)], self)
+        return Verdict("passed", trial=self)
+
+    def _held_to(self, expected: Mapping[str, Any]) -> Verdict:
+        problems = []
+        for name, value in expected.items():
+            if text := arrays.mismatch(self.values[name], value, self.test.tolerances):
+                problems.append(problem := self._problem("test_failed", f" fails: {name} {text}"))
+                if name in self.stated:
+                    problem.labels.append(Label(self.test.places[name], "expected here"))
+                else:
+                    problem.help = "the expected values are the reference evaluator's"
+        return Verdict("failed" if problems else "passed", problems, self)
+
+    def _problem(self, code: str, words: str) -> Problem:
+        case = self._case
+        return Problem(code, case.block.place, f'test "{case.title}"{words}', source=case.source)
+
+
+def _in_test(problem: Problem, case: Case) -> Problem:
+    place, source = case.block.place, case.source
+    if problem.source is not source:
+        return Problem(problem.code, place, problem.message, help=problem.help, source=source)
+    if problem.place.start != place.start:
+        problem.labels.append(Label(place, "in this test"))
+    return problem

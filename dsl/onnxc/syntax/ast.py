@@ -396,13 +396,25 @@ class Extern(NamedTuple):
     annotation: Message | None
 
 
+class Axis(NamedTuple):
+    """`name in values`, in a test's matrix."""
+
+    start: int
+    end: int
+    name: Name
+    values: Expression
+
+
 class Test(NamedTuple):
+    """In place of outputs, it may have the word `reference` or `error`."""
+
     start: int
     end: int
     title: String
     options: Items[Attribute] | None
+    matrix: Items[Axis] | None
     inputs: Items[Attribute]
-    outputs: Items[Attribute]
+    outputs: Items[Attribute] | Name
 
 
 class File(NamedTuple):

@@ -24,6 +24,7 @@ _make = tuple.__new__
 const = ast.Const
 extern = ast.Extern
 test = ast.Test
+axis = ast.Axis
 graph = ast.Graph
 declare = ast.Declaration
 target = ast.Target
@@ -205,6 +206,17 @@ def operator(
     for part in parts[:-1]:
         domain = f"{domain}.{part.value}" if domain else part.value
     return ast.Operator(start, end, text, domain, parts[-1].value, overload and overload.value)
+
+
+def test_with_options_last(
+    start: int, end: int, title: ast.String, matrix: Any, options: Any, inputs: Any, outputs: Any
+) -> ast.Test:
+    return ast.Test(start, end, title, options, matrix, inputs, outputs)
+
+
+def range_call(start: int, end: int, word: str, arguments: ast.Items[ast.Argument]) -> ast.Call:
+    operator = ast.Operator(start, start + len(word), word, "", word)
+    return ast.Call(start, end, operator, None, arguments)
 
 
 def chain(

@@ -35,7 +35,7 @@ CONTROL_WORDS = {
     "while": "_WHILE",
     "yield": "_YIELD",
 }
-_TERMINAL_OF = KEYWORDS | CONTROL_WORDS
+_TERMINAL_OF = KEYWORDS | CONTROL_WORDS | {"range": "RANGE"}
 
 # The terminals that are a second meaning of some punctuation, or begin as it does.
 MARKS = {

@@ -134,10 +134,16 @@ class _Printer:
         return self._statement(item)
 
     def _test(self, test: ast.Test) -> Parts:
-        options = self._attributes(test.options)
-        inputs = self._group("()", test.inputs, test.inputs.items, self._attribute)
-        outputs = self._group("()", test.outputs, test.outputs.items, self._attribute)
-        return [f"test {test.title.text}", *options, " ", inputs, Break(INDENT), "=> ", outputs]
+        parts: Parts = [f"test {test.title.text}", *self._attributes(test.options)]
+        for index, axis in enumerate(ast.items_of(test.matrix)):
+            parts += [", " if index else " for ", f"{axis.name.text} in "]
+            parts += self._expression(axis.values)
+        parts += [" ", self._group("()", test.inputs, test.inputs.items, self._attribute)]
+        outputs = test.outputs
+        if isinstance(outputs, ast.Name):
+            return [*parts, Break(INDENT), f"=> {outputs.text}"]
+        expected = self._group("()", outputs, outputs.items, self._attribute)
+        return [*parts, Break(INDENT), "=> ", expected]
 
     def _signature(self, owner: ast.Graph | ast.Extern) -> Parts:
         parts = self._attributes(owner.attributes)
