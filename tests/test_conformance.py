@@ -52,8 +52,14 @@ def test_backends_by_module_and_as_objects(onnxc_cli):
     shutil.copy(TOYS, "mine.py")
     write("m.onnxtxt", "g (float[2] x, float k = {2}) => (y) { y = x * k }")
     given = "--input", "x=[1, 2]", "--input", "k=3"
-    assert onnxc_cli("run", "m.onnxtxt", *given, "--backend", "mine").out == "y: float[2] = [3.0, 6.0]\n"
-    assert onnxc.run("m.onnxtxt", {"x": [1, 2]}, backend=onnxruntime.backend)["y"].tolist() == [2, 4]
+    assert (
+        onnxc_cli("run", "m.onnxtxt", *given, "--backend", "mine").out
+        == "y: float[2] = [3.0, 6.0]\n"
+    )
+    assert onnxc.run("m.onnxtxt", {"x": [1, 2]}, backend=onnxruntime.backend)["y"].tolist() == [
+        2,
+        4,
+    ]
     for name, words in (("absent", "No module named"), ("json", "has no `prepare`")):
         with pytest.raises(onnxc.CompileError, match=words):
             onnxc.run("m.onnxtxt", backend=name)
@@ -117,10 +123,16 @@ def test_onnx_loads_and_runs_what_is_exported(onnxc_cli, tmp_path):
     cases = {each.name: each for each in load_model_tests(str(tmp_path / "data"), "simple")}
     assert (len(cases), cases["test_m_stated"].rtol) == (5, 1e-4)
     model = onnx.load(f"{cases['test_m_all_T_int32_opset_13'].model_dir}/model.onnx")
-    assert (model.opset_import[0].version, model.graph.input[0].type.tensor_type.elem_type) == (13, 6)
+    assert (model.opset_import[0].version, model.graph.input[0].type.tensor_type.elem_type) == (
+        13,
+        6,
+    )
     for case in cases.values():
         data = f"{case.model_dir}/test_data_set_0"
-        x, y = (onnx.numpy_helper.to_array(onnx.load_tensor(f"{data}/{each}_0.pb")) for each in ("input", "output"))
+        x, y = (
+            onnx.numpy_helper.to_array(onnx.load_tensor(f"{data}/{each}_0.pb"))
+            for each in ("input", "output")
+        )
         with open(f"{data}/output_1.pb", "rb") as file:
             s = onnx.numpy_helper.to_list(onnx.SequenceProto.FromString(file.read()))
         results = onnxruntime.backend.prepare(onnx.load(f"{case.model_dir}/model.onnx")).run([x])
@@ -128,7 +140,9 @@ def test_onnx_loads_and_runs_what_is_exported(onnxc_cli, tmp_path):
 
 
 def test_each_case_is_a_pytest_item(pytester):
-    write("m.onnxtxt", NEGATE + 'test "t" for T in [float, int32, double], N in [2] () => reference')
+    write(
+        "m.onnxtxt", NEGATE + 'test "t" for T in [float, int32, double], N in [2] () => reference'
+    )
     result = pytester.runpytest("-v", f"--onnxc-backend={TOYS}:Moody", "-p", "no:asyncio")
     result.assert_outcomes(passed=1, skipped=1, failed=1)
     assert "m.onnxtxt::t [T=double, N=2] FAILED" in result.stdout.str()
@@ -136,7 +150,9 @@ def test_each_case_is_a_pytest_item(pytester):
 
 @pytest.mark.parametrize("element", ["int8", "uint8", "int32", "int64", "uint64"])
 def test_random_integers_span_their_type(element):
-    y = onnxc.run(f"g ({element}[200] x) => (y) {{ y = F(x) }}\ndef F (a) => (b) {{ b = Identity(a) }}")["y"]
+    y = onnxc.run(
+        f"g ({element}[200] x) => (y) {{ y = F(x) }}\ndef F (a) => (b) {{ b = Identity(a) }}"
+    )["y"]
     assert (y.min(), y.max()) == (np.iinfo(element).min, np.iinfo(element).max)
     assert len(np.unique(y)) > 80
 
@@ -149,7 +165,11 @@ def test_random_integers_span_their_type(element):
         ("Gather(t, i + 1)", 0, 1),
         ("i / i", 1, 9),
         ("Tile(t, Cast <to = 7> (i[:1]))", 1, 4),
-        ("If <then_branch = a () => (u) { u = t[i] }, else_branch = b () => (v) { v = t[i] }> (true)", 0, 6),
+        (
+            "If <then_branch = a () => (u) { u = t[i] }, else_branch = b () => (v) { v = t[i] }> (true)",
+            0,
+            6,
+        ),
     ],
 )
 def test_random_indices_sizes_and_divisors_are_safe(body, low, high):

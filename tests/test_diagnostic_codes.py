@@ -14,7 +14,7 @@ from support import ROOT, write
 # What these show depends on the machine's random numbers or on onnxruntime's wording.
 VARYING = {
     "runtime_opset": r"(?<=opsets 7 to )\d+",
-    "backends_differ": r"(?<=elements: ).*",
+    "backends_differ": r"(?<=element: ).*",
     "run": r"(?<=`Y`: ).*",
 }
 

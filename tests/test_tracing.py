@@ -55,7 +55,9 @@ def test_every_value_by_name():
 def test_optimisations_and_providers_are_offered(onnxc_cli):
     write("m.onnxtxt", RELU)
     given = "run", "m.onnxtxt", "--input", "A=[-1, 2]"
-    assert onnxc_cli(*given, "--ort-optimize", "all", "--provider", "cpu").out.endswith("[0.0, 2.0]\n")
+    assert onnxc_cli(*given, "--ort-optimize", "all", "--provider", "cpu").out.endswith(
+        "[0.0, 2.0]\n"
+    )
     assert "CPUExecutionProvider" in onnxc_cli(*given, "--provider", "Abacus").err
     assert onnxc_cli(*given, "--provider", "cpu", "--backend", "reference").status == 2
 
