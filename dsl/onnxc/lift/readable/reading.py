@@ -1,0 +1,168 @@
+"""The IR as a dataflow, in which each constant is a literal or a weight."""
+
+from __future__ import annotations
+
+import struct
+from collections import ChainMap, Counter
+from collections.abc import MutableMapping
+from itertools import count
+
+from onnxc.ir.graph import Graph, Model, Node, canonical_domain
+from onnxc.ir.tensors import Tensor
+from onnxc.ir.types import UNKNOWN
+from onnxc.lift.readable import hints
+from onnxc.lift.readable.flow import Body, Literal, Step, Value, Weight
+from onnxc.operators import registry
+from onnxc.tensors.elements import BY_NUMBER, FLOAT, INT64
+from onnxc.tensors.storage import element_count
+from onnxc.tensors.weight_files import SAFETENSORS_TYPES
+from onnxc.wire.encode import joined
+
+_LONGEST_LITERAL = 16
+# PyTorch stores equal parameters once, and gives each of them an Identity. Up to this size, each
+# gets its own place in the tree again.
+_MOST_COPIED_BYTES = 1 << 16
+_CONSTANT_KINDS = {"int": (INT64, "q"), "float": (FLOAT, "f")}
+_Scope = MutableMapping[str, Value]
+
+
+class Unprintable(Exception):
+    """The model has a part for which only the lossless form will do."""
+
+
+def read(model: Model) -> Body:
+    return _Reader(model).body(model.graph, ChainMap())
+
+
+class _Reader:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._positions = count()
+        self._functions = {each.key for each in model.functions}
+        graphs = list(model.graph.all_graphs())
+        tensors = [each for graph in graphs for each in graph.initializers]
+        self._is_trained = any(element_count(each.dims) > _LONGEST_LITERAL for each in tensors)
+        self._scalars = Counter(map(_scalar_bytes, tensors))
+        self._stand_ins = _stand_ins(model.graph)
+
+    def body(self, graph: Graph, outer: ChainMap[str, Value]) -> Body:
+        body, scope = Body(graph), outer.new_child()
+        # Before IR version 4 every initializer is listed as an input, though none can be fed.
+        stored = {each.name for each in graph.initializers}
+        is_old = (self._model.ir_version or 0) < 4
+        for each in graph.inputs:
+            if not (is_old and each.name in stored):
+                scope[each.name] = Value(each.name, graph.types.get(each.name, each.type))
+                body.inputs.append(scope[each.name])
+        for tensor in graph.initializers:
+            name = tensor.name or ""
+            constant = None if name in scope.maps[0] else self._initializer(name, tensor)
+            scope[name] = constant or scope.maps[0].get(name) or Value(name, tensor.type)
+            if constant is None:
+                body.declared[scope[name]] = tensor
+        outputs = set(graph.output_names)
+        for node in graph.nodes:
+            if constant := _constant_of(node, scope, outputs):
+                scope[node.outputs[0]] = constant
+            else:
+                body.steps.append(self._step(node, body, scope))
+        body.results = [_find(scope, name) for name in graph.output_names]
+        return body
+
+    def _initializer(self, name: str, tensor: Tensor) -> Value | None:
+        if not _is_storable(tensor):
+            return None
+        is_learnt = name in self._stand_ins or (self._is_trained and self._looks_learnt(tensor))
+        is_short = _is_short(tensor, most_floats=1)
+        return Literal(tensor) if is_short and not is_learnt else Weight(name, tensor)
+
+    def _looks_learnt(self, tensor: Tensor) -> bool:
+        """As a quantized tensor's scale and zero point do, unlike an epsilon or a shape."""
+        element = BY_NUMBER[tensor.element]
+        if element.kind != "float":
+            return element.bits == 8 and element.kind != "bool"
+        raw = _scalar_bytes(tensor)
+        if tensor.element != FLOAT or not raw or self._scalars[raw] > 1:
+            return False
+        rounded = float(f"{struct.unpack('<f', raw)[0]:.3g}")
+        return abs(rounded) < 1e30 and struct.pack("<f", rounded) != raw
+
+    def _step(self, node: Node, body: Body, scope: ChainMap[str, Value]) -> Step:
+        op, types = node.op, body.graph.types
+        step = Step(op, body, hints.module_of(node), next(self._positions))
+        domain = canonical_domain(op.domain)
+        if op.key not in self._functions and domain in self._model.opsets:
+            step.signature = registry.find(domain, op.name, self._model.opsets[domain])
+        step.operands = [_find(scope, name) if name else None for name in node.inputs]
+        for attribute in op.attributes:
+            if attribute.kind == "graphs" and attribute.graphs:
+                raise Unprintable
+            if attribute.graphs:
+                step.blocks[attribute.name] = self.body(attribute.value, scope)
+        step.outputs = [
+            Value(name, types.get(name, UNKNOWN), step) if name else None for name in node.outputs
+        ]
+        scope.update({each.name: each for each in step.outputs if each})
+        return step
+
+
+def _find(scope: _Scope, name: str) -> Value:
+    if name not in scope:
+        raise Unprintable
+    return scope[name]
+
+
+def _stand_ins(graph: Graph) -> set[str]:
+    """The shapes from which a model that was stripped of its weights makes them up."""
+    makers = [each for each in graph.nodes if each.op.standard_name == "ConstantOfShape"]
+    layers = [each for each in graph.nodes if each.op.standard_name in ("Conv", "Gemm")]
+    kernels = {name for each in layers for name in each.inputs[1:2]}
+    is_stripped = any(each.first_output in kernels for each in makers)
+    return {name for each in makers for name in each.inputs} if is_stripped else set()
+
+
+def _scalar_bytes(tensor: Tensor) -> bytes:
+    return joined(tensor.raw) if tensor.raw and element_count(tensor.dims) == 1 else b""
+
+
+def _is_storable(tensor: Tensor) -> bool:
+    element = BY_NUMBER.get(tensor.element)
+    is_at_hand = tensor.raw is not None and not tensor.is_sparse
+    return is_at_hand and element is not None and element.name in SAFETENSORS_TYPES
+
+
+def _is_short(tensor: Tensor, most_floats: int) -> bool:
+    is_float = BY_NUMBER[tensor.element].kind == "float"
+    return element_count(tensor.dims) <= (most_floats if is_float else _LONGEST_LITERAL)
+
+
+def _constant_of(node: Node, scope: _Scope, outputs: set[str]) -> Value | None:
+    name = node.op.standard_name
+    if len(node.outputs) != 1:
+        return None
+    if name == "Identity" and len(node.inputs) == 1 and node.outputs[0] not in outputs:
+        source = scope.get(node.inputs[0])
+        if isinstance(source, Weight) and source.tensor.byte_count <= _MOST_COPIED_BYTES:
+            return Weight(node.outputs[0], source.tensor)
+        return source if isinstance(source, (Weight, Literal)) else None
+    tensor = _tensor_of(node) if name == "Constant" else None
+    if tensor is None or not _is_storable(tensor):
+        return None
+    is_short = _is_short(tensor, most_floats=_LONGEST_LITERAL // 2)
+    return Literal(tensor) if is_short else Weight(node.outputs[0], tensor)
+
+
+def _tensor_of(constant: Node) -> Tensor | None:
+    if len(constant.op.attributes) != 1:
+        return None
+    _, kind, value, *_ = constant.op.attributes[0]
+    if isinstance(value, Tensor):
+        return value
+    if value is None or kind.removesuffix("s") not in _CONSTANT_KINDS:
+        return None
+    element, code = _CONSTANT_KINDS[kind.removesuffix("s")]
+    numbers = value if kind.endswith("s") else (value,)
+    if any(each != each for each in numbers):  # a float has lost the NaN's bits
+        return None
+    dims = (len(numbers),) if kind.endswith("s") else ()
+    return Tensor(element, dims, [struct.pack(f"<{len(numbers)}{code}", *numbers)])
