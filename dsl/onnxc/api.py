@@ -159,8 +159,12 @@ def check(
     return list(map(diagnostic_of, in_callers_file(origin, problems)))
 
 
-def to_text(proto: AnyModel | onnx.GraphProto | onnx.FunctionProto | onnx.NodeProto) -> str:
-    """Lossless text, with every tensor that the proto holds written out."""
+def to_text(
+    proto: AnyModel | onnx.GraphProto | onnx.FunctionProto | onnx.NodeProto,
+    *,
+    readable: bool = False,
+) -> str:
+    """Text with every tensor written out: lossless, or for a model as a person would write it."""
     from onnxc.driver import printing
     from onnxc.lift.context import Lifting
 
@@ -169,9 +173,21 @@ def to_text(proto: AnyModel | onnx.GraphProto | onnx.FunctionProto | onnx.NodePr
     if type(proto) not in _PRINTABLE:
         raise TypeError(f"expected a model, graph, function or node, not {type(proto).__name__}")
     binary = reading.Binary(serialized(proto))
+    if readable:
+        if type(proto) is not onnx.ModelProto:
+            raise TypeError(f"only a model has a readable form, not a {type(proto).__name__}")
+        return _readable_text(binary)
     text, problems = guarded(
         None, lambda: printing.to_text(binary, Lifting(), _PRINTABLE[type(proto)])
     )
+    warn(None, problems)
+    return text
+
+
+def _readable_text(binary: Binary) -> str:
+    from onnxc.export.readable import self_contained
+
+    text, problems = guarded(None, lambda: self_contained(binary))
     warn(None, problems)
     return text
 

@@ -121,6 +121,7 @@ def _convert(parser: ArgumentParser) -> None:
         help="keep large tensors in a file beside the output",
     )
     add("--depfile", metavar="F", help="write a rule for make or ninja")
+    add("--readable", action="store_true", help="print source as a person would write it")
     add("--plain", action="store_true", help="print only what onnx.parser reads")
     add("--types", action="store_true", help="print or store each value's inferred type")
     add("--style", choices=("helper", "light", "builder"), help="of a .py output (default: helper)")

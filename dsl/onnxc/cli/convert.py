@@ -28,6 +28,7 @@ def execute(arguments: Namespace) -> int:
         shows_types=arguments.types and kind == converting.TEXT,
         style=arguments.style or "helper",
         depfile=arguments.depfile,
+        is_readable=arguments.readable,
     )
     product = converting.convert(origin, request, settings_of(arguments))
     output.show(product.warnings)

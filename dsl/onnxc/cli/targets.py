@@ -20,7 +20,8 @@ def refuse_unknown(arguments: Namespace) -> None:
 
 def choose(arguments: Namespace, from_text: bool) -> str:
     """Fills in the output if it is left out, and gives the extension of its kind."""
-    usual = BINARY if from_text and not (arguments.plain or arguments.types) else TEXT
+    asks_for_text = arguments.plain or arguments.types or arguments.readable
+    usual = BINARY if from_text and not asks_for_text else TEXT
     if arguments.output is None and usual == BINARY and arguments.input != STANDARD_STREAM:
         arguments.output = os.path.splitext(arguments.input)[0] + BINARY
     arguments.output = arguments.output or STANDARD_STREAM
@@ -37,6 +38,10 @@ def _mistakes(arguments: Namespace, kind: str, from_text: bool) -> Iterator[str]
         yield "--types is for text or binary output"
     if arguments.plain and arguments.types:
         yield "onnx.parser cannot read --types, so it does not go with --plain"
+    if arguments.readable and kind != TEXT:
+        yield "--readable is for text output"
+    if arguments.readable and (arguments.plain or arguments.types):
+        yield "--readable does not go with --plain or --types"
     if arguments.style and kind != PYTHON:
         yield "--style is for .py output"
     if arguments.output == STANDARD_STREAM:

@@ -109,5 +109,21 @@ def side_file_name(output: str, still_needed: Iterable[str] = ()) -> str:
     return os.path.basename(path)
 
 
+def weight_file_name(output: str) -> str:
+    """`m.safetensors` for `m.onnxtxt`."""
+    return f"{os.path.splitext(os.path.basename(_followed(output)))[0]}.safetensors"
+
+
+def weight_file_path(output: str) -> str:
+    """A model is often published beside a checkpoint of that very name, which must survive."""
+    from onnxc.tensors.weight_files import is_ours
+
+    path = side_file_path(output, weight_file_name(output))
+    if os.path.isfile(path) and not is_ours(path):
+        message = "onnxc did not write this file, so it is not overwritten"
+        raise refusal("io", path, message, "give the output another name, or remove the file")
+    return path
+
+
 def _followed(path: str) -> str:
     return os.path.realpath(path) if os.path.islink(path) else path

@@ -37,6 +37,7 @@ class Request(NamedTuple):
     shows_types: bool = False
     style: str = "helper"
     depfile: str | None = None
+    is_readable: bool = False
 
 
 class Product(NamedTuple):
@@ -44,6 +45,7 @@ class Product(NamedTuple):
     side_file: SideFile | None
     warnings: Sequence[Problem]
     files_used: Sequence[str]
+    weights: Sequence[Piece] = ()  # the safetensors file of a readable text
 
 
 def kind_of(path: str) -> str:
@@ -52,7 +54,7 @@ def kind_of(path: str) -> str:
 
 
 def convert(origin: Source | Binary, request: Request, settings: Settings) -> Product:
-    is_direct = not (request.transforms or request.shows_types)
+    is_direct = not (request.transforms or request.shows_types or request.is_readable)
     with limits.room_to_work:
         if is_direct and request.kind == BINARY and isinstance(origin, Source):
             product = _compiled(origin, request, settings)
@@ -127,10 +129,29 @@ def _through_the_ir(origin: Source | Binary, request: Request, settings: Setting
     from onnxc.driver import compiling, transforming
 
     is_shown = request.kind == TEXT and request.output == STANDARD_STREAM and not request.transforms
-    loaded = compiling.load(origin, settings, needs_data=not (is_shown or request.kind in PICTURES))
+    needs_data = request.is_readable or not (is_shown or request.kind in PICTURES)
+    loaded = compiling.load(origin, settings, needs_data=needs_data)
     transforming.transform(loaded, request.transforms)
-    product = _written(loaded, request)
+    product = _readable(loaded, request) if request.is_readable else _written(loaded, request)
     return product._replace(warnings=[*loaded.warnings, *product.warnings], files_used=loaded.files)
+
+
+def _readable(loaded: Loaded, request: Request) -> Product:
+    from onnxc.export import readable
+
+    is_stream = request.output == STANDARD_STREAM
+    # What is only shown names a file that is not written, unless its tensors are all short.
+    name = writing.weight_file_name(request.input if is_stream else request.output)
+    try:
+        printed = readable.to_text(
+            loaded,
+            None if is_stream and not readable.has_large_weights(loaded.model) else name,
+            lambda: None if is_stream else _side_file(request, loaded.files),
+        )
+    except readable.NotReadable as reason:
+        product = _written(loaded, request)
+        return product._replace(warnings=[reason.warning(loaded.name), *product.warnings])
+    return Product([printed.text.encode()], printed.side_file, (), (), printed.weights)
 
 
 def _written(loaded: Loaded, request: Request) -> Product:
@@ -170,6 +191,8 @@ def write(product: Product, request: Request) -> None:
     files: list[tuple[str, Sequence[Piece]]] = []
     if side_file and side_file.pieces:
         files.append((writing.side_file_path(path, side_file.name), side_file.pieces))
+    if product.weights:
+        files.append((writing.weight_file_path(path), product.weights))
     files.append((path, product.pieces))
     sources = [each for each in (request.input, *product.files_used) if each != STANDARD_STREAM]
     if request.depfile:

@@ -12,9 +12,12 @@ from tempfile import TemporaryDirectory
 
 from onnxc import limits
 from onnxc.diagnostics import Problem, Refusal, file_warning
-from onnxc.driver import compiling
+from onnxc.driver import compiling, printing
 from onnxc.driver.loaded import Loaded
+from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
+from onnxc.ir.graph import Model
+from onnxc.ir.tensors import Tensor
 from onnxc.lift.context import Lifting
 from onnxc.lift.readable.file import Liberties, Readable, lift
 from onnxc.lift.readable.reading import Unprintable
@@ -47,7 +50,7 @@ class Printed(NamedTuple):
 class NotReadable(Exception):
     def warning(self, file: str) -> Problem:
         message = f"the model is printed in the lossless form, since {self}"
-        return file_warning("not_readable", file, message, "`onnxc check` shows what is wrong")
+        return file_warning("not_readable", file, message)
 
 
 def to_text(
@@ -71,6 +74,22 @@ def to_text(
             graph.value_infos = infos
 
 
+def self_contained(binary: Binary, settings: Settings = Settings()) -> tuple[str, list[Problem]]:
+    """A text that needs no other file, and a warning if it had to be the lossless one."""
+    try:
+        return to_text(compiling.load(binary, settings)).text, []
+    except NotReadable as reason:
+        text, warnings = printing.to_text(binary, Lifting())
+        return text, [reason.warning(binary.name), *warnings]
+
+
+def has_large_weights(model: Model) -> bool:
+    sizes = [each.byte_count for graph in model.graph.all_graphs() for each in graph.initializers]
+    constants = (node.op.get("value") for node in model.graph.all_nodes())
+    sizes += [each.byte_count for each in constants if isinstance(each, Tensor)]
+    return max(sizes, default=0) > limits.INLINE_TENSOR_BYTES
+
+
 def _first_that_compiles(
     loaded: Loaded, weight_file: str | None, new_side_file: Callable[[], SideFile | None]
 ) -> Printed:
@@ -81,8 +100,8 @@ def _first_that_compiles(
         lifting = Lifting(side_file=new_side_file())
         try:
             readable = lift(loaded.model, lifting, liberties._replace(tree=bool(weight_file)))
-        except Unprintable:
-            raise NotReadable("it has a list of graphs, or a value that nothing gives") from None
+        except Unprintable as reason:
+            raise NotReadable(reason) from None
         pieces = _weight_file(readable)
         text = print_file(readable.file(weight_file or "", pieces and digest_of(pieces) or None))
         trial = print_file(readable.file("trial.safetensors", None)) if pieces else text
@@ -95,7 +114,9 @@ def _first_that_compiles(
 def _weight_file(readable: Readable) -> list[Piece]:
     # The widest elements go first, so that every tensor is aligned.
     tensors = sorted(readable.weights.items(), key=lambda each: -BY_NUMBER[each[1].element].bits)
-    entries = [(key, BY_NUMBER[each.element].name, each.dims, each.byte_count) for key, each in tensors]
+    entries = [
+        (key, BY_NUMBER[each.element].name, each.dims, each.byte_count) for key, each in tensors
+    ]
     data = [piece for _, tensor in tensors for piece in tensor.raw or ()]
     return [safetensors_header(entries), *data] if tensors else []
 

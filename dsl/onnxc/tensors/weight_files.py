@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, TypeVar
 
 from onnxc import limits
@@ -29,6 +29,9 @@ _SAFETENSORS_ELEMENTS = {
     **{"F4": "float4e2m1", "F6_E2M3": "float6e2m3", "F6_E3M2": "float6e3m2"},
     "C64": "complex64",
 }
+SAFETENSORS_TYPES = {element: word for word, element in _SAFETENSORS_ELEMENTS.items()}
+# It tells the files that may be written again from those that are someone's only copy.
+_OUR_METADATA = {"producer": "onnxc"}
 _NUMPY_ELEMENTS = {"float32": "float", "float64": "double"}
 
 
@@ -113,6 +116,29 @@ def _safetensors_header(path: str) -> tuple[int, dict[str, Any]]:
         if length > min(_LONGEST_HEADER, os.path.getsize(path) - 8):
             raise ValueError("it is truncated, or not a safetensors file")
         return 8 + length, json.loads(file.read(length))
+
+
+def safetensors_header(tensors: Iterable[tuple[str, str, Sequence[int], int]]) -> bytes:
+    """What goes before the data of tensors with these keys, elements, shapes and byte counts."""
+    import json
+
+    header: dict[str, Any] = {"__metadata__": _OUR_METADATA}
+    end = 0
+    for key, element, shape, size in tensors:
+        offsets = [end, end + size]
+        header[key] = {"dtype": SAFETENSORS_TYPES[element], "shape": shape, "data_offsets": offsets}
+        end += size
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text
+
+
+def is_ours(path: str) -> bool:
+    """Whether a file starts as `safetensors_header` starts one."""
+    try:
+        return bool(_safetensors_header(path)[1]["__metadata__"] == _OUR_METADATA)
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False
 
 
 def _require_key(path: str, key: str, keys: Any, place: Placed) -> None:

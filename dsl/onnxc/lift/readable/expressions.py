@@ -48,7 +48,9 @@ def operation(symbol: str, operands: Sequence[ast.Expression]) -> ast.Expression
     tighter = max(level, _COMPARISON) + 1
     step = ast.Step(symbol, _at_least(tighter, right))
     if isinstance(left, ast.Chain) and _level(left) == level != _COMPARISON:
-        return left._replace(steps=[*left.steps, step])
+        is_clear = symbol != "@" or left.steps[-1].symbol == "@"
+        if is_clear:
+            return left._replace(steps=[*left.steps, step])
     return ast.Chain(0, 0, _at_least(tighter, left), [step])
 
 

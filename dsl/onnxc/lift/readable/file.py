@@ -9,7 +9,7 @@ from onnxc.ir.tensors import Tensor
 from onnxc.lift.context import Lifting, bare, items
 from onnxc.lift.readable import expressions, forms, headings, hints, literals, reading
 from onnxc.lift.readable.flow import Body, Path, Step, Value
-from onnxc.lift.readable.outline import Definition, Outline, in_order
+from onnxc.lift.readable.outline import Definition, Outline
 from onnxc.lift.readable.repeats import Group, Repeats, weights_of
 from onnxc.lift.readable.statements import Tree, Writer
 from onnxc.lift.readable.weights import Layouts, shared_weights
@@ -46,7 +46,9 @@ class Readable(NamedTuple):
         if self.weights:
             lifting = Lifting()
             target = ast.Name(*lifting.string(weight_file))
-            options = [expressions.attribute("checksum", lifting.string(checksum))] if checksum else []
+            options = (
+                [expressions.attribute("checksum", lifting.string(checksum))] if checksum else []
+            )
             rest.insert(0, ast.Import(0, 0, target, self.alias, items(options)))
         return ast.File(Source(""), [header, *rest])
 
@@ -61,7 +63,7 @@ class _File:
         self._model, self._lifting = model, lifting
         self._main = main = reading.read(model)
         opset = model.opsets.get("", 0)
-        self._sizes = forms.shorten(main, opset, lifting, liberties.blocks)
+        self._sizes = forms.shorten(main, opset, lifting, liberties.blocks, liberties.tree)
         steps = main.all_steps()
         self._weights = shared_weights(main) + [each for step in steps for each in weights_of(step)]
         self._has_tree = liberties.tree and bool(self._weights)
@@ -74,18 +76,22 @@ class _File:
         self._outline = Outline(repeats, self._has_tree, has_functions)
         operators = {*registry.names_in(""), *(each.op.name for each in steps)}
         operators |= {each.key[1] for each in model.functions} | {model.graph.name or ""}
-        self._definitions = self._outline.name_definitions(main, hints.Namer(operators, ""))
+        self._definitions = self._outline.name_definitions(main, operators)
         self._layouts = Layouts(self._outline, main) if self._has_tree else None
         self._module_ends = _module_ends(main)
 
     def lift(self) -> Readable:
         main, graph = self._main, self._model.graph
-        dims = {dim for each in graph.inputs for dim in each.type.shape or () if isinstance(dim, str)}
+        dims = {
+            dim for each in graph.inputs for dim in each.type.shape or () if isinstance(dim, str)
+        }
         kept = [*main.inputs, *main.declared]
         namer = hints.Namer([*(each.name for each in kept), *graph.output_names, *dims])
         alias = bare(namer.new("w"))
         tree = self._layouts and Tree(alias, self._layouts.main)
-        writer = Writer(self._outline, self._lifting, namer, tree, lambda unit: self._stem([unit]))
+        writer = Writer(
+            self._outline, self._lifting, namer, tree, lambda unit: self._stem([unit], [0])
+        )
         writer.known |= {each: self._lifting.name(each.name) for each in kept}
         writer.known |= {value: bare(name) for value, name in self._sizes.items()}
         if not tree:
@@ -114,14 +120,26 @@ class _File:
         is_old = self._model.opsets.get("", 0) < 9  # where a literal is an initializer
         return max(own, _FREE_INITIALIZERS) if has_constants or self._weights or is_old else own
 
-    def _stem(self, units: Sequence[Group]) -> str:
-        """For the result of one unit, in each call of the def that it is in."""
+    def _stem(self, units: Sequence[Group], depths: Sequence[int]) -> str:
+        """For the result of one unit, in each call of the def that it is in.
+
+        `depths` has the length of each call's own module path, which tells nothing within it.
+        """
         unit = units[0]
         words = {self._module_word(each) for each in units}
-        if len(words) == 1 and (word := words.pop()):
+        if len(words) == 1 and len(unit.root.outputs) == 1 and (word := words.pop()):
             return word
         definition = self._outline.definitions.get(unit.pattern)
-        return hints.snake(definition.name) if definition else hints.noun_of(unit.root)
+        if definition and unit.parts:
+            return hints.snake(definition.name)
+        noun = hints.noun_of(unit.root)
+        words = {
+            hints.last_word(each.root.module[depth:])
+            for each, depth in zip(units, depths, strict=True)
+        }
+        is_vague = noun in ("sum", "product", "ratio") and len(words) == 1
+        word = words.pop() if is_vague else ""
+        return hints.snake(word) if word and word != "self" else noun
 
     def _module_word(self, unit: Group) -> str:
         """Of the module that a unit gives the result of."""
@@ -130,12 +148,15 @@ class _File:
 
     def _definition(self, definition: Definition, alias: str) -> ast.Graph:
         example, namer = definition.example, hints.Namer([alias])
-        rows = {row[0]: row for row in self._rows(definition)}
+        rows = {row[0]: row for row in self._outline.rows(definition)}
+        depths = [len(each.module) for each in definition.calls]
         is_function = self._is_function(definition)
         tree = None
         if self._layouts and not is_function:
             tree = Tree(bare(namer.new("p")), self._layouts.of(definition))
-        writer = Writer(self._outline, self._lifting, namer, tree, lambda unit: self._stem(rows[unit]))
+        writer = Writer(
+            self._outline, self._lifting, namer, tree, lambda unit: self._stem(rows[unit], depths)
+        )
         writer.example, settings = example, example.settings()
         writer.parameters = {
             settings[place]: each.name for each in definition.parameters for place in each.places
@@ -154,13 +175,9 @@ class _File:
             else expressions.attribute(each.name, None, settings[each.places[0]].kind)
             for each in definition.parameters
         ]
-        lines = writer.body(in_order(list(rows)), results, outputs)
+        lines = writer.body(list(rows), results, outputs)
         heading = bare(definition.name), items(inputs), items(list(map(_parameter, outputs)))
         return ast.Graph(0, 0, *heading, None, None, items(lines), items(attributes), True)
-
-    def _rows(self, definition: Definition) -> list[tuple[Group, ...]]:
-        calls = definition.example, *definition.calls
-        return list(zip(*map(self._outline.members, calls), strict=True))
 
     def _inputs(self, definition: Definition, new: Callable[[str], str]) -> dict[Value, ast.Name]:
         """An input is `x`, unless all calls give it the same value, which then names it."""
@@ -175,7 +192,9 @@ class _File:
 def _parameter(name: ast.Name, value: Value | None = None) -> ast.Declaration:
     """A function states its inputs' elements, so that its literals need no cast."""
     is_typed = value is not None and value.type.kind == "tensor" and value.type.element
-    type = ast.TensorType(0, 0, BY_NUMBER[value.type.element].name, ()) if value and is_typed else None
+    type = (
+        ast.TensorType(0, 0, BY_NUMBER[value.type.element].name, ()) if value and is_typed else None
+    )
     return ast.Declaration(0, 0, type, name)
 
 

@@ -36,15 +36,19 @@ class Literal(Value):
 
 
 class Weight(Value):
-    """`module` and `role` are the path that it would like to have in the tree."""
+    """`module` and `role` are the path that it would like to have in the tree.
 
-    __slots__ = ("module", "role", "tensor")
+    `use` is the step that it is a parameter of, and its place among the operands.
+    """
+
+    __slots__ = ("module", "role", "tensor", "use")
 
     def __init__(self, name: str, tensor: Tensor) -> None:
         super().__init__(name, tensor.type)
         self.tensor = tensor
         self.module: Path = ()
         self.role = ""
+        self.use: tuple[Step, int] | None = None
 
 
 class Setting:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from onnxc.ir.tensors import Tensor
 from onnxc.lift.context import Lifting
 from onnxc.lift.readable import hints, literals
-from onnxc.lift.readable.flow import Body, Literal, Operand, Step, Value, Weight
+from onnxc.lift.readable.flow import Body, Literal, Operand, Step, Value, Weight, is_private
 from onnxc.tensors.elements import BOOL, BY_NUMBER, INT64
 
 _SYMBOLS = {
@@ -22,29 +22,48 @@ _FURTHEST_AXIS = 4
 _SYMBOL_OPSET, _INDEX_OPSET = 7, 11
 
 
-def shorten(main: Body, opset: int, lifting: Lifting, has_blocks: bool) -> dict[Value, str]:
+def shorten(
+    main: Body, opset: int, lifting: Lifting, has_blocks: bool, drops_copies: bool
+) -> dict[Value, str]:
     """Gives each step its form and its text. The result is the values that a size's name gives."""
     steps = sorted(main.all_steps(), key=lambda each: each.position)
     sizes, replaced = _Sizes(main), dict[Value, Value]()
     outputs = {each for body in main.all_bodies() for each in body.results}
     for step in steps:
         step.operands = [replaced.get(each, each) for each in step.operands]  # type: ignore[arg-type]
-        result = step.outputs[0] if len(step.outputs) == 1 else None
-        if not step.op.standard_name or step.signature is None:
+        if not (step.op.standard_name and step.signature and step.operands):
             continue
         if step.blocks and has_blocks and opset >= _INDEX_OPSET:
             _as_block(step)
-        elif result is not None and None not in step.operands[:2] and step.operands:
-            same = None if result in outputs else sizes.find(step) or _as_literal(step, opset)
-            if same:
-                replaced[result], step.is_absorbed = same, True
-            elif not _as_symbol(step, opset) and (form := _FORMS.get(step.op.name)):
-                if opset >= _INDEX_OPSET or step.op.name == "Gather":
-                    form(step)
+        if step.blocks or len(step.outputs) != 1 or None in (*step.outputs, *step.operands[:2]):
+            continue
+        (result,) = filter(None, step.outputs)
+        same = None if result in outputs else sizes.find(step) or _as_literal(step)
+        if same is None:
+            _as_expression(step, opset)
+            same = _copied(step) if drops_copies and result not in outputs else None
+        if same:
+            replaced[result], step.is_absorbed = same, True
+    if drops_copies:
+        main.results = list(map(_without_copies, main.results))
     _count_uses(main, steps)
     for step in sorted(main.all_steps(), key=lambda each: each.position):
         _spell(step, lifting)
     return {value: name for name, value in sizes.found.items()}
+
+
+def _as_expression(step: Step, opset: int) -> None:
+    form = _FORMS.get(step.op.name) if opset >= _INDEX_OPSET or step.op.name == "Gather" else None
+    if not _as_symbol(step, opset) and form:
+        form(step)
+
+
+def _copied(step: Step) -> Value | None:
+    """The operand, if the step gives just that."""
+    source, name = step.values[0], step.op.name
+    is_same_type = name == "Cast" and step.op.get("to") == source.type.element
+    is_whole = step.form == "index" and set(step.layout) <= {":", "..."}
+    return source if name == "Identity" or is_same_type or is_whole else None
 
 
 def _count_uses(main: Body, steps: list[Step]) -> None:
@@ -68,6 +87,10 @@ def _spell(step: Step, lifting: Lifting) -> None:
     for slot, operand in enumerate(step.operands):
         if isinstance(operand, Weight) and not operand.role:
             hints.place_weight(operand, step, slot)
+        elif (maker := _made_by(operand, "ConstantOfShape")) and is_private(maker.operands[0]):
+            # It stands in for a weight, so it belongs where that would.
+            hints.place_weight(maker.operands[0], step, slot)  # type: ignore[arg-type]
+            maker.module = step.module
     if step.form == "call":
         literals.spell_attributes(step, lifting)
     if step.form not in ("if", "loop"):
@@ -122,7 +145,7 @@ def _axes(step: Step) -> Sequence[int] | None:
     return _integers(step.operands[1]) if len(step.operands) > 1 else axes
 
 
-def _as_literal(step: Step, opset: int) -> Literal | None:
+def _as_literal(step: Step) -> Literal | None:
     """Exporters build even a constant shape from its numbers."""
     first = step.operands[0]
     if step.op.name == "Unsqueeze" and isinstance(first, Literal) and first.type.shape == ():

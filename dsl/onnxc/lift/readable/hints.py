@@ -8,15 +8,20 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from onnxc.ir.graph import Node
+from onnxc.ir.types import UNKNOWN
 from onnxc.lift.readable.flow import Path, Step, Value, Weight
 from onnxc.syntax.lexer import CONTROL_WORDS, KEYWORDS
-from onnxc.tensors.elements import BY_NAME
+from onnxc.tensors.elements import BY_NAME, INT64
 
 _KEYWORDS = frozenset((*KEYWORDS, *CONTROL_WORDS))
 _TAKEN = _KEYWORDS | {*BY_NAME, "true", "false", "inf", "nan", "None", "none", "e", "_"}
 _BUILT_IN = frozenset(("range", "len", "given"))
 _LONGEST_NAME = 28
 _DEEPEST_MODULE = 12
+_GENERATED = r"[:/]|^[_0-9]|^(?i:const|val_|initializer|helper)|^[A-Za-z]_?[0-9]{2,}$|^t[0-9]$"
+_LONGEST_TRAIL = 8
+# What these give is the same thing as what they take, to a reader.
+REARRANGING = frozenset("Cast Reshape Transpose Unsqueeze Squeeze Expand Flatten Identity".split())
 _NOUNS = {
     **{"Add": "sum", "Sum": "sum", "Sub": "difference", "Mul": "product", "Div": "ratio"},
     **{"MatMul": "product", "Gemm": "dense", "Pow": "power", "Sqrt": "root", "Neg": "negated"},
@@ -33,7 +38,10 @@ _NOUNS = {
     **dict.fromkeys(("And", "Or", "Xor", "Not"), "mask"),
 }
 _ROLES = {"Mul": "weight", "MatMul": "weight", "Gather": "weight", "Add": "bias"}
-_SCHEMA_ROLES = {"w": "weight", "b": "bias", "input_mean": "mean", "input_var": "var"}
+_SCHEMA_ROLES = {
+    **dict.fromkeys(("w", "x", "data", "input", "inputs"), "weight"),
+    **{"b": "bias", "input_mean": "mean", "input_var": "var"},
+}
 # The first whose operators a def has, with none of its exceptions, names it.
 _KNOWN_DEFS = (
     ("Layer", "Softmax MatMul Erf", ""),
@@ -46,6 +54,7 @@ _KNOWN_DEFS = (
     ("RmsNorm", "ReduceMean Sqrt", "Conv"),
     ("ErfGelu", "Erf", "Conv"),
     ("Linear", "MatMul Add", "Conv"),
+    ("Pads", "Concat Reshape Slice Transpose", "Conv MatMul Pad Add Mul"),
     ("QuantizedLinear", "MatMulInteger", "Softmax Erf"),
 )
 _PLUMBING = frozenset(
@@ -55,7 +64,9 @@ _PLUMBING = frozenset(
 
 def module_of(node: Node) -> Path:
     """PyTorch and TensorFlow both name a node `module/module/operator`."""
+    # Caffe2's slashes only follow a device.
     label = node.name if node.name and "/" in node.name else node.first_output
+    label = re.sub("^gpu_[0-9]+/", "", label)
     return _module(label.partition(";")[0].rpartition("/")[0])
 
 
@@ -87,10 +98,10 @@ def _part(text: str) -> str:
 
 def place_weight(weight: Weight, user: Step, slot: int) -> None:
     """By its own name if a person chose that, and else by where it is used."""
-    name = weight.name.removesuffix("__SHAPE")
+    weight.use, name = (user, slot), weight.name.removesuffix("__SHAPE")
     name = name if user.module else name.rpartition("/")[2]
     path = path_of(name)
-    if path and not re.search(r"[:/]|^[_0-9]|^(?i:const|val_|initializer)", name):
+    if path and not re.search(_GENERATED, name):
         weight.module, weight.role = path[:-1], path[-1]
     else:
         weight.module, weight.role = user.module, role_of(user, slot)
@@ -124,45 +135,83 @@ def last_word(module: Path) -> str:
 def own_name(value: Value) -> str:
     """Its name in the model, unless that looks generated."""
     name = value.name
-    is_chosen = re.fullmatch("[A-Za-z][A-Za-z_]*[0-9]?", name) and "__" not in name
+    is_chosen = re.fullmatch("[A-Za-z]|[A-Za-z][A-Za-z_]+[0-9]?", name) and "__" not in name
     return name if is_chosen and len(name) <= _LONGEST_NAME else ""
 
 
 def noun_of(step: Step) -> str:
     name, first = step.op.name, next(iter(step.values), None)
-    source = first.step.op.name if first and first.step else ""
+    type = next((each.type for each in step.outputs if each), UNKNOWN)
     if step.form == "list":
         return "shape"
-    if name in ("Gather", "Slice") and source == "Shape":
+    if type.element == INT64 and type.shape == () and not step.blocks:
         return "size"
+    if name == "Slice" and first and first.step and first.step.op.name == "Shape":
+        return "sizes"
     if name == "Sub" and any(each.step and _is_mean(each.step) for each in step.values[1:]):
         return "centered"
+    if is_mask(step):
+        return "mask"
     return _NOUNS.get(name) or snake(name)
+
+
+def is_noun(stem: str) -> bool:
+    """Whether it tells only of an operator."""
+    return stem in _NOUNS.values() or stem in ("cast", "flatten")
+
+
+def is_mask(step: Step) -> bool:
+    """Whether it only converts, scales or rearranges a comparison or an input called a mask."""
+    for _ in range(_LONGEST_TRAIL):
+        if _NOUNS.get(step.op.name) == "mask":
+            return True
+        is_alone = len(step.values) == 1 and step.op.name in ("Mul", "Sub")
+        if not step.values or not (is_alone or step.op.name in REARRANGING):
+            return False
+        source = step.values[0]
+        if source.step is None:
+            return "mask" in source.name.lower()
+        step = source.step
+    return False
 
 
 def _is_mean(step: Step) -> bool:
     return step.op.name in ("ReduceMean", "GlobalAveragePool")
 
 
-def def_name(modules: Sequence[Path], operators: Sequence[str]) -> str:
-    """`modules` has, for each call, the module that it is all of, if any."""
+def def_name(modules: Sequence[Path], owners: Sequence[Path], operators: Sequence[str]) -> str:
+    """For each call, `modules` has the one that it is all of, and `owners` that of its weights."""
+    present = set(operators)
+    known = (
+        name
+        for name, needed, exceptions in _KNOWN_DEFS
+        if present.issuperset(needed.split()) and present.isdisjoint(exceptions.split())
+    )
+    telling = [each for each in operators if each not in _PLUMBING]
+    by_owner = _usual_name(owners) if len(telling) > 3 else ""
+    return _usual_name(modules) or next(known, "") or by_owner or _by_operators(operators, telling)
+
+
+def _usual_name(modules: Sequence[Path]) -> str:
     words = Counter(re.sub("[_0-9]+$", "", last_word(each)) for each in modules)
     word, times = words.most_common(1)[0]
-    if len(word) > 1 and word != "self" and 2 * times > len(modules):
-        is_listed = modules[0][-1:] and modules[0][-1].isdigit()
-        word = word.removesuffix("s") if is_listed and not word.endswith("ss") else word
-        return "".join(each[:1].upper() + each[1:] for each in word.split("_"))
-    present = set(operators)
-    for name, needed, exceptions in _KNOWN_DEFS:
-        if present.issuperset(needed.split()) and present.isdisjoint(exceptions.split()):
-            return name
+    if len(word) < 2 or word == "self" or 2 * times <= len(modules):
+        return ""
+    is_listed = any(each[-1].isdigit() for each in modules if each)
+    word = word.removesuffix("s") if is_listed and not word.endswith("ss") else word
+    return "".join(each[:1].upper() + each[1:] for each in word.split("_"))
+
+
+def _by_operators(operators: Sequence[str], telling: Sequence[str]) -> str:
     if operators.count("Conv") > 1:
-        ending = present.intersection(operators[-2:])
-        is_residual = bool(ending & {"Add", "Sum"})
-        return "Residual" if is_residual else "Branches" if "Concat" in ending else "Convs"
-    telling = [each for each in operators if each not in _PLUMBING] or operators
-    short = [each.replace("Normalization", "Norm") for each in dict.fromkeys(telling)]
-    name = "".join(short if len(short) <= 3 else [short[0], short[-1]])
+        ending = set(operators[-2:])
+        return (
+            "Residual" if ending & {"Add", "Sum"} else "Branches" if "Concat" in ending else "Convs"
+        )
+    if operators[-1] == "Conv" and len(telling) == 1:
+        return "Convolution"
+    words = [*dict.fromkeys(each.replace("Normalization", "Norm") for each in telling or operators)]
+    name = "".join(words if len(words) <= 3 and telling else dict.fromkeys([words[0], words[-1]]))
     return re.sub("[^A-Za-z]", "", name) or "Block"
 
 
@@ -191,14 +240,4 @@ def shared_name(value: Value) -> str:
     """For a value that all calls of a def are given, as an attention mask is."""
     if isinstance(value, Weight):
         return snake(value.role)
-    source, name = value, own_name(value)
-    for _ in range(8):
-        if name or source.step is None or not source.step.values:
-            break
-        source = source.step.values[0]
-        name = "mask" if "mask" in source.name.lower() or _noun_is(source, "mask") else ""
-    return name or (noun_of(value.step) if value.step else "x")
-
-
-def _noun_is(value: Value, noun: str) -> bool:
-    return value.step is not None and _NOUNS.get(value.step.op.name) == noun
+    return own_name(value) or (noun_of(value.step) if value.step else "x")

@@ -26,7 +26,13 @@ _WINDOWED = frozenset(
 )
 # Their schemas give these defaults only in words.
 _WINDOW_DEFAULTS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
-_SETTING_NAMES = {"Mul": "scale", "Div": "divisor", "Add": "offset", "Sub": "offset", "Pow": "power"}
+_SETTING_NAMES = {
+    "Mul": "scale",
+    "Div": "divisor",
+    "Add": "offset",
+    "Sub": "offset",
+    "Pow": "power",
+}
 
 
 def numbers_of(tensor: Tensor) -> tuple[str, ...]:
@@ -133,7 +139,8 @@ def _setting_name(step: Step, slot: int) -> str:
 
 
 def spell_attributes(step: Step, lifting: Lifting) -> None:
-    for attribute in step.op.attributes:
+    given = {each.name: each for each in (*_window_defaults(step), *step.op.attributes)}
+    for _, attribute in sorted(given.items()):
         if attribute.graphs or _is_implied(step, attribute):
             continue
         encoded = joined(Encoder().attribute(attribute._replace(extra=b"")))
@@ -147,6 +154,17 @@ def spell_attributes(step: Step, lifting: Lifting) -> None:
             if isinstance(syntax.value, ast.Tensor):
                 syntax = syntax._replace(value=syntax.value._replace(name=None))
             step.attributes.append(syntax)
+
+
+def _window_defaults(step: Step) -> list[Attribute]:
+    """So that a convolution which leaves them out can share a def with one that gives them."""
+    weight = step.operands[1] if step.op.standard_name == "Conv" and step.operands[1:] else None
+    if not isinstance(weight, Value) or step.op.get("auto_pad", "NOTSET") != "NOTSET":
+        return []
+    rank = len(weight.type.shape or ()) - 2
+    sizes = {"strides": (1,) * rank, "dilations": (1,) * rank, "pads": (0, 0) * rank}
+    found = [Attribute(name, "ints", value) for name, value in sizes.items() if value]
+    return [*found, Attribute("group", "int", 1)]
 
 
 def _as_setting(attribute: Attribute, syntax: ast.Attribute) -> Setting | None:

@@ -12,10 +12,14 @@ from onnxc.records import NamedTuple
 from onnxc.syntax import ast
 
 # Costs are roughly in characters of text.
-_DEF, _CALL, _INPUT, _PARAMETER, _WEIGHT = 110, 10, 8, 16, 18
+_DEF, _CALL, _STEP, _INPUT, _PARAMETER, _WEIGHT = 90, 10, 4, 8, 16, 24
 # A module that takes more than this gets a def even if it is called in one place.
 _LONG_MODULE = 400
 _FEWEST_TURNS, _MOST_VARYING = 3, 4
+
+
+# One member of a def, in each of its calls. The first is the one that is written.
+Row = tuple[Group, ...]
 
 
 class Parameter(NamedTuple):
@@ -24,14 +28,15 @@ class Parameter(NamedTuple):
     name: str
     places: list[int]
     default: Setting | None
+    times_given: int
 
 
 class Definition:
     """Its body is written from `example`, one of its calls."""
 
     def __init__(self, pattern: Pattern) -> None:
-        self.calls = pattern.groups
-        self.example = min(self.calls, key=lambda each: each.root.position)
+        self.calls = in_order(pattern.groups)
+        self.example = self.calls[0]
         self.parameters = _parameters(self.calls)
         self.weight_count = len(self.example.weights())
         self.name = ""
@@ -47,19 +52,25 @@ class Outline:
         self.loops: set[Pattern] = set()
         self._costs: dict[Pattern, int] = {}
         self._outermost = {
-            each for pattern in repeats.patterns.values() for each in pattern.groups if not each.parent
+            each
+            for pattern in repeats.patterns.values()
+            for each in pattern.groups
+            if not each.parent
         }
         self._choose(list(repeats.patterns.values()))
 
     def _choose(self, patterns: list[Pattern]) -> None:
         mentions = Counter(each.pattern for each in self._outermost)
         mentions.update(part.pattern for each in patterns for part in each.groups[0].parts)
+        for pattern in reversed(patterns):
+            if inner := _after_a_junction(pattern.groups[0]):
+                mentions[inner.pattern] += mentions[pattern] - 1
         for pattern in patterns:
             group = pattern.groups[0]
-            if not group.parts:
-                self._costs[pattern] = _cost_of(group.root)
-                continue
-            self._costs[pattern] = sum(self._costs[each.pattern] for each in group.parts)
+            parts = sum(self._costs[each.pattern] for each in group.parts)
+            self._costs[pattern] = parts or _cost_of(group.root)
+            if not group.parts and not (self._has_tree and len(weights_of(group.root)) > 1):
+                continue  # a def of one step can only save naming its weights
             if pattern.carried is not None:
                 self._consider_loop(pattern)
             if mentions[pattern] > 1 or self._is_long_module(group):
@@ -76,13 +87,19 @@ class Outline:
 
     def _call_cost(self, definition: Definition) -> int:
         weights = min(definition.weight_count, 1) if self._has_tree else definition.weight_count
-        inputs, parameters = definition.example.inputs, definition.parameters
-        return _CALL + _INPUT * len(inputs) + _PARAMETER * len(parameters) + _WEIGHT * weights
+        given = sum(each.times_given for each in definition.parameters) / len(definition.calls)
+        inputs = len(definition.example.inputs)
+        return _CALL + _INPUT * inputs + round(_PARAMETER * given) + _WEIGHT * weights
 
     def _consider_def(self, pattern: Pattern, mentions: int) -> None:
         definition, cost = Definition(pattern), self._costs[pattern]
         call = self._call_cost(definition)
-        saving = (mentions - 1) * cost - (mentions + 1) * call - _DEF
+        saving = (
+            (mentions - 1) * cost
+            - mentions * call
+            - _DEF
+            - 2 * _PARAMETER * len(definition.parameters)
+        )
         is_worthwhile = saving > 0 or (cost > max(_LONG_MODULE, 4 * call))
         if is_worthwhile and self._is_allowed(definition):
             self.definitions[pattern], self._costs[pattern] = definition, call
@@ -104,7 +121,12 @@ class Outline:
 
     def members(self, group: Group) -> list[Group]:
         """The units in a def's body, in an order that is the same for all of its calls."""
-        return [group] if group.pattern in self.loops else self._units(group.parts)
+        is_whole = group.pattern in self.loops or not group.parts
+        return [group] if is_whole else self._units(group.parts)
+
+    def rows(self, definition: Definition) -> list[Row]:
+        rows = zip(*map(self.members, definition.calls), strict=True)
+        return sorted(rows, key=lambda row: row[0].root.position)
 
     def _units(self, groups: Sequence[Group]) -> list[Group]:
         units, pending = [], list(reversed(groups))
@@ -116,7 +138,7 @@ class Outline:
                 pending += reversed(group.parts)
         return units
 
-    def name_definitions(self, main: Body, namer: hints.Namer) -> list[Definition]:
+    def name_definitions(self, main: Body, reserved: set[str]) -> list[Definition]:
         """In the order in which a reader comes upon them."""
         found: dict[Definition, None] = {}
         units = [each for body in main.all_bodies() for each in self.units_of(body)]
@@ -128,19 +150,29 @@ class Outline:
                 pending += unit.parts[:1]
             elif definition not in found:
                 found[definition] = None
-                is_loop = unit.pattern in self.loops
-                pending += unit.parts[:1] if is_loop else in_order(self.members(unit))[::-1]
+                members = in_order(self.members(unit))
+                pending += unit.parts[:1] if members == [unit] else members[::-1]
         paths = [each.module for each in main.all_steps()]
         sizes = Counter(each[:length] for each in paths for length in range(len(each) + 1))
+        namer = hints.Namer(reserved, "")
         for each in found:
             operators = [step.op.name for step in each.example.steps()]
             modules = [_whole_module(call, sizes) for call in each.calls]
-            each.name = namer.new(hints.def_name(modules, operators))
+            owners = [call.weights_module() for call in each.calls]
+            name = hints.def_name(modules, owners, operators)
+            each.name = namer.new(f"{name}Block" if name in reserved else name)
         return list(found)
 
 
 def _whole_module(group: Group, sizes: Counter[Path]) -> Path:
     return group.module if 3 * group.pattern.size > 2 * sizes[group.module] else ()
+
+
+def _after_a_junction(group: Group) -> Group | None:
+    """`Norm(a + b)` reads better than `AddNorm(a, b)`, so the norm gets the first chance of a def."""
+    if len(group.parts) != 2 or group.parts[0].parts:
+        return None
+    return group.parts[1] if len(group.inputs) > len(group.parts[1].inputs) else None
 
 
 def in_order(units: list[Group]) -> list[Group]:
@@ -154,7 +186,7 @@ def _cost_of(step: Step) -> int:
     for attribute in step.attributes:
         is_written = isinstance(attribute, ast.Attribute) or not attribute.is_default
         cost += _PARAMETER // 2 * is_written
-    return cost + _WEIGHT * len(weights_of(step)) + 3 * len(step.operands)
+    return _STEP + cost + _WEIGHT * len(weights_of(step)) + 3 * len(step.operands)
 
 
 def _parameters(calls: Sequence[Group]) -> list[Parameter]:
@@ -170,5 +202,6 @@ def _parameters(calls: Sequence[Group]) -> list[Parameter]:
         default = next((each for each in column if each.is_default), None)
         if default is None and 2 * times > len(column):
             default = next(each for each in column if each.numbers == usual)
-        parameters.append(Parameter(namer.new(column[0].name), places, default))
+        given = sum(default is None or each.numbers != default.numbers for each in column)
+        parameters.append(Parameter(namer.new(column[0].name), places, default, given))
     return parameters

@@ -7,6 +7,7 @@ from collections import ChainMap, Counter
 from collections.abc import MutableMapping
 from itertools import count
 
+from onnxc.diagnostics import quoted
 from onnxc.ir.graph import Graph, Model, Node, canonical_domain
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN
@@ -23,6 +24,7 @@ _LONGEST_LITERAL = 16
 # gets its own place in the tree again.
 _MOST_COPIED_BYTES = 1 << 16
 _CONSTANT_KINDS = {"int": (INT64, "q"), "float": (FLOAT, "f")}
+_WORDS = frozenset(("true", "false", "None", "_"))
 _Scope = MutableMapping[str, Value]
 
 
@@ -31,6 +33,9 @@ class Unprintable(Exception):
 
 
 def read(model: Model) -> Body:
+    graph = model.graph
+    if word := next(filter(_WORDS.__contains__, (*graph.bound_names(), *graph.output_names)), ""):
+        raise Unprintable(f"its value `{word}` would hide a word of the language")
     return _Reader(model).body(model.graph, ChainMap())
 
 
@@ -73,7 +78,8 @@ class _Reader:
         if not _is_storable(tensor):
             return None
         is_learnt = name in self._stand_ins or (self._is_trained and self._looks_learnt(tensor))
-        is_short = _is_short(tensor, most_floats=1)
+        # A literal becomes a Constant, which a model of other domains alone cannot have.
+        is_short = _is_short(tensor, most_floats=1) and "" in self._model.opsets
         return Literal(tensor) if is_short and not is_learnt else Weight(name, tensor)
 
     def _looks_learnt(self, tensor: Tensor) -> bool:
@@ -96,7 +102,7 @@ class _Reader:
         step.operands = [_find(scope, name) if name else None for name in node.inputs]
         for attribute in op.attributes:
             if attribute.kind == "graphs" and attribute.graphs:
-                raise Unprintable
+                raise Unprintable(f"{op.name} has a list of graphs")
             if attribute.graphs:
                 step.blocks[attribute.name] = self.body(attribute.value, scope)
         step.outputs = [
@@ -108,7 +114,7 @@ class _Reader:
 
 def _find(scope: _Scope, name: str) -> Value:
     if name not in scope:
-        raise Unprintable
+        raise Unprintable(f"nothing gives {quoted(name)}")
     return scope[name]
 
 

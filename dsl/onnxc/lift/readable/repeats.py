@@ -8,6 +8,7 @@ one exit, and can always become a call. Module paths only decide which joins are
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 
@@ -38,8 +39,8 @@ class Pattern:
     For a run, `carried` is the input through which each part takes the result of the one before.
     """
 
-    def __init__(self, size: int, carried: int | None = None) -> None:
-        self.size, self.carried = size, carried
+    def __init__(self, number: int, size: int, carried: int | None = None) -> None:
+        self.number, self.size, self.carried = number, size, carried
         self.groups: list[Group] = []
 
 
@@ -72,6 +73,10 @@ class Group:
     def weights(self) -> list[Weight]:
         return [each for step in self.steps() for each in weights_of(step)]
 
+    def weights_module(self) -> Path:
+        """The module that all of its weights are in."""
+        return common_path([each.module for each in self.weights()] or [()])
+
 
 def weights_of(step: Step) -> list[Weight]:
     return [each for each in step.operands if isinstance(each, Weight) and is_private(each)]
@@ -85,7 +90,7 @@ class Repeats:
         self._makers: dict[Value, Group] = {}
         self._groups: dict[Step, Group] = {}
         self._joins: dict[Hashable, dict[Group, None]] = {}
-        self._queue: list[tuple[int, int, int, int, Hashable]] = []
+        self._queue: list[tuple[tuple[float, ...], int, Hashable]] = []
         self._changed: dict[Hashable, None] = {}
         self._ticks = count()
         steps = main.all_steps()
@@ -114,7 +119,7 @@ class Repeats:
     def _group_of(self, step: Step) -> Group:
         inputs = [*dict.fromkeys(each for each in step.values if not is_private(each))]
         key = step if step.blocks or len(inputs) > _MOST_INPUTS else _head(step, inputs)
-        return Group(self.patterns.setdefault(key, Pattern(1)), step, inputs)
+        return Group(self.patterns.setdefault(key, Pattern(len(self.patterns), 1)), step, inputs)
 
     def _add(self, group: Group) -> None:
         self._groups[group.root] = group
@@ -152,16 +157,19 @@ class Repeats:
 
     def _most_frequent(self) -> Hashable:
         for join in self._changed:
-            if len(groups := self._joins[join]) > 1:
+            groups, known = self._joins[join], self.patterns.get(join)
+            if len(groups) > (0 if known else 1):
                 first = next(iter(groups))
                 # A value that is read in many places is where a person would end a def.
                 readers = sum(each.uses for each in first.root.outputs if each)
-                rank = -len(groups), readers, first.pattern.size, next(self._ticks)
-                heapq.heappush(self._queue, (*rank, join))
+                # Joins that were made before come first, so that equal parts are cut alike.
+                age = known.number if known else math.inf
+                rank = age, -len(groups), readers, len(first.inputs), first.pattern.size
+                heapq.heappush(self._queue, (rank, next(self._ticks), join))
         self._changed.clear()
         while self._queue:
-            times, *_, join = heapq.heappop(self._queue)
-            if -times == len(self._joins[join]):
+            rank, _, join = heapq.heappop(self._queue)
+            if -rank[1] == len(self._joins[join]):
                 return join
         return None
 
@@ -174,7 +182,7 @@ class Repeats:
         else:
             parts, key, carried, inputs = [group, user], join, None, _inputs_of(group, user)
         size = sum(each.pattern.size for each in parts)
-        pattern = self.patterns.setdefault(key, Pattern(size, carried))
+        pattern = self.patterns.setdefault(key, Pattern(len(self.patterns), size, carried))
         whole = Group(pattern, parts[-1].root, inputs, parts)
         whole.users = parts[-1].users
         for part in parts:

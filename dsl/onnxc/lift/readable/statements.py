@@ -23,6 +23,7 @@ from onnxc.syntax.printer import print_expression
 _NAME_ROOM = 14
 # An operand that is shorter than this is no easier to read for having a name.
 _WORTH_A_NAME = 18
+_MOST_NAMED = 4
 _DEEPEST_CALLS = 3
 _OMITTED, _UNUSED = ast.Name(0, 0, '""', ""), bare("_")
 
@@ -60,6 +61,7 @@ class Writer:
         self.example: Group | None = None
         self._pending: dict[Value, _Pending] = {}
         self._targets: dict[Value, ast.Name] = {}
+        self._stems: dict[Value, str] = {}
         self._reads: Counter[Value] = Counter()
         self._lines: list[ast.Statement] = []
         self._indent = 1
@@ -74,8 +76,7 @@ class Writer:
     def _count(self, units: list[Group], block: Body | None) -> None:
         """A value is written in its reader's place only if it counts as read once."""
         for unit in units:
-            values = unit.inputs if unit.parts else unit.root.values
-            for slot, value in enumerate(values):
+            for slot, value in enumerate(self._values_of(unit)):
                 is_repeated = self._is_loop(unit) and slot != unit.pattern.carried
                 self._reads[value] += 2 if is_repeated or _is_outside(value, block) else 1
             for inner in unit.root.blocks.values():
@@ -108,9 +109,14 @@ class Writer:
         self._indent -= 1
         self._lines = outer
 
+    def _is_call(self, unit: Group) -> bool:
+        return unit.pattern in self._outline.definitions and unit is not self.example
+
     def _is_loop(self, unit: Group) -> bool:
-        is_call = unit.pattern in self._outline.definitions and unit is not self.example
-        return unit.pattern in self._outline.loops and not is_call
+        return unit.pattern in self._outline.loops and not self._is_call(unit)
+
+    def _values_of(self, unit: Group) -> list[Value]:
+        return unit.inputs if unit.parts or self._is_call(unit) else unit.root.values
 
     def _write_all(self, units: list[Group]) -> None:
         for unit in units:
@@ -165,9 +171,9 @@ class Writer:
         self._lines.append(assignment([self._name(value, pending.stem)], pending.syntax))
 
     def _expression(self, unit: Group) -> None:
-        step, stem = unit.root, self._stem_of(unit)
-        values = unit.inputs if unit.parts else step.values
-        nesting = int(bool(unit.parts) or step.form == "call")
+        step, values = unit.root, self._values_of(unit)
+        stem = self._stem(unit, values)
+        nesting = int(self._is_call(unit) or step.form == "call")
         for value in values:
             pending = self._pending.get(value)
             if pending and (pending.depth + nesting > _DEEPEST_CALLS or step.blocks):
@@ -178,24 +184,36 @@ class Writer:
         if result and self._reads[result] == 1 and result not in self._targets and not step.blocks:
             self._pending[result] = _Pending(syntax, width, max(inner, default=0) + nesting, stem)
         else:
-            self._lines.append(assignment([self._name(each, stem) for each in step.outputs], syntax))
+            self._lines.append(
+                assignment([self._name(each, stem) for each in step.outputs], syntax)
+            )
+
+    def _stem(self, unit: Group, values: list[Value]) -> str:
+        """A value that is only rearranged keeps the name that a module gave it."""
+        stem = self._stem_of(unit)
+        is_rearranged = not unit.parts and unit.root.op.name in hints.REARRANGING
+        if is_rearranged and values and stem != "mask" and hints.is_noun(stem):
+            earlier = self._stems.get(values[0], "")
+            stem = earlier if earlier and not hints.is_noun(earlier) else stem
+        self._stems.update((each, stem) for each in unit.root.outputs if each)
+        return stem
 
     def _fitted(self, unit: Group, unnamed: list[Value]) -> tuple[ast.Expression, int]:
         """Names the widest operands, until the rest fits a line."""
-        room = WIDTH - len(INDENT) * (self._indent - 1) - _NAME_ROOM
+        targets = [self._targets[each].text for each in unit.root.outputs if each in self._targets]
+        room = WIDTH - len(INDENT) * (self._indent - 1)
+        room -= len(", ".join(targets) + " = ") if targets else _NAME_ROOM
         unnamed.sort(key=lambda each: self._pending[each].width)
-        while unnamed and sum(self._pending[each].width for each in unnamed[-WIDTH:]) > 2 * WIDTH:
-            if self._pending[unnamed[-1]].width < _WORTH_A_NAME:
-                break
+        # Of many operands, all that are wide are named at once, rather than measured again.
+        while len(unnamed) > _MOST_NAMED and self._pending[unnamed[-1]].width >= _WORTH_A_NAME:
             self._spill(unnamed.pop())
         while True:
-            syntax = self._call(unit, self._tree_of(unit)) if unit.parts else self._step(unit.root)
+            syntax = self._call(unit) if self._is_call(unit) else self._step(unit.root)
             width = WIDTH if unit.root.blocks else len(print_expression(syntax))
             if width <= room or not unnamed:
                 return syntax, width
             widest = self._pending[unnamed[-1]].width
-            is_in_vain = len(unnamed) > WIDTH // 4 or (widest < _WORTH_A_NAME and width <= room + 6)
-            if is_in_vain:
+            if widest < _WORTH_A_NAME and (len(unnamed) > _MOST_NAMED or width > 2 * room):
                 return syntax, width
             self._spill(unnamed.pop())
 
@@ -229,9 +247,10 @@ class Writer:
             return None
         return expressions.member(self._tree.root, self._tree.layout.paths[unit])
 
-    def _call(self, unit: Group, tree: ast.Expression | None) -> ast.Expression:
+    def _call(self, unit: Group) -> ast.Expression:
         definition, settings = self._outline.definitions[unit.pattern], unit.settings()
         given = [self._argument(settings[each.places[0]]) for each in definition.parameters]
+        tree = self._tree_of(unit)
         weights = [tree] if tree else list(map(self._peek, unit.weights()))
         return _call_of(definition, [*map(self._peek, unit.inputs), *weights], given)
 

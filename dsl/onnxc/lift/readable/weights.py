@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from onnxc.lift.readable import hints
-from onnxc.lift.readable.flow import Body, Path, Weight, common_path, is_private
-from onnxc.lift.readable.outline import Definition, Outline
+from onnxc.lift.readable.flow import Body, Path, Step, Weight, is_private
+from onnxc.lift.readable.outline import Definition, Outline, Row
 from onnxc.lift.readable.repeats import Group, weights_of
 
+_LAYERS = {"MatMul": "linear", "Gemm": "linear", "Gather": "embedding", "Mul": "affine"}
 # A call or a loop, for the subtree that it is given; or a weight.
 Holder = Group | Weight
 
@@ -65,60 +66,64 @@ class Layouts:
         self._of_definitions: dict[Definition, Layout] = {}
         self.main = Layout()
         for weight in shared_weights(main):
-            self._place_weight(self.main, weight, (*weight.module, weight.role))
-        for body in main.all_bodies():
-            for unit in outline.units_of(body):
-                self._place(self.main, [unit], [()], unit.pattern in outline.definitions)
+            path = *weight.module, weight.role
+            self.main.paths[weight] = self.main.place(path, {weight: ()}, "weight")
+        units = [each for body in main.all_bodies() for each in outline.units_of(body)]
+        self._fill(self.main, [(each,) for each in units], [()], None)
 
     def of(self, definition: Definition) -> Layout:
         if definition not in self._of_definitions:
             layout = self._of_definitions[definition] = Layout()
-            if definition.weight_count:
-                self._fill(layout, definition)
+            roots = [each.weights_module() for each in definition.calls]
+            self._fill(layout, self._outline.rows(definition), roots, definition.example)
         return self._of_definitions[definition]
 
-    def _fill(self, layout: Layout, definition: Definition) -> None:
-        example = definition.example
-        calls = [example, *(each for each in definition.calls if each is not example)]
-        roots = list(map(_module_of, calls))
-        rows = list(zip(*map(self._outline.members, calls), strict=True))
-        rows.sort(key=lambda row: row[0].root.position)
-        holders = [row for row in rows if row[0].weights()]
-        for row in holders:
-            is_call = row[0] is not example and row[0].pattern in self._outline.definitions
-            self._place(layout, row, roots, is_call, is_alone=len(holders) == 1)
-
-    def _place(
-        self,
-        layout: Layout,
-        units: Sequence[Group],
-        roots: Sequence[Path],
-        is_call: bool,
-        is_alone: bool = False,
+    def _fill(
+        self, layout: Layout, rows: Sequence[Row], roots: Sequence[Path], example: Group | None
     ) -> None:
-        """`units` is one member of a def, in each of its calls; the first is the one written."""
-        unit = units[0]
-        if not unit.weights():
-            return
-        if not unit.parts:
-            return self._place_step(layout, units, roots, is_alone)
-        wanted = _agreed(map(_module_of, units), roots)
-        definition = self._outline.definitions[(unit if is_call else unit.parts[0]).pattern]
-        word = hints.snake(definition.name)
-        if is_call:
-            below = self._keys(unit)
-        else:
-            indices = layout.indices[unit] = _indices(unit)
-            turns = zip(indices, unit.parts, strict=True)
-            below = {
-                weight: (str(index), *rest)
-                for index, turn in turns
-                for weight, rest in self._keys(turn).items()
-            }
-            word += "s" * (not word.endswith("s"))
-            is_listed = all(_module_of(each)[-1:] != _module_of(unit)[-1:] for each in unit.parts)
-            wanted = wanted if is_listed or not wanted else (*wanted, word)
-        layout.paths[unit] = layout.place(wanted or (() if is_alone else (word,)), below, word)
+        """`roots` has the module of each call of the def whose body this is."""
+        rows = [row for row in rows if row[0].weights()]
+        paths = _Paths(roots, [each for row in rows for each in row[0].weights()])
+        users = {_user_of(each) for row in rows for each in row[0].weights()}
+        branches: dict[object, Path] = {}
+        for row in rows:
+            unit = row[0]
+            if unit.pattern in self._outline.definitions and unit is not example:
+                self._place_call(layout, row, paths, is_alone=len(rows) == 1)
+            elif unit.parts:
+                self._place_loop(layout, row, paths, is_alone=len(rows) == 1)
+            else:
+                for weights in zip(*(weights_of(each.root) for each in row), strict=True):
+                    _place_weight(layout, weights, paths, branches if len(users) > 1 else None)
+
+    def _place_call(self, layout: Layout, row: Row, paths: _Paths, is_alone: bool) -> None:
+        call, keys = row[0], self._keys(row[0])
+        word = hints.snake(self._outline.definitions[call.pattern].name)
+        wanted = paths.agreed(each.weights_module() for each in row)
+        numbers = set(map(_own_number, row))
+        if len(numbers) == 1 and (number := numbers.pop()):
+            is_kept = all(number in each for each in keys.values())
+            wanted = wanted if is_kept else (*(wanted or (f"{word}s",)), number)
+        if not wanted and not is_alone:
+            roles = {each.role for unit in row for each in unit.weights()}
+            is_named = len(keys) == len(roles) == 1 and not roles & {"weight", "bias"}
+            wanted = (roles.pop() if is_named else word,)
+        layout.paths[call] = layout.place(wanted, keys, word)
+
+    def _place_loop(self, layout: Layout, row: Row, paths: _Paths, is_alone: bool) -> None:
+        loop = row[0]
+        word = hints.snake(self._outline.definitions[loop.parts[0].pattern].name)
+        word += "s" * (not word.endswith("s"))
+        own = _own_indices(loop)
+        indices = layout.indices[loop] = own or range(len(loop.parts))
+        keys = {
+            weight: (str(index), *rest)
+            for index, turn in zip(indices, loop.parts, strict=True)
+            for weight, rest in self._keys(turn).items()
+        }
+        wanted = paths.agreed(each.weights_module() for each in row)
+        wanted = wanted if (own and wanted) or (is_alone and not wanted) else (*wanted, word)
+        layout.paths[loop] = layout.place(wanted, keys, word)
 
     def _keys(self, call: Group) -> dict[Weight, Path]:
         definition = self._outline.definitions[call.pattern]
@@ -126,27 +131,51 @@ class Layouts:
         pairs = zip(call.weights(), definition.example.weights(), strict=True)
         return {own: keys[example] for own, example in pairs}
 
-    def _place_step(
-        self, layout: Layout, units: Sequence[Group], roots: Sequence[Path], is_alone: bool
-    ) -> None:
-        step = units[0].root
-        columns = list(zip(*(weights_of(each.root) for each in units), strict=True))
-        word = hints.snake(step.op.name.replace("Normalization", "Norm"))
-        branch: Path = ()
-        for weights in columns:
-            weight = weights[0]
-            module = _agreed((each.module for each in weights), roots)
-            role = weight.role
-            if any(each.role != role for each in weights):
-                role = hints.role_of(step, step.operands.index(weight))
-            is_nameless = not module and role == hints.role_of(step, step.operands.index(weight))
-            if is_nameless and not is_alone and step.form == "call":
-                module = branch = branch or layout.unused(word)
-            self._place_weight(layout, weight, (*module, role))
 
-    @staticmethod
-    def _place_weight(layout: Layout, weight: Weight, wanted: Path) -> None:
-        layout.paths[weight] = layout.place(wanted, {weight: ()}, "weight")
+class _Paths:
+    """Makes one path of those that a def's calls have for the same thing."""
+
+    def __init__(self, roots: Sequence[Path], weights: Sequence[Weight]) -> None:
+        self._roots = roots
+        modules = {each.module[len(roots[0]) :] for each in weights}
+        branches = {each[:length] for each in modules for length in range(1, len(each) + 1)}
+        self._child_counts = Counter(each[:-1] for each in branches)
+
+    def agreed(self, paths: Iterable[Path]) -> Path:
+        """The parts that all have; and the first one's number, where it tells siblings apart."""
+        rests = [path[len(root) :] for path, root in zip(paths, self._roots, strict=True)]
+        return tuple(
+            parts[0]
+            for at, parts in enumerate(zip(*rests, strict=False))
+            if len(set(parts)) == 1
+            or (parts[0].isdigit() and self._child_counts[rests[0][:at]] > 1)
+        )
+
+
+def _user_of(weight: Weight) -> Step | None:
+    """A bias belongs with the weight of the product that it is added to."""
+    step = weight.use[0] if weight.use else None
+    if step is None or step.op.name != "Add":
+        return step
+    products = (each.step for each in step.values if each.step and weights_of(each.step))
+    return next(products, step)
+
+
+def _place_weight(
+    layout: Layout, weights: Sequence[Weight], paths: _Paths, branches: dict[object, Path] | None
+) -> None:
+    """With `branches`, the weights that have no names are grouped by their steps."""
+    weight = weights[0]
+    assert weight.use is not None
+    step, usual = _user_of(weight), hints.role_of(*weight.use)
+    role = weight.role if all(each.role == weight.role for each in weights) else usual
+    module = paths.agreed(each.module for each in weights)
+    if not module and role == usual and branches is not None and step:
+        word = _LAYERS.get(step.op.name) or hints.snake(
+            step.op.name.replace("Normalization", "Norm")
+        )
+        module = branches[step] = branches.get(step) or layout.unused(word)
+    layout.paths[weight] = layout.place((*module, role), {weight: ()}, "weight")
 
 
 def shared_weights(main: Body) -> list[Weight]:
@@ -161,25 +190,21 @@ def shared_weights(main: Body) -> list[Weight]:
     return [each for each in found if not is_private(each)]
 
 
-def _module_of(group: Group) -> Path:
-    return common_path([each.module for each in group.weights()])
+def _own_number(call: Group) -> str:
+    """The 2 of a call that has `convs.2.weight` and `norms.2.weight`."""
+    depth = len(call.weights_module())
+    numbers = {next(filter(str.isdigit, each.module[depth:]), "") for each in call.weights()}
+    return numbers.pop() if len(numbers) == 1 else ""
 
 
-def _agreed(paths: Iterable[Path], roots: Sequence[Path]) -> Path:
-    """The parts of these paths, below their roots, that all of them have."""
-    rests = [path[len(root) :] for path, root in zip(paths, roots, strict=True)]
-    columns = zip(*rests, strict=False)
-    return tuple(parts[0] for parts in columns if len(set(parts)) == 1)
-
-
-def _indices(loop: Group) -> range:
+def _own_indices(loop: Group) -> range | None:
     """The exporter's numbers for the turns, if they count evenly."""
-    depth, turns = len(_module_of(loop)), len(loop.parts)
-    parts = [_module_of(each)[depth : depth + 1] for each in loop.parts]
+    depth, turns = len(loop.weights_module()), len(loop.parts)
+    parts = [each.weights_module()[depth : depth + 1] for each in loop.parts]
     if all(each and each[0].isdigit() for each in parts):
         numbers = [int(each[0]) for each in parts]
         stride = numbers[1] - numbers[0]
         own = range(numbers[0], numbers[-1] + (1 if stride > 0 else -1), stride or 1)
         if len(own) == turns and list(own) == numbers:
             return own
-    return range(turns)
+    return None
