@@ -241,3 +241,12 @@ def test_format_version_1_keeps_its_meaning(snapshot):
 def test_outputs_that_must_be_named_are_not_shown_as_optional():
     (found,) = onnxc.check("g (float X) => (Y) { Y = -F(X) } def F (x) => (a, b) { a = x  b = x }")
     assert found.help == "its outputs are a and b"
+
+
+def test_a_number_attribute_is_an_operand_before_constant_takes_one():
+    model = onnxc.compile(
+        """<ir_version: 6, opset_import: ["" : 11]>
+        g (float[2] x) => (y) { y = Scaled <by = 0.5> (x) }
+        def Scaled <by: float> (float[] x) => (y) { y = x * @by }"""
+    )
+    assert in_onnxruntime(model, x=np.float32([2, 6]))[0].tolist() == [1, 3]

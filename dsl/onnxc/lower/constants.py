@@ -30,6 +30,8 @@ from onnxc.tensors import floats, literals, nested
 from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT64, Element
 
 _CAST_LIKE_OPSET = 15
+# From here on, a Constant has `value_float` and its kin.
+_NUMBER_CONSTANT_OPSET = 12
 _INTEGER_CONSTANT_OPSET = 9
 
 
@@ -149,6 +151,8 @@ def _reference(
         message = f"{quoted(f'@{given.name.value}')} has no kind that can be an operand"
         help = f"declare it as a number, a list or a tensor: <{given.name.text}: float>"
         raise Problem("bad_attribute", given, message, help=help)
+    if kind != "tensor" and unit.opsets.version_of("") < _NUMBER_CONSTANT_OPSET:
+        unit.needs_call()
     own = FLOAT if kind.startswith("float") else INT64
     if own == FLOAT and demand.element:
         operand_errors.refuse_float(given, demand.element)
