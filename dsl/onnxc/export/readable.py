@@ -74,10 +74,10 @@ def to_text(
             graph.value_infos = infos
 
 
-def self_contained(binary: Binary, settings: Settings = Settings()) -> tuple[str, list[Problem]]:
+def self_contained(binary: Binary) -> tuple[str, list[Problem]]:
     """A text that needs no other file, and a warning if it had to be the lossless one."""
     try:
-        return to_text(compiling.load(binary, settings)).text, []
+        return to_text(compiling.load(binary, Settings())).text, []
     except NotReadable as reason:
         text, warnings = printing.to_text(binary, Lifting())
         return text, [reason.warning(binary.name), *warnings]
@@ -103,7 +103,7 @@ def _first_that_compiles(
         except Unprintable as reason:
             raise NotReadable(reason) from None
         pieces = _weight_file(readable)
-        text = print_file(readable.file(weight_file or "", pieces and digest_of(pieces) or None))
+        text = print_file(readable.file(weight_file or "", digest_of(pieces)))
         trial = print_file(readable.file("trial.safetensors", None)) if pieces else text
         errors = _errors_in(trial, pieces, lifting.side_file, loaded)
         if not errors:
@@ -123,7 +123,7 @@ def _weight_file(readable: Readable) -> list[Piece]:
 
 def _errors_in(
     text: str, weights: Sequence[Piece], side_file: SideFile | None, loaded: Loaded
-) -> Sequence[Problem]:
+) -> list[Problem]:
     settings = Settings(allowed_codes=tuple(loaded.waived_codes))
     with TemporaryDirectory() as folder:
         if weights:

@@ -88,7 +88,7 @@ class _File:
         kept = [*main.inputs, *main.declared]
         namer = hints.Namer([*(each.name for each in kept), *graph.output_names, *dims])
         alias = bare(namer.new("w"))
-        tree = self._layouts and Tree(alias, self._layouts.main)
+        tree = Tree(alias, self._layouts.main) if self._layouts else None
         writer = Writer(
             self._outline, self._lifting, namer, tree, lambda unit: self._stem([unit], [0])
         )

@@ -1,15 +1,15 @@
-"""What an exporter's names tell of modules, and names for values and defs where they tell nothing."""
+"""What an exporter's names tell of modules, and names for values and defs."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from onnxc.ir.graph import Node
 from onnxc.ir.types import UNKNOWN
-from onnxc.lift.readable.flow import Path, Step, Value, Weight
+from onnxc.lift.readable.flow import Path, Step, Value, Weight, common_path
 from onnxc.syntax.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.tensors.elements import BY_NAME, INT64
 
@@ -21,7 +21,9 @@ _DEEPEST_MODULE = 12
 _GENERATED = r"[:/]|^[_0-9]|^(?i:const|val_|initializer|helper)|^[A-Za-z]_?[0-9]{2,}$|^t[0-9]$"
 _LONGEST_TRAIL = 8
 # What these give is the same thing as what they take, to a reader.
-REARRANGING = frozenset("Cast Reshape Transpose Unsqueeze Squeeze Expand Flatten Identity".split())
+REARRANGING = frozenset(
+    ["Cast", "Reshape", "Transpose", "Unsqueeze", "Squeeze", "Expand", "Flatten", "Identity"]
+)
 _NOUNS = {
     **{"Add": "sum", "Sum": "sum", "Sub": "difference", "Mul": "product", "Div": "ratio"},
     **{"MatMul": "product", "Gemm": "dense", "Pow": "power", "Sqrt": "root", "Neg": "negated"},
@@ -58,7 +60,18 @@ _KNOWN_DEFS = (
     ("QuantizedLinear", "MatMulInteger", "Softmax Erf"),
 )
 _PLUMBING = frozenset(
-    "Shape Gather Unsqueeze Squeeze Concat Reshape Cast ConstantOfShape Identity Transpose".split()
+    [
+        "Shape",
+        "Gather",
+        "Unsqueeze",
+        "Squeeze",
+        "Concat",
+        "Reshape",
+        "Cast",
+        "ConstantOfShape",
+        "Identity",
+        "Transpose",
+    ]
 )
 
 
@@ -68,6 +81,13 @@ def module_of(node: Node) -> Path:
     label = node.name if node.name and "/" in node.name else node.first_output
     label = re.sub("^gpu_[0-9]+/", "", label)
     return _module(label.partition(";")[0].rpartition("/")[0])
+
+
+def wrapping(nodes: Sequence[Node]) -> int:
+    """How many levels TensorFlow has put around all modules. PyTorch starts with a slash."""
+    if any((each.name or each.first_output).startswith("/") for each in nodes):
+        return 0
+    return len(common_path([*filter(None, map(module_of, nodes))] or [()]))
 
 
 @lru_cache(maxsize=4096)
@@ -116,7 +136,7 @@ def role_of(user: Step, slot: int) -> str:
     return "bias" if (name, slot) == ("Gemm", 2) else input_name(user, slot, _SCHEMA_ROLES)
 
 
-def input_name(step: Step, slot: int, better: dict[str, str] = {}) -> str:
+def input_name(step: Step, slot: int, better: Mapping[str, str] = {}) -> str:
     inputs = step.signature.inputs if step.signature else ()
     name = snake(inputs[min(slot, len(inputs) - 1)].name) if inputs else "value"
     return better.get(name, name)

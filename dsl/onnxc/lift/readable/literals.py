@@ -22,7 +22,7 @@ from onnxc.tensors.storage import element_count
 from onnxc.wire.encode import joined
 
 _WINDOWED = frozenset(
-    "Conv ConvTranspose ConvInteger QLinearConv MaxPool AveragePool LpPool".split()
+    ["Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "MaxPool", "AveragePool", "LpPool"]
 )
 # Their schemas give these defaults only in words.
 _WINDOW_DEFAULTS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}

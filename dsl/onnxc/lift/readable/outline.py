@@ -169,7 +169,7 @@ def _whole_module(group: Group, sizes: Counter[Path]) -> Path:
 
 
 def _after_a_junction(group: Group) -> Group | None:
-    """`Norm(a + b)` reads better than `AddNorm(a, b)`, so the norm gets the first chance of a def."""
+    """`Norm(a + b)` reads better than `AddNorm(a, b)`, so the norm may be a def first."""
     if len(group.parts) != 2 or group.parts[0].parts:
         return None
     return group.parts[1] if len(group.inputs) > len(group.parts[1].inputs) else None
@@ -191,7 +191,7 @@ def _cost_of(step: Step) -> int:
 
 def _parameters(calls: Sequence[Group]) -> list[Parameter]:
     """One for each way in which the calls differ."""
-    columns: dict[object, tuple[Sequence[Setting], list[int]]] = {}
+    columns: dict[object, tuple[tuple[Setting, ...], list[int]]] = {}
     for place, column in enumerate(zip(*(each.settings() for each in calls), strict=True)):
         numbers = tuple(each.numbers for each in column)
         if len(set(numbers)) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections import ChainMap, Counter
 from collections.abc import MutableMapping
@@ -20,6 +21,7 @@ from onnxc.tensors.weight_files import SAFETENSORS_TYPES
 from onnxc.wire.encode import joined
 
 _LONGEST_LITERAL = 16
+_FEWEST_SHORT_PARAMETERS = 12
 # PyTorch stores equal parameters once, and gives each of them an Identity. Up to this size, each
 # gets its own place in the tree again.
 _MOST_COPIED_BYTES = 1 << 16
@@ -44,11 +46,8 @@ class _Reader:
         self._model = model
         self._positions = count()
         self._functions = {each.key for each in model.functions}
-        graphs = list(model.graph.all_graphs())
-        tensors = [each for graph in graphs for each in graph.initializers]
-        self._is_trained = any(element_count(each.dims) > _LONGEST_LITERAL for each in tensors)
-        self._scalars = Counter(map(_scalar_bytes, tensors))
-        self._stand_ins = _stand_ins(model.graph)
+        self._parameters = _short_parameters(model.graph) | _stand_ins(model.graph)
+        self._wrapping = hints.wrapping(model.graph.all_nodes())
 
     def body(self, graph: Graph, outer: ChainMap[str, Value]) -> Body:
         body, scope = Body(graph), outer.new_child()
@@ -61,41 +60,33 @@ class _Reader:
                 body.inputs.append(scope[each.name])
         for tensor in graph.initializers:
             name = tensor.name or ""
-            constant = None if name in scope.maps[0] else self._initializer(name, tensor)
+            constant = None if name in scope.maps[0] else self._constant(name, tensor, 1)
             scope[name] = constant or scope.maps[0].get(name) or Value(name, tensor.type)
             if constant is None:
                 body.declared[scope[name]] = tensor
         outputs = set(graph.output_names)
         for node in graph.nodes:
-            if constant := _constant_of(node, scope, outputs):
-                scope[node.outputs[0]] = constant
+            constant = self._constant(node.first_output, _tensor_of(node), _LONGEST_LITERAL // 2)
+            if constant := constant or _copied_constant(node, scope, outputs):
+                scope[node.first_output] = constant
             else:
                 body.steps.append(self._step(node, body, scope))
         body.results = [_find(scope, name) for name in graph.output_names]
         return body
 
-    def _initializer(self, name: str, tensor: Tensor) -> Value | None:
-        if not _is_storable(tensor):
+    def _constant(self, name: str, tensor: Tensor | None, most_floats: int) -> Value | None:
+        if tensor is None or not _is_storable(tensor):
             return None
-        is_learnt = name in self._stand_ins or (self._is_trained and self._looks_learnt(tensor))
+        most = most_floats if BY_NUMBER[tensor.element].kind == "float" else _LONGEST_LITERAL
         # A literal becomes a Constant, which a model of other domains alone cannot have.
-        is_short = _is_short(tensor, most_floats=1) and "" in self._model.opsets
-        return Literal(tensor) if is_short and not is_learnt else Weight(name, tensor)
-
-    def _looks_learnt(self, tensor: Tensor) -> bool:
-        """As a quantized tensor's scale and zero point do, unlike an epsilon or a shape."""
-        element = BY_NUMBER[tensor.element]
-        if element.kind != "float":
-            return element.bits == 8 and element.kind != "bool"
-        raw = _scalar_bytes(tensor)
-        if tensor.element != FLOAT or not raw or self._scalars[raw] > 1:
-            return False
-        rounded = float(f"{struct.unpack('<f', raw)[0]:.3g}")
-        return abs(rounded) < 1e30 and struct.pack("<f", rounded) != raw
+        is_short = element_count(tensor.dims) <= most and "" in self._model.opsets
+        return (
+            Literal(tensor) if is_short and name not in self._parameters else Weight(name, tensor)
+        )
 
     def _step(self, node: Node, body: Body, scope: ChainMap[str, Value]) -> Step:
         op, types = node.op, body.graph.types
-        step = Step(op, body, hints.module_of(node), next(self._positions))
+        step = Step(op, body, hints.module_of(node)[self._wrapping :], next(self._positions))
         domain = canonical_domain(op.domain)
         if op.key not in self._functions and domain in self._model.opsets:
             step.signature = registry.find(domain, op.name, self._model.opsets[domain])
@@ -127,8 +118,33 @@ def _stand_ins(graph: Graph) -> set[str]:
     return {name for each in makers for name in each.inputs} if is_stripped else set()
 
 
-def _scalar_bytes(tensor: Tensor) -> bytes:
-    return joined(tensor.raw) if tensor.raw and element_count(tensor.dims) == 1 else b""
+def _short_parameters(main: Graph) -> set[str]:
+    """The short constants that were learnt or measured, unlike an epsilon or a shape.
+
+    Those are bytes, or floats of many digits that occur once; and a model has many or none.
+    """
+    graphs, nodes = list(main.all_graphs()), main.all_nodes()
+    tensors = {each.name or "": each for graph in graphs for each in graph.initializers}
+    tensors |= {node.first_output: held for node in nodes if (held := _tensor_of(node))}
+    short = {
+        name: (each.element, joined(each.raw or ()))
+        for name, each in tensors.items()
+        if _is_storable(each) and element_count(each.dims) <= _LONGEST_LITERAL
+    }
+    copies = Counter(short.values())
+    reads = Counter(name for node in nodes for name in node.inputs)
+    found = {
+        name
+        for name, (element, raw) in short.items()
+        if BY_NUMBER[element].name in ("int8", "uint8")
+        or (element == FLOAT and copies[element, raw] == reads[name] == 1 and not _is_round(raw))
+    }
+    return found if len(found) >= _FEWEST_SHORT_PARAMETERS else set()
+
+
+def _is_round(floats: bytes) -> bool:
+    numbers = [each for (each,) in struct.iter_unpack("<f", floats)]
+    return all(math.isclose(each, float(f"{each:.4g}"), rel_tol=2e-7) for each in numbers)
 
 
 def _is_storable(tensor: Tensor) -> bool:
@@ -137,29 +153,17 @@ def _is_storable(tensor: Tensor) -> bool:
     return is_at_hand and element is not None and element.name in SAFETENSORS_TYPES
 
 
-def _is_short(tensor: Tensor, most_floats: int) -> bool:
-    is_float = BY_NUMBER[tensor.element].kind == "float"
-    return element_count(tensor.dims) <= (most_floats if is_float else _LONGEST_LITERAL)
-
-
-def _constant_of(node: Node, scope: _Scope, outputs: set[str]) -> Value | None:
-    name = node.op.standard_name
-    if len(node.outputs) != 1:
+def _copied_constant(node: Node, scope: _Scope, outputs: set[str]) -> Value | None:
+    if node.op.standard_name != "Identity" or len(node.inputs) != 1 or node.first_output in outputs:
         return None
-    if name == "Identity" and len(node.inputs) == 1 and node.outputs[0] not in outputs:
-        source = scope.get(node.inputs[0])
-        if isinstance(source, Weight) and source.tensor.byte_count <= _MOST_COPIED_BYTES:
-            return Weight(node.outputs[0], source.tensor)
-        return source if isinstance(source, (Weight, Literal)) else None
-    tensor = _tensor_of(node) if name == "Constant" else None
-    if tensor is None or not _is_storable(tensor):
-        return None
-    is_short = _is_short(tensor, most_floats=_LONGEST_LITERAL // 2)
-    return Literal(tensor) if is_short else Weight(node.outputs[0], tensor)
+    source = scope.get(node.inputs[0])
+    if isinstance(source, Weight) and source.tensor.byte_count <= _MOST_COPIED_BYTES:
+        return Weight(node.first_output, source.tensor)
+    return source if isinstance(source, (Weight, Literal)) else None
 
 
 def _tensor_of(constant: Node) -> Tensor | None:
-    if len(constant.op.attributes) != 1:
+    if constant.op.standard_name != "Constant" or len(constant.op.attributes) != 1:
         return None
     _, kind, value, *_ = constant.op.attributes[0]
     if isinstance(value, Tensor):

@@ -108,7 +108,8 @@ class Repeats:
 
     def search(self) -> None:
         """Joins within the innermost modules first, then within those around them."""
-        for self._height in sorted(set(self._heights.values())):
+        for height in sorted(set(self._heights.values())):
+            self._height = height
             for group in self._groups.values():
                 self._offer(group)
             while (join := self._most_frequent()) is not None:
@@ -168,8 +169,8 @@ class Repeats:
                 heapq.heappush(self._queue, (rank, next(self._ticks), join))
         self._changed.clear()
         while self._queue:
-            rank, _, join = heapq.heappop(self._queue)
-            if -rank[1] == len(self._joins[join]):
+            (_, times, *_), _, join = heapq.heappop(self._queue)
+            if -times == len(self._joins[join]):
                 return join
         return None
 
