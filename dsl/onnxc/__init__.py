@@ -22,6 +22,7 @@ __all__ = [
     "register_serializer",
     "run",
     "save",
+    "shrink",
     "to_text",
     "transform",
 ]
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
         register_serializer,
         run,
         save,
+        shrink,
         to_text,
         transform,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy
@@ -26,7 +26,7 @@ from onnxc.calling import (
     source_of,
     warn,
 )
-from onnxc.diagnostics import NOWHERE, Problem, refuse_errors
+from onnxc.diagnostics import NOWHERE, Problem, file_warning, refuse_errors
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
 from onnxc.driver.reading import Binary
@@ -223,6 +223,39 @@ def run(
     )
     job = tracing.all_values if trace else runs.run
     return guarded(origin, lambda: job(compiling.load(origin, Settings()), inputs or {}, how))
+
+
+def shrink(
+    model: AnyModel,
+    check: Callable[[onnx.ModelProto], object] | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    *,
+    backend: Any = "onnxruntime",
+    dims: Mapping[str, int] | None = None,
+    seed: int = 0,
+    custom_ops: Paths = (),
+    timeout: float = 60,
+) -> onnx.ModelProto:
+    """The smallest model found for which `check` is true; with none, that `backend` gets wrong."""
+    from onnxc.running.isolation import Worker
+    from onnxc.running.requests import RunSettings
+    from onnxc.running.shrinking import faults, specimens
+    from onnxc.running.shrinking.search import Search
+
+    origin = origin_of(model)
+
+    def smallest(how: RunSettings) -> bytes:
+        start = specimens.first(compiling.load(origin, Settings()), inputs or {}, how)
+        search = Search(start, faults.of_function(start, check) if check else faults.of_backend(start, {}))
+        try:
+            search.run()
+        except KeyboardInterrupt:
+            warn(None, [file_warning("run", origin.name, "interrupted; this is the best so far")])
+        return search.best.data
+
+    with Worker(timeout, is_quiet=True) as worker:
+        how = RunSettings(backend, dict(dims or {}), seed, paths_of(custom_ops), worker=worker)
+        return onnx.ModelProto.FromString(guarded(origin, lambda: smallest(how)))
 
 
 def parse_model(model_text: str) -> onnx.ModelProto:

@@ -20,7 +20,7 @@ from onnxc.driver.settings import Settings
 from onnxc.errors import error_of
 from onnxc.export import diffing
 from onnxc.export.diffing import sameness
-from onnxc.ir.graph import Graph
+from onnxc.ir.graph import Graph, Model
 from onnxc.ir.types import merged
 from onnxc.running import arrays, feeds
 from onnxc.source import Source
@@ -62,10 +62,11 @@ def assert_equivalent(
     **run_options: Any,
 ) -> None:
     """The same outputs for the same inputs. Those that are not given get seeded random data."""
-    ours, theirs = (_loaded(each).model.graph for each in (expected, actual))
+    model = _loaded(expected).model
+    ours, theirs = model.graph, _loaded(actual).model.graph
     takes = _counterparts("input", feeds.required_inputs(ours), feeds.required_inputs(theirs))
     gives = _counterparts("output", ours.output_names, theirs.output_names)
-    fed = _shared_inputs(ours, theirs, takes, inputs or {}, dims or {}, seed)
+    fed = _shared_inputs(model, theirs, takes, inputs or {}, dims or {}, seed)
     wanted = api.run(expected, fed, **run_options)
     found = api.run(actual, {takes.get(name, name): fed[name] for name in fed}, **run_options)
     for name, other in gives.items():
@@ -125,7 +126,7 @@ def _counterparts(noun: str, expected: list[str], actual: list[str]) -> dict[str
 
 
 def _shared_inputs(
-    expected: Graph,
+    model: Model,
     actual: Graph,
     names: Mapping[str, str],
     given: Mapping[str, Any],
@@ -133,6 +134,7 @@ def _shared_inputs(
     seed: int,
 ) -> dict[str, Any]:
     """A size that either model fixes is kept. The others differ, so that no two are mistaken."""
+    expected = model.graph
     theirs, turns = feeds.input_types(actual), cycle(_SIZES)
     sizes: dict[str, int] = {}
     for each in (each for each in expected.inputs if each.name in names):
@@ -151,7 +153,7 @@ def _shared_inputs(
     bound = {dim for each in expected.inputs if each.name in given for dim in each.type.shape or ()}
     free = {name: size for name, size in sizes.items() if name not in bound}
     try:
-        return feeds.complete(expected, given, free | dict(dims), seed)
+        return feeds.complete(expected, given, free | dict(dims), seed, model.functions)
     except Problem as problem:
         raise error_of([problem.found_in(Source("", "expected"))]) from None
 

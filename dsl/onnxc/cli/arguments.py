@@ -169,7 +169,7 @@ def _backend_flags(parser: ArgumentParser, seconds: float = 0) -> None:
     add("--ort-optimize", choices=("none", "basic", "extended", "all"), default="none", help=help)
     help = "an execution provider of onnxruntime, such as CUDA; may be repeated (default: CPU)"
     add("--provider", metavar="NAME", action="append", default=[], help=help)
-    help = f"for each run of the backend; 0 is no limit (default: {seconds})"
+    help = f"for each run of the backend, or of a check; 0 is no limit (default: {seconds})"
     add("--timeout", metavar="SECONDS", type=_amount, default=seconds, help=help)
     add("--seed", type=_natural, default=0, help="of the inputs that are not given")
     _warning_flags(parser)
@@ -200,6 +200,17 @@ def _run(parser: ArgumentParser) -> None:
 def _test(parser: ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="text files or folders")
     parser.add_argument("--export", metavar="DIR", help="also write ONNX's backend test data")
+    _backend_flags(parser, seconds=60)
+
+
+def _shrink(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE")
+    add("-o", "--output", metavar="OUT", required=True, help="a .onnxtxt or a .onnx file")
+    help = "exits 0 while the model at {} has the fault (default: look for a fault of the backend)"
+    add("--check", metavar="'COMMAND {}'", help=help)
+    _input_flags(parser)
+    _tolerance_flags(parser)
     _backend_flags(parser, seconds=60)
 
 
@@ -243,6 +254,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], str]] = {
     "test": (_test, "run the test blocks of sources"),
     "info": (_info, "show a model's signature, opsets, operators and size"),
     "compare": (_compare, "run two models, and show where their values part"),
+    "shrink": (_shrink, "reduce a model to the least that still shows a fault"),
     "diff": (_diff, "show what differs between two models"),
     "explain": (_explain, "describe an operator, a library function or a diagnostic code"),
     "lsp": (_lsp, "serve editors on standard input and output"),

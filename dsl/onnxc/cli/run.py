@@ -26,7 +26,7 @@ def execute(arguments: Namespace) -> int:
     writing.refuse_clashes([arguments.output] if arguments.output else [], read)
 
     def save(values: Mapping[str, Any]) -> None:
-        writing.write_files([(arguments.output, [_npz(values, arguments.output)])], read)
+        writing.write_files([(arguments.output, [running.npz(values, arguments.output)])], read)
 
     inputs = input_values.read_all(loaded, arguments.input)
     with running.backend_of(arguments) as how:
@@ -61,26 +61,3 @@ def _has_tensors(value: Any) -> bool:
     return all(isinstance(each, numpy.ndarray) for each in items)
 
 
-def _npz(results: Mapping[str, Any], path: str) -> bytes:
-    """A sequence's items are saved as `name.0`, `name.1`. Nothing is pickled."""
-    flat: dict[str, Any] = {}
-    for name, value in results.items():
-        if isinstance(value, list):
-            flat |= {f"{name}.{index}": each for index, each in enumerate(value)}
-        else:
-            flat[name] = value
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, value in flat.items():
-            if not isinstance(value, numpy.ndarray):
-                raise refusal("io", path, f"{name} is no tensor, so a .npz file cannot hold it")
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                numpy.save(member, _savable(value), allow_pickle=False)
-    return buffer.getvalue()
-
-
-def _savable(array: Array) -> Array:
-    """NumPy's format lacks the narrow types, all of which float32 holds exactly."""
-    if array.dtype == object:
-        return array.astype(str)
-    return array if array.dtype.isbuiltin == 1 else array.astype(numpy.float32)

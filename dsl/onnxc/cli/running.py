@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import io
+import zipfile
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from typing import Any
+
+import numpy
+
+from onnxc.diagnostics import refusal
+from onnxc.passes.arrays import Array
 from onnxc.cli import output
 from onnxc.cli.settings import settings_of
 from onnxc.driver import compiling, reading
@@ -52,3 +60,28 @@ def backend_of(arguments: Namespace) -> Iterator[RunSettings]:
 def tolerances_of(arguments: Namespace) -> dict[str, float]:
     given = {"rtol": arguments.rtol, "atol": arguments.atol}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def npz(results: Mapping[str, Any], path: str) -> bytes:
+    """A sequence's items are saved as `name.0`, `name.1`. Nothing is pickled."""
+    flat: dict[str, Any] = {}
+    for name, value in results.items():
+        if isinstance(value, list):
+            flat |= {f"{name}.{index}": each for index, each in enumerate(value)}
+        else:
+            flat[name] = value
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, value in flat.items():
+            if not isinstance(value, numpy.ndarray):
+                raise refusal("io", path, f"{name} is no tensor, so a .npz file cannot hold it")
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                numpy.save(member, _savable(value), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _savable(array: Array) -> Array:
+    """NumPy's format lacks the narrow types, all of which float32 holds exactly."""
+    if array.dtype == object:
+        return array.astype(str)
+    return array if array.dtype.isbuiltin == 1 else array.astype(numpy.float32)

@@ -127,7 +127,9 @@ def _execute(
     def run(given: bytes | str) -> list[Any]:
         backend = ONNXRUNTIME if how.backend == BOTH else how.backend
         options = how.custom_ops, how.optimization, how.providers
-        return (how.worker or adapters.execute)(Request(backend, given, feeds, [*wanted], *options))
+        # An object may not survive being sent to another process.
+        execute = how.worker if how.worker and isinstance(backend, str) else adapters.execute
+        return execute(Request(backend, given, feeds, [*wanted], *options))
 
     with limits.room_to_work:
         pieces = encoded(model)

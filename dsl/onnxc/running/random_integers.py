@@ -39,7 +39,7 @@ _LIMITS = _table(
     ((-9, 9), "Pow:0 ReduceSum:0 ReduceMean:0 ReduceL1:0 ReduceL2:0 ReduceSumSquare:0"),
     ((1, 9), "ReduceLogSum:0 ReduceLogSumExp:0"),
 )
-_INDEXING = ("Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND")
+INDEXING = ("Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND")
 # Every operand of these is data.
 _ARITHMETIC = """Add Sub Mul Max Min Sum Mean Clip PRelu MatMul Gemm Einsum BitwiseAnd BitwiseOr
     BitwiseXor MatMulInteger ConvInteger QLinearMatMul QLinearConv QuantizeLinear DequantizeLinear
@@ -71,7 +71,7 @@ class Uses:
             reached = [(*each, is_exact) for each in self._passed_on[body, value]]
             for node, position in self._readers[body, value]:
                 operator = node.op.standard_name
-                if operator in _INDEXING and position == 1:
+                if operator in INDEXING and position == 1:
                     size = self._indexed_size(body, node, feeds, dims)
                     found.append((0, size - 1 if is_exact else min(size - 1, 1)))
                 elif limits := _limits_of(node, position):
@@ -143,7 +143,7 @@ class Uses:
 
 def _is_data(node: Node, position: int) -> bool:
     operator = node.op.standard_name
-    if operator in _INDEXING and position == 1:
+    if operator in INDEXING and position == 1:
         return False
     return position == 0 or operator in (*_ARITHMETIC, *_FORGETTING, "CastLike")
 

@@ -1,0 +1,60 @@
+"""The test block that feeds a shrunk model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy
+
+from onnxc.driver import formatting
+from onnxc.running import arrays, backends, runs, test_data
+from onnxc.running.shrinking.faults import Fault
+from onnxc.running.shrinking.specimens import Specimen
+from onnxc.source import Source
+from onnxc.syntax.strings import spell_name, spell_string
+
+_MOST_WRITTEN_ELEMENTS = 256
+
+
+class Fixture:
+    """`text` is the block. `files` has the values that are too long for it, by their paths."""
+
+    def __init__(
+        self, specimen: Specimen, fault: Fault, tolerances: Mapping[str, float], output: str
+    ) -> None:
+        self.files: dict[str, bytes] = {}
+        self._specimen, self._stem = specimen, os.path.splitext(output)[0]
+        options = ", ".join(f"{name} = {value!r}" for name, value in tolerances.items())
+        inputs = self._bindings(specimen.feeds, "input")
+        expected = self._bindings(self._without_nans(), "output") if fault.is_models_nan else "reference"
+        heading = f"test {spell_string(fault.title)} {options and f'<{options}>'}"
+        self.text = formatting.format_source(Source(f"{heading} {inputs} => {expected}"))
+
+    def _without_nans(self) -> dict[str, Any]:
+        """Nobody knows the right value, but any number makes the test fail on the NaN."""
+        specimen = self._specimen
+        wanted = runs.with_outputs(specimen.loaded, [])
+        outputs = backends.compute(specimen.loaded, specimen.feeds, wanted, specimen.how)
+
+        def mended(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(mended, value))
+            return numpy.where(value != value, numpy.zeros_like(value), value)
+
+        return {name: mended(value) for name, value in outputs.items() if arrays.oddity(value)}
+
+    def _bindings(self, values: Mapping[str, Any], role: str) -> str:
+        items = (
+            f"{spell_name(name)} = {self._value(name, value, f'{self._stem}.{role}_{index}.pb')}"
+            for index, (name, value) in enumerate(values.items())
+        )
+        return f"({', '.join(items)})"
+
+    def _value(self, name: str, value: Any, path: str) -> str:
+        is_plain = isinstance(value, numpy.ndarray) and value.dtype.isbuiltin == 1
+        if is_plain and value.dtype.kind in "biuf" and 0 < value.size <= _MOST_WRITTEN_ELEMENTS:
+            return arrays.shown(value, _MOST_WRITTEN_ELEMENTS)
+        self.files[path] = test_data.serialized(value, name, self._specimen.graph.types[name])
+        return f"{{file: {spell_string(os.path.basename(path))}}}"
