@@ -31,8 +31,15 @@ def needle_in_a_haystack(count, first, second):
     chooser, rows = random.Random(0), []
     for index in range(count):
         last, earlier = f"v{index}", f"v{chooser.randint(max(index - 8, 0), index)}"
-        usual = [f"Tanh({last})", f"Neg({last})", f"Add({last}, {earlier})", f"Max({last}, {earlier})"]
-        call = {first: f"Sin({last})", second: f"Cos(v{first + 1})"}.get(index, chooser.choice(usual))
+        usual = [
+            f"Tanh({last})",
+            f"Neg({last})",
+            f"Add({last}, {earlier})",
+            f"Max({last}, {earlier})",
+        ]
+        call = {first: f"Sin({last})", second: f"Cos(v{first + 1})"}.get(
+            index, chooser.choice(usual)
+        )
         if index == second + 1:  # so that the nodes between the two are needed
             call = f"Add({last}, v{second})"
         rows.append(f"v{index + 1} = {call}")
@@ -53,7 +60,7 @@ def main():
     check = [sys.executable, "check.py"]
     ours = ["-m", "onnxc", "shrink", "m.onnx", "-o", "out.onnx"]
     ours += ["--check", f"'{sys.executable}' check.py {{}} tries 0"]
-    theirs = ["-c", "import sys; from polygraphy.tools._main import main; sys.exit(main())"]
+    theirs = ["-c", "import sys; from polygraphy.tools import main; sys.exit(main())"]
     theirs += ["debug", "reduce", "m.onnx", "-o", "out.onnx", "--mode", "bisect"]
     theirs += ["--check", *check, "polygraphy_debug.onnx", "tries", "1"]
     print("| the two are nodes | tool | nodes left | tries | seconds |")
@@ -62,7 +69,9 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "check.py").write_text(CHECK)
                 onnx.save(needle_in_a_haystack(500, *pair), Path(folder, "m.onnx"))
-                print(f"| {pair[0]} and {pair[1]} | {tool} | {measure(folder, command)} |", flush=True)
+                print(
+                    f"| {pair[0]} and {pair[1]} | {tool} | {measure(folder, command)} |", flush=True
+                )
 
 
 if __name__ == "__main__":

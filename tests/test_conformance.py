@@ -205,3 +205,9 @@ def test_tract_as_a_third_backend(onnxc_cli):
     write("n.onnxtxt", 'g (float[2, 2] x) => (y) { y = Det(x) }\ntest "det" () => reference')
     outcome = onnxc_cli("test", ".", "--backend", ROOT / "examples/parts/tract_backend.py")
     assert outcome.out.endswith("6 passed, 1 failed, 1 unsupported\n"), outcome
+
+
+def test_what_a_worker_gives_is_saved_in_its_own_type(onnxc_cli):
+    write("m.onnxtxt", "g (int64 x) => (y) { y = x + 1 }")
+    onnxc_cli("run", "m.onnxtxt", "--input", f"x={2**60}", "--timeout", "60", "-o", "y.npz")
+    assert np.load("y.npz")["y"].item() == 2**60 + 1

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from data.toy_backends import feeds_into
 from shrinking import needle_in_a_haystack
 
 import onnxc
+from data.toy_backends import feeds_into
 from support import ONNXC, ROOT, in_onnxruntime, operators, write
 
 TOYS = ROOT / "tests/data/toy_backends.py"
@@ -36,11 +36,13 @@ def shrunk(model, check, **options):
     tries = []
 
     def counted(candidate):
-        onnx.checker.check_model(candidate, full_check=True)
         tries.append(candidate)
         return check(candidate)
 
-    return onnxc.shrink(model, counted, **options), len(tries)
+    result = onnxc.shrink(model, counted, **options)
+    for candidate in tries:
+        onnx.checker.check_model(candidate, full_check=True)
+    return result, len(tries)
 
 
 @pytest.mark.parametrize(("first", "second"), [(0, 1), (311, 312), (40, 460)])
@@ -84,7 +86,11 @@ def test_a_body_that_is_needed_is_shrunk_inside():
 
 def test_a_check_gets_captured_values_and_small_weights():
     def is_large(model):
-        feeds = {"x": np.ones((1, 16), np.float32)} if "x" in {each.name for each in model.graph.input} else {}
+        feeds = (
+            {"x": np.ones((1, 16), np.float32)}
+            if "x" in {each.name for each in model.graph.input}
+            else {}
+        )
         has_exp = "Exp" in operators(model.graph)
         return has_exp and any(np.isinf(each).any() for each in onnxc.run(model, feeds).values())
 
@@ -96,11 +102,14 @@ def test_a_check_gets_captured_values_and_small_weights():
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("BadFusion", "differs in"), ("FailingFusion", "cannot fuse"), ("CrashingFusion", "crashed")],
+    [("BadFusion", "differs in"), ("FailingFusion", "cannot fuse"), pytest.param("CrashingFusion", "crashed", marks=pytest.mark.slow)],
 )
 def test_a_backends_fault_becomes_a_failing_test(onnxc_cli, snapshot, name, words):
     write("m.onnxtxt", LAYERS), write("toys.py", TOYS.read_text())
-    assert onnxc_cli("shrink", "m.onnxtxt", "-o", "small.onnxtxt", "--backend", f"toys:{name}").status == 0
+    assert (
+        onnxc_cli("shrink", "m.onnxtxt", "-o", "small.onnxtxt", "--backend", f"toys:{name}").status
+        == 0
+    )
     assert operators(onnxc.load("small.onnxtxt").graph) == ["Sin", "Cos"]
     if name == "BadFusion":
         snapshot("shrunk.txt", Path("small.onnxtxt").read_text())
@@ -140,7 +149,11 @@ def test_the_path_is_one_argument(onnxc_cli, monkeypatch, tmp_path):
 def test_nothing_to_shrink_by(onnxc_cli, flags, status, words):
     write("m.onnxtxt", LAYERS)
     outcome = onnxc_cli("shrink", "m.onnxtxt", "-o", "small.onnx", *flags)
-    assert (outcome.status, words in outcome.err, os.path.exists("small.onnx")) == (status, True, False)
+    assert (outcome.status, words in outcome.err, os.path.exists("small.onnx")) == (
+        status,
+        True,
+        False,
+    )
 
 
 def test_an_interrupt_keeps_the_best_so_far(tmp_path):

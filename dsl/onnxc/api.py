@@ -246,7 +246,9 @@ def shrink(
 
     def smallest(how: RunSettings) -> bytes:
         start = specimens.first(compiling.load(origin, Settings()), inputs or {}, how)
-        search = Search(start, faults.of_function(start, check) if check else faults.of_backend(start, {}))
+        search = Search(
+            start, faults.of_function(start, check) if check else faults.of_backend(start, {})
+        )
         try:
             search.run()
         except KeyboardInterrupt:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import zipfile
 from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
@@ -11,10 +9,8 @@ from typing import Any
 import numpy
 
 from onnxc.cli import output, running
-from onnxc.diagnostics import refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reading, writing
-from onnxc.passes.arrays import Array
 from onnxc.running import arrays, input_values, runs, trace_report, tracing
 
 
@@ -59,5 +55,3 @@ def _row(name: str, value: Any) -> str:
 def _has_tensors(value: Any) -> bool:
     items = value if isinstance(value, list) else [value]
     return all(isinstance(each, numpy.ndarray) for each in items)
-
-

@@ -7,18 +7,17 @@ import zipfile
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-
 from typing import Any
 
 import numpy
 
-from onnxc.diagnostics import refusal
-from onnxc.passes.arrays import Array
 from onnxc.cli import output
 from onnxc.cli.settings import settings_of
+from onnxc.diagnostics import refusal
 from onnxc.driver import compiling, reading
 from onnxc.driver.loaded import Loaded
-from onnxc.running import input_values, runs
+from onnxc.passes.arrays import Array
+from onnxc.running import arrays, input_values, runs
 from onnxc.running.isolation import Worker
 from onnxc.running.requests import BOTH, ONNXRUNTIME, RunSettings, is_built_in
 
@@ -82,6 +81,6 @@ def npz(results: Mapping[str, Any], path: str) -> bytes:
 
 def _savable(array: Array) -> Array:
     """NumPy's format lacks the narrow types, all of which float32 holds exactly."""
-    if array.dtype == object:
+    if array.dtype.kind in "OUS":
         return array.astype(str)
-    return array if array.dtype.isbuiltin == 1 else array.astype(numpy.float32)
+    return array if arrays.is_numpys_own(array) else array.astype(numpy.float32)

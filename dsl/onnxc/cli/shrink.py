@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import shlex
 import sys
@@ -98,7 +97,7 @@ def _write(
 ) -> None:
     path, kind = arguments.output, converting.kind_of(arguments.output)
     is_text = kind == converting.TEXT
-    request = converting.Request(arguments.file, path, kind, is_readable=is_readable and is_text)
+    request = converting.Request(arguments.file, path, kind)  # READABLE
     product = converting.convert(Binary(best.data, path), request, Settings())
     files = {}
     if is_text:
@@ -118,6 +117,9 @@ def _backend_flags(arguments: Namespace) -> Iterator[str]:
         yield from ("--backend", arguments.backend)
     if arguments.ort_optimize != "none":
         yield from ("--ort-optimize", arguments.ort_optimize)
-    for flag, values in (("--provider", arguments.provider), ("--custom-ops", arguments.custom_ops)):
+    for flag, values in (
+        ("--provider", arguments.provider),
+        ("--custom-ops", arguments.custom_ops),
+    ):
         for value in values:
             yield from (flag, value)

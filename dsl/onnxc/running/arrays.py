@@ -26,6 +26,11 @@ def is_float(value: Any) -> bool:
     return isinstance(value, numpy.ndarray) and BY_NUMBER[type_of(value).element].kind == "float"
 
 
+def is_numpys_own(value: Any) -> bool:
+    """An array of numbers or booleans, in none of the narrow types that ml_dtypes adds."""
+    return isinstance(value, numpy.ndarray) and value.dtype.type.__module__ == "numpy" and value.dtype.kind in "biufc"
+
+
 def shown(value: Any, most: int = 1000) -> str:
     """Past `most` elements, only those at the edges."""
     if isinstance(value, list):

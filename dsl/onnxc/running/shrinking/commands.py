@@ -30,7 +30,9 @@ class Command:
             self._words.append(_PLACE)
         # Braces in a program's text, such as that of `python -c`, are the program's own.
         self._places = [at for at, word in enumerate(self._words) if word == _PLACE] or [
-            at for at, word in enumerate(self._words) if word.endswith(f"={_PLACE}") and " " not in word
+            at
+            for at, word in enumerate(self._words)
+            if word.endswith(f"={_PLACE}") and " " not in word
         ]
         if not self._places:
             raise ValueError(f"{_PLACE} must be an argument of its own; {_WITH_A_SHELL}")
@@ -44,7 +46,9 @@ class Command:
                 words[at] = words[at].removesuffix(_PLACE) + str(path)
             null = subprocess.DEVNULL
             try:
-                process = subprocess.Popen(words, stdin=null, stdout=null, stderr=null, start_new_session=True)
+                process = subprocess.Popen(
+                    words, stdin=null, stdout=null, stderr=null, start_new_session=True
+                )
             except OSError as error:
                 raise refusal("io", words[0], f"cannot run the check: {error.strerror}") from None
             try:

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 from onnx import ModelProto
 
-from onnxc import limits
 from onnxc.diagnostics import refusal
 from onnxc.passes.arrays import array_of
 from onnxc.running import arrays, backends, runs
 from onnxc.running.backends import RunFailure
-from onnxc.running.requests import REFERENCE, RunSettings, title_of
+from onnxc.running.requests import REFERENCE, title_of
 from onnxc.running.shrinking.specimens import Specimen
 from onnxc.running.shrinking.tensors import constants_in
 
@@ -39,10 +38,15 @@ class _Symptom(NamedTuple):
 
 
 def of_function(start: Specimen, check: Callable[[ModelProto], object]) -> Fault:
-    fault = Fault("the check holds", lambda variant: bool(check(ModelProto.FromString(variant.data))))
-    if not fault.shows(start):
+    def shows(variant: Specimen) -> bool:
+        try:
+            return bool(check(ModelProto.FromString(variant.data)))
+        except Exception:  # as for a command: it may rely on an input that the variant lacks
+            return False
+
+    if not check(ModelProto.FromString(start.data)):
         raise ValueError("the check is false for the model as it is, so there is nothing to keep")
-    return fault
+    return Fault("the check holds", shows)
 
 
 def of_backend(start: Specimen, tolerances: Mapping[str, float]) -> Fault:
@@ -64,9 +68,7 @@ def of_backend(start: Specimen, tolerances: Mapping[str, float]) -> Fault:
     return Fault(first.text, shows, True, first.kind == "NaN in both")
 
 
-def _symptom(
-    specimen: Specimen, tolerances: Mapping[str, float]
-) -> _Symptom | None:
+def _symptom(specimen: Specimen, tolerances: Mapping[str, float]) -> _Symptom | None:
     loaded, how = specimen.loaded, specimen.how
     backend = title_of(how.backend)
     wanted = runs.with_outputs(loaded, runs.random_values(loaded.model))
@@ -97,7 +99,10 @@ def _words(reason: str) -> frozenset[str]:
 
 
 def _has_nan(values: list[Any]) -> bool:
-    return any(_has_nan(each) if isinstance(each, list) else arrays.oddity(each) == "NaN" for each in values)
+    return any(
+        _has_nan(each) if isinstance(each, list) else arrays.oddity(each) == "NaN"
+        for each in values
+    )
 
 
 def _is_given_nan(specimen: Specimen) -> bool:

@@ -28,7 +28,9 @@ class Fixture:
         self._specimen, self._stem = specimen, os.path.splitext(output)[0]
         options = ", ".join(f"{name} = {value!r}" for name, value in tolerances.items())
         inputs = self._bindings(specimen.feeds, "input")
-        expected = self._bindings(self._without_nans(), "output") if fault.is_models_nan else "reference"
+        expected = (
+            self._bindings(self._without_nans(), "output") if fault.is_models_nan else "reference"
+        )
         heading = f"test {spell_string(fault.title)} {options and f'<{options}>'}"
         self.text = formatting.format_source(Source(f"{heading} {inputs} => {expected}"))
 
@@ -53,8 +55,8 @@ class Fixture:
         return f"({', '.join(items)})"
 
     def _value(self, name: str, value: Any, path: str) -> str:
-        is_plain = isinstance(value, numpy.ndarray) and value.dtype.isbuiltin == 1
-        if is_plain and value.dtype.kind in "biuf" and 0 < value.size <= _MOST_WRITTEN_ELEMENTS:
+        is_real = arrays.is_numpys_own(value) and value.dtype.kind != "c"
+        if is_real and 0 < value.size <= _MOST_WRITTEN_ELEMENTS:
             return arrays.shown(value, _MOST_WRITTEN_ELEMENTS)
         self.files[path] = test_data.serialized(value, name, self._specimen.graph.types[name])
         return f"{{file: {spell_string(os.path.basename(path))}}}"

@@ -33,7 +33,11 @@ class Search:
             self._cut_ends()
             if self._open_bodies():
                 continue
-            self._sweep(lambda best: structure.keys_of(best.model.all_nodes()), self._cut, structure.bypassed)
+            self._sweep(
+                lambda best: structure.keys_of(best.model.all_nodes()),
+                self._cut,
+                structure.bypassed,
+            )
             self._sweep(lambda best: best.graph.output_names, structure.without_outputs)
             self._try(structure.without_unused_inputs(self.best))
             self._shrink_sizes()
@@ -91,7 +95,11 @@ class Search:
             if not chunk:
                 continue
             position = next(
-                (at for at, each in enumerate(reductions) if self._try(each(self.best, set(chunk)))),
+                (
+                    at
+                    for at, each in enumerate(reductions)
+                    if self._try(each(self.best, set(chunk)))
+                ),
                 None,
             )
             # Only the first reduction leaves nothing more to do.
@@ -112,7 +120,13 @@ class Search:
         if size not in tensors.sizes_in(self.best):
             return 0
         half = (size + 1) // 2
-        for kept in (range(1), range(half), range(half, size), range(size * 3 // 4), range(size - 1)):
+        for kept in (
+            range(1),
+            range(half),
+            range(half, size),
+            range(size * 3 // 4),
+            range(size - 1),
+        ):
             if self._try(tensors.resized(self.best, {size: kept})):
                 return len(kept)
         return 0

@@ -41,7 +41,9 @@ class Specimen:
         digest = sha256(self.data)
         for value in self.feeds.values():
             is_plain = isinstance(value, numpy.ndarray) and value.dtype != object
-            digest.update(f"{value.shape}".encode() + value.tobytes() if is_plain else repr(value).encode())
+            digest.update(
+                f"{value.shape}".encode() + value.tobytes() if is_plain else repr(value).encode()
+            )
         return digest.digest()
 
     @cached_property
@@ -52,7 +54,9 @@ class Specimen:
         own = [] if how.backend in (ONNXRUNTIME, REFERENCE, BOTH) else [how.backend]
         for backend in (ONNXRUNTIME, REFERENCE, *own):
             settings = how._replace(backend=backend)
-            found, ran = parts.run_until_failure(self.loaded, graph.nodes, known, graph.types, settings)
+            found, ran = parts.run_until_failure(
+                self.loaded, graph.nodes, known, graph.types, settings
+            )
             best = max(best, found, key=len)
             if ran == len(graph.nodes):
                 break
@@ -98,7 +102,9 @@ class Specimen:
         drop_dead(graph)
         if kept_inputs is not None:
             used = use_counts(graph)
-            graph.inputs = [each for each in graph.inputs if used[each.name] or each.name in kept_inputs]
+            graph.inputs = [
+                each for each in graph.inputs if used[each.name] or each.name in kept_inputs
+            ]
             drop_dead(graph)
         drop_uncalled(model)
         loaded = Loaded(self.loaded.source, self.loaded.source, model)

@@ -104,7 +104,9 @@ def bypassed(specimen: Specimen, keys: Collection[str]) -> Specimen | None:
     return specimen.variant(model) if has_changed else None
 
 
-def _typed_graphs(specimen: Specimen, draft: Model) -> Iterator[tuple[Graph, Callable[[str], Type]]]:
+def _typed_graphs(
+    specimen: Specimen, draft: Model
+) -> Iterator[tuple[Graph, Callable[[str], Type]]]:
     """A body's values have no captured types, and those of a function often no types at all."""
     yield draft.graph, specimen.type
     for body, typed in zip(draft.bodies(), specimen.model.bodies(), strict=True):
@@ -179,9 +181,15 @@ def _first_turn(node: Node, prefix: str, opset: int) -> Graph:
     loop = node.op.get("body")
     carried = len(node.inputs) - 2
     turn, goes_on, axes = (f"{prefix}_{each}" for each in ("turn", "goes_on", "axes"))
-    given = dict(zip((each.name for each in loop.inputs), [turn, goes_on, *node.inputs[2:]], strict=False))
-    rows = {name: f"{prefix}_row_{index}" for index, name in enumerate(node.outputs[carried:]) if name}
-    body = spliced(loop, prefix, given, ["", *(rows.get(name, name) for name in node.outputs)], None)
+    given = dict(
+        zip((each.name for each in loop.inputs), [turn, goes_on, *node.inputs[2:]], strict=False)
+    )
+    rows = {
+        name: f"{prefix}_row_{index}" for index, name in enumerate(node.outputs[carried:]) if name
+    }
+    body = spliced(
+        loop, prefix, given, ["", *(rows.get(name, name) for name in node.outputs)], None
+    )
     constants = {turn: numpy.int64(0), goes_on: numpy.True_, axes: numpy.zeros(1, numpy.int64)}
     body.initializers += [tensor_of(numpy.asarray(each), name) for name, each in constants.items()]
     for name, row in rows.items():

@@ -57,7 +57,11 @@ def _parameters(specimen: Specimen) -> set[str]:
     read_as_such, names = parameters_of(specimen.model), set()
     for name, each in constants_in(specimen.model):
         is_short = len(each.dims) <= 1 and sum(each.dims) <= _HIGHEST_RANK
-        if is_short and name not in specimen.feeds and (each.element == INT64 or name in read_as_such):
+        if (
+            is_short
+            and name not in specimen.feeds
+            and (each.element == INT64 or name in read_as_such)
+        ):
             names.add(name)
     return names
 
@@ -94,7 +98,10 @@ def resized(specimen: Specimen, kept: Mapping[int, range]) -> Specimen | None:
 
     model, feeds = _changed(specimen, change)
     for graph in model.graph.all_graphs():
-        graph.inputs, graph.outputs = [*map(declared, graph.inputs)], [*map(declared, graph.outputs)]
+        graph.inputs, graph.outputs = (
+            [*map(declared, graph.inputs)],
+            [*map(declared, graph.outputs)],
+        )
         graph.value_infos = []
     return specimen.variant(model, feeds, loosen(model))
 
