@@ -102,7 +102,11 @@ def test_a_check_gets_captured_values_and_small_weights():
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("BadFusion", "differs in"), ("FailingFusion", "cannot fuse"), pytest.param("CrashingFusion", "crashed", marks=pytest.mark.slow)],
+    [
+        ("BadFusion", "differs in"),
+        ("FailingFusion", "cannot fuse"),
+        pytest.param("CrashingFusion", "crashed", marks=pytest.mark.slow),
+    ],
 )
 def test_a_backends_fault_becomes_a_failing_test(onnxc_cli, snapshot, name, words):
     write("m.onnxtxt", LAYERS), write("toys.py", TOYS.read_text())

@@ -97,7 +97,7 @@ def _write(
 ) -> None:
     path, kind = arguments.output, converting.kind_of(arguments.output)
     is_text = kind == converting.TEXT
-    request = converting.Request(arguments.file, path, kind)  # READABLE
+    request = converting.Request(arguments.file, path, kind, is_readable=is_readable and is_text)
     product = converting.convert(Binary(best.data, path), request, Settings())
     files = {}
     if is_text:

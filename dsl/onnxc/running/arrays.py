@@ -28,7 +28,11 @@ def is_float(value: Any) -> bool:
 
 def is_numpys_own(value: Any) -> bool:
     """An array of numbers or booleans, in none of the narrow types that ml_dtypes adds."""
-    return isinstance(value, numpy.ndarray) and value.dtype.type.__module__ == "numpy" and value.dtype.kind in "biufc"
+    return (
+        isinstance(value, numpy.ndarray)
+        and value.dtype.type.__module__ == "numpy"
+        and value.dtype.kind in "biufc"
+    )
 
 
 def shown(value: Any, most: int = 1000) -> str:
