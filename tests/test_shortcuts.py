@@ -3,6 +3,7 @@
 import random
 import struct
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -10,11 +11,13 @@ import pytest
 
 import fuzz
 import onnxc
+from onnxc.driver import formatting
 from onnxc.lift import graphs
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
-from onnxc.syntax import ast, bulk_rows
-from onnxc.syntax.parser import parse
+from onnxc.syntax import ast, bulk_rows, number_lists, plain_phrases
+from onnxc.syntax.parser import parse, parse_head, parse_row
+from onnxc.syntax.plain_nodes import row_bounds, scan
 from onnxc.tensors import bulk_floats, floats, spelling
 from onnxc.tensors.elements import BY_NAME
 from support import ROOT, node_cases, sources
@@ -97,6 +100,99 @@ def test_declarations_at_the_edge_of_plain(form, last):
         fuzz.shortcuts_agree(text)
         if model := fuzz.attempt(onnxc.parse_model, text):
             fuzz.model_holds(model)
+
+
+BRANCH = "b () => (float[2] r) { r = Neg(X) }"
+
+
+def spelt_out(node, text):
+    """A tree with the shortcuts' tokens parsed in full, and with all its places."""
+    if isinstance(node, ast.PlainNodes):
+        return [parse_row(text, *bounds) for bounds in pairwise(row_bounds(node, text))]
+    if isinstance(node, ast.PlainDeclarations):
+        return node.expand()
+    if isinstance(node, ast.Numbers):
+        kind = ast.Elements if text[node.start] == "{" else ast.ListValue
+        return kind(node.start, node.end, list(number_lists.items(node)))
+    if isinstance(node, list):
+        parts = [spelt_out(each, text) for each in node]
+        return [each for part in parts for each in (part if isinstance(part, list) else [part])]
+    if hasattr(node, "_make"):
+        return node._make(spelt_out(each, text) for each in node)
+    return node
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("1", "-1.5e-3", "1.", "- 1", "1e", "nan:0x1", "inf", "@k", "(1 + 2)", "1 2"),
+        *('"s"', '"a>b"', r'"\""', r'e"\n"', '"s" ()', "[1, -2]", "[]", '["s"]', "[1] x"),
+        *("float {1}", "int64[2,1] {1, 2}", "float[1] w {1}", 'float {1} @{doc_string: "d"}'),
+        *("float {1, ...}", "seq (float)", "seq () => (float r) { r = Neg(X) }"),
+        BRANCH,
+        BRANCH.replace("b ()", '"b 1"(int64 i, bool[] c,)'),
+        BRANCH.replace("b ()", "if (float a, float b, float c, float d, float[N,?] e)"),
+        BRANCH.replace("b ()", "b"),
+        BRANCH.replace("()", "(,)"),
+        BRANCH.replace("()", "(i, float j)"),
+        BRANCH.replace("r)", "r>"),
+        BRANCH.replace("r)", "r # note\n)"),
+        BRANCH.replace("{", "<float[2] k = {1, 2}, float[2] t>\n{\n[n] t = Abs(k)\n"),
+        BRANCH.replace("{", "<> {"),
+        BRANCH.replace("{", "<float k) {"),
+        BRANCH.replace("{", '@{doc_string: "d"} {'),
+        BRANCH.replace("}", "s = r + 1 }"),
+        BRANCH.replace("}", "\n\n s = Abs(r) # note\n}"),
+        BRANCH.replace("}", f"s = If(X) <then_branch = {BRANCH}, else_branch = {BRANCH}> }}"),
+        BRANCH.replace("r = Neg(X)", ""),
+        f"{BRANCH} x",
+    ],
+)
+def test_attributes_at_the_edge_of_plain(value):
+    for statement in (
+        f"Y = Op (X) <a = {value}>",
+        f'Y, "y 2" = Op(X, "",\n X) <a: graph = {value} , b={value},>',
+        f"Y = Op <a = {value}, b: int = 1> (X)",
+    ):
+        phrases_agree(statement)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        *("Y = Op(X) < X", "Y = Op() <>", "Y = Op(X,) <a = 1>", "Y = c.Op(X) <a = 1>", "Y == X"),
+        *("Y = Op(X + 1)[0]", "Y, = X", "Y, Z = X", "Y => X", "Y = if (X)", "Y = not (X)"),
+        *("if = X + 1", "const, Y = X + 1", "Y = X float Z = -X", "if X { Y = -X } else { Y = X }"),
+    ],
+)
+def test_openings_at_the_edge_of_plain(statement):
+    phrases_agree(statement)
+
+
+def phrases_agree(statement):
+    text = f"g (float[2] X) => (Y) {{\n first = X + X\n {statement}\n last = X * X\n}}"
+    fuzz.shortcuts_agree(text)
+    quick, slow = (parse(Source(text), shortcuts=each) for each in (True, False))
+    if not slow.problems:
+        assert repr(spelt_out(quick.items, text)) == repr(slow.items)
+    if model := fuzz.attempt(onnxc.parse_model, text):
+        fuzz.model_holds(model)
+
+
+def test_a_plain_subgraph_is_one_step():
+    text = f"then_branch = {BRANCH}>"
+    found = plain_phrases.attribute(text, 0, lambda start: scan(text, start, {}, parse_head))
+    assert isinstance(found.value, ast.Graph)
+    assert found.end == len(text) - 1
+
+
+def test_a_long_text_is_read_back_unless_only_its_spacing_changed(monkeypatch):
+    text = "g (X) => (Y) {" + " Y = Relu (X)" * 6000 + "}"
+    formatted = onnxc.format_source(text)
+    assert formatted == "g (X) => (Y) {\n" + "  Y = Relu(X)\n" * 6000 + "}\n"
+    monkeypatch.setattr(formatting, "print_file", lambda _: formatted.replace(")", "", 1))
+    with pytest.raises(onnxc.CompileError, match="would not read back"):
+        onnxc.format_source(text)
 
 
 @pytest.mark.parametrize("path", sources(), ids=lambda each: str(each.relative_to(ROOT)))

@@ -9,6 +9,10 @@ from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.syntax.printer import print_file
 
+# Reading a result back takes a third of the time. One longer than this is spared it if it has no
+# comments and differs from its source in white space alone.
+_ALWAYS_READ_BACK = 1 << 16
+
 
 def format_source(source: Source, start: str = "file") -> str:
     """Raises `Refusal` for a syntax error, and rather than give a result that it doubts."""
@@ -21,13 +25,23 @@ def format_source(source: Source, start: str = "file") -> str:
         except Problem as problem:  # a long list of numbers is read only now
             raise Refusal([problem.found_in(source)]) from None
         del file
-        if text == source.text:
+        is_long = len(text) > _ALWAYS_READ_BACK
+        if text == source.text or (is_long and not comments and _is_respaced(source.text, text)):
             return text
         again = parse(Source(text), start=start)
     if again.problems or _comments(again) != comments:
         message = "the formatted text would not read back the same, so it is left as it is"
         raise refusal("transform", source.name, message, "please report this with the file")
     return text
+
+
+def _is_respaced(before: str, after: str) -> bool:
+    """Whether nothing but white space has changed."""
+    return _without_space(before) == _without_space(after)
+
+
+def _without_space(text: str) -> bytes:
+    return text.encode().translate(None, b" \t\n\r\f\v")
 
 
 def _comments(file: ast.File) -> list[str]:

@@ -53,25 +53,36 @@ class _Rules(dict[int, Rule]):
 RULES = _Rules()
 
 
-class _PassedOn(dict[tuple[int, int, str], int]):
-    """The top state once all rules that only pass their symbol on are reduced.
+Builder = Callable[[int, int, Any], Any]
+
+
+class _Chains(dict[tuple[int, int, str], tuple[int, tuple[Builder, ...]]]):
+    """The top state once all rules of one symbol are reduced, and their builders in turn.
 
     The key is the top two states and the next terminal. An operand passes through a rule for each
     level of precedence, and this makes one step of them.
     """
 
-    def __missing__(self, key: tuple[int, int, str]) -> int:
+    def __missing__(self, key: tuple[int, int, str]) -> tuple[int, tuple[Builder, ...]]:
         below, state, terminal = key
+        chain = []
         while (action := ACTIONS[state].get(terminal, 0)) < 0:
-            name, length, build, _ = RULES[action]
-            if length != 1 or build:
+            name, length, build, pick = RULES[action]
+            if length != 1:
                 break
+            if build:
+                takes_symbol_alone = tables.RULES[~action][3] == (0,)
+                chain.append(build if takes_symbol_alone else _with_picker(build, pick))
             state = ACTIONS[below][name]
-        self[key] = state
-        return state
+        self[key] = state, tuple(chain)
+        return self[key]
 
 
-PASSED_ON = _PassedOn()
+def _with_picker(build: Callable[..., Any], pick: Picker) -> Builder:
+    return lambda start, end, value: build(*pick([value, start, end, None]))
+
+
+CHAINS = _Chains()
 
 
 def after(states: list[int], terminal: str) -> list[int] | None:
@@ -80,9 +91,9 @@ def after(states: list[int], terminal: str) -> list[int] | None:
     while (action := ACTIONS[states[-1]].get(terminal)) is not None:
         if action >= 0:
             return [*states, action]
-        name, length, build, _ = RULES[action]
-        if length == 1 and build is None:
-            states[-1] = PASSED_ON[states[-2], states[-1], terminal]
+        name, length, _, _ = RULES[action]
+        if length == 1:
+            states[-1] = CHAINS[states[-2], states[-1], terminal][0]
         else:
             del states[len(states) - length :]
             states.append(ACTIONS[states[-1]][name])

@@ -44,15 +44,15 @@ ellipsis = ast.Ellipsis
 yield_ = ast.Yield
 
 
-def _listing(node: Callable[[int, int, Any], T]) -> Callable[[int, int, Any], T]:
-    return lambda start, end, items: node(start, end, items or [])
+def _listing(node: Any) -> Callable[[int, int, Any], Any]:
+    """For a node whose only field after its span is its items."""
+    return lambda start, end, items: _make(node, (start, end, items or []))
 
 
 bracketed: Callable[[int, int, Any], ast.Items[Any]] = _listing(ast.Items)
 header = _listing(ast.Header)
 message = _listing(ast.Message)
 list_value = _listing(ast.ListValue)
-elements = _listing(ast.Elements)
 array = _listing(ast.Array)
 
 
@@ -98,7 +98,7 @@ def declarations(start: int, end: int, items: list[Any] | None) -> ast.Items[ast
     flat = []
     for item in items or ():
         flat += item if isinstance(item, list) else [item]
-    return ast.Items(start, end, flat)
+    return _make(ast.Items, (start, end, flat))
 
 
 def declare_untyped(
@@ -140,8 +140,10 @@ def assign(
     value: ast.Expression,
     annotation: ast.Message | None,
 ) -> ast.Assign:
-    targets = [slot or ast.Target(start, start, None, _omitted(start)) for slot in slots or ()]
-    return ast.Assign(start, end, label, targets, value, annotation)
+    targets = slots or []
+    if None in targets:
+        targets = [slot or ast.Target(start, start, None, _omitted(start)) for slot in targets]
+    return _make(ast.Assign, (start, end, label, targets, value, annotation))
 
 
 def update(start: int, end: int, name: ast.Name, symbol: str, value: ast.Expression) -> ast.Update:
@@ -183,7 +185,7 @@ def arguments(
     items: list[ast.Argument] = []
     for slot in slots or ():
         items.append(slot or _omitted(items[-1].end if items else start + 1))
-    return ast.Items(start, end, items)
+    return _make(ast.Items, (start, end, items))
 
 
 def call_with_attributes_last(
@@ -193,7 +195,7 @@ def call_with_attributes_last(
     arguments: ast.Items[ast.Argument],
     attributes: ast.Items[ast.Attribute],
 ) -> ast.Call:
-    return ast.Call(start, end, operator, attributes, arguments)
+    return _make(ast.Call, (start, end, operator, attributes, arguments))
 
 
 def operator(
@@ -222,14 +224,17 @@ def range_call(start: int, end: int, word: str, arguments: ast.Items[ast.Argumen
 def chain(
     start: int, end: int, left: ast.Expression, symbol: str, right: ast.Expression
 ) -> ast.Chain:
+    step = _make(ast.Step, (symbol, right))
     if isinstance(left, ast.Chain):
-        left.steps.append(ast.Step(symbol, right))
-        return ast.Chain(start, end, left.first, left.steps)
-    return ast.Chain(start, end, left, [ast.Step(symbol, right)])
+        left.steps.append(step)
+        return _make(ast.Chain, (start, end, left.first, left.steps))
+    return _make(ast.Chain, (start, end, left, [step]))
 
 
 def members(start: int, end: int, path: list[ast.Name]) -> ast.Expression:
     whole: ast.Expression = path[0]
+    if len(path) == 1:
+        return whole
     for part in path[1:]:
         whole = member(start, part.end, whole, part)
     return whole
@@ -291,6 +296,10 @@ def negate(start: int, end: int, operand: ast.Expression) -> ast.Expression:
 
 def negative_number(start: int, end: int, text: str) -> ast.Number:
     return ast.Number(start, end, f"-{text}")
+
+
+def elements(start: int, end: int, items: list[ast.Element] | None) -> ast.Elements:
+    return ast.Elements(start, end, items or [])
 
 
 def filled(start: int, end: int, items: list[ast.Element]) -> ast.Elements:

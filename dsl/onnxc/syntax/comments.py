@@ -14,6 +14,7 @@ class Comments:
         self._text = text
         self._pending = list(reversed(spans))
         self._blank_lines = [found.start() for found in re.finditer(r"\n[^\S\n]*+(?=\n)", text)]
+        self.are_absent = not spans and not self._blank_lines
 
     def any_before(self, offset: int) -> bool:
         return bool(self._pending) and self._pending[-1].start < offset
@@ -22,9 +23,8 @@ class Comments:
         """Whether a list has neither comments nor blank lines in it."""
         if self._pending and self._pending[-1].start < place.end:
             return False
-        return bisect_left(self._blank_lines, place.start) == bisect_left(
-            self._blank_lines, place.end
-        )
+        blanks = self._blank_lines
+        return not blanks or bisect_left(blanks, place.start) == bisect_left(blanks, place.end)
 
     def leading(self, previous_end: int | None, start: int, is_last: bool = False) -> list[str]:
         """The comments before `start`, with "" for each blank line worth keeping."""

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from onnxc import limits
 from onnxc.diagnostics import Problem
 from onnxc.source import Span
-from onnxc.syntax import ast, number_lists, plain_declarations, plain_nodes
-from onnxc.syntax.automaton import ACTIONS, END, END_STATES, PASSED_ON, RULES
-from onnxc.syntax.lexer import Token, next_token
+from onnxc.syntax import ast, number_lists, plain_declarations, plain_nodes, plain_phrases
+from onnxc.syntax.automaton import ACTIONS, CHAINS, END, END_STATES, RULES
+from onnxc.syntax.lexer import SPECIAL_WORDS, Token, match_simple_token, next_token
 
 _OPENERS = frozenset(("(", "[", "{", "<", "@{"))
 # The shortcuts that can begin with each terminal.
 _SHORTCUTS = {
-    "NAME": {"PLAIN_NODES", "PLAIN_DECLARATIONS"},
+    "NAME": {"PLAIN_NODES", "PLAIN_DECLARATIONS", "attribute"},
     "STRING": {"PLAIN_NODES"},
     "[": {"PLAIN_NODES", "NUMBER_LIST"},
     "{": {"NUMBER_BLOCK"},
     "_DATA": {"NUMBER_BLOCK"},
 }
+
+
+@cache
+def _shortcut_starts(state: int) -> frozenset[str]:
+    """The terminals that may begin a shortcut in a state."""
+    expected = ACTIONS[state].keys()
+    return frozenset(each for each, wanted in _SHORTCUTS.items() if not expected.isdisjoint(wanted))
+
+
 # Brackets are counted only when the stack is deep enough to hold too many.
 _SHALLOW_STACK = limits.BRACKET_DEPTH
 # Unary operators, `**` and `else if` nest with no bracket.
@@ -52,22 +62,27 @@ class Driver:
         self.problems: list[Problem] = []
         self._parse_head = parse_head
         self._calls: dict[str, ast.Call] = {}
+        self._last_run: ast.PlainNodes | None = None
 
     def run(self, stop: int = -1) -> Token | None:
         """Parses to the end, or up to `stop`; returns the token that does not fit, if any."""
         text, states, comments, feed = self.text, self.states, self.comments, self.feed
         takes_shortcuts = self._parse_head is not None
         while True:
-            if self.position == stop:
-                token = END, stop, stop
+            position = self.position
+            found = match_simple_token(text, position) if position != stop else None
+            if found and (value := found[1] or found[2]) not in SPECIAL_WORDS:
+                terminal, end = "NAME" if found[1] else value, found.end()
+                start = end - len(value)
+            elif position == stop:
+                terminal, start, end, value = END, stop, stop, ""
             else:
-                token = next_token(text, self.position, states, comments)
-            terminal, start, end = token
-            wanted = takes_shortcuts and _SHORTCUTS.get(terminal)
-            may_cut_short = wanted and not ACTIONS[states[-1]].keys().isdisjoint(wanted)
-            is_read = may_cut_short and (shortcut := self._shortcut(token)) and feed(*shortcut)
-            if not is_read and not feed(terminal, start, end, text[start:end]):
-                return token
+                terminal, start, end = next_token(text, position, states, comments)
+                value = text[start:end]
+            may_cut_short = takes_shortcuts and terminal in _shortcut_starts(states[-1])
+            is_read = may_cut_short and self._take_shortcut(terminal, start)
+            if not is_read and not feed(terminal, start, end, value):
+                return terminal, start, end
             if terminal == END:
                 return None
             if len(states) > _SHALLOW_STACK:
@@ -76,7 +91,8 @@ class Driver:
     def feed(self, terminal: str, start: int, end: int, value: Any) -> bool:
         """Reduces as far as a token asks, then shifts it. False if it does not fit."""
         states, values, starts = self.states, self.values, self.starts
-        while (action := ACTIONS[states[-1]].get(terminal)) is not None:
+        state = states[-1]
+        while (action := ACTIONS[state].get(terminal)) is not None:
             if action >= 0:
                 states.append(action)
                 values.append(value)
@@ -84,8 +100,13 @@ class Driver:
                 self.position = end
                 return True
             name, length, build, pick = RULES[action]
-            if length == 1 and build is None:
-                states[-1] = PASSED_ON[states[-2], states[-1], terminal]
+            if length == 1:
+                state, chain = CHAINS[states[-2], state, terminal]
+                for build in chain:
+                    try:
+                        values[-1] = build(starts[-1], self.position, values[-1])
+                    except Problem as problem:
+                        values[-1] = self._stand_in(problem, build.__name__, starts[-1])
             else:
                 if not length:  # an empty rule gets a place on the stacks too
                     states.append(0)
@@ -97,11 +118,11 @@ class Driver:
                     values[base] = build(*pick(values)) if build else pick(values)
                 except Problem as problem:
                     values[base] = self._stand_in(problem, name, starts[base])
-                states[base] = ACTIONS[states[base - 1]][name]
-                del values[base + 1 :]
-                if length > 1:
-                    del states[base + 1 :], starts[base + 1 :]
-            if terminal == END and states[-1] in END_STATES:
+                above = base + 1
+                del states[above:], values[above:], starts[above:]
+                state = ACTIONS[states[-2]][name]
+            states[-1] = state
+            if terminal == END and state in END_STATES:
                 return True
         return False
 
@@ -112,20 +133,43 @@ class Driver:
         self.problems.append(problem)
         return (ast.String if rule == "string" else ast.Name)(start, self.position, '""', "")
 
-    def _shortcut(self, token: Token) -> tuple[str, int, int, Any] | None:
-        terminal, start, _ = token
-        expected = ACTIONS[self.states[-1]]
-        if "PLAIN_NODES" in expected and self.text[start] != "{" and self._parse_head:
-            if run := plain_nodes.scan(self.text, start, self._calls, self._parse_head):
-                return "PLAIN_NODES", start, run.end, run
+    def _take_shortcut(self, terminal: str, start: int) -> bool:
+        text, expected = self.text, ACTIONS[self.states[-1]]
+        if "PLAIN_NODES" in expected and text[start] != "{":
+            if run := self._plain_nodes(start):
+                return self.feed("PLAIN_NODES", start, run.end, run)
+            return self._take_opening(start)
+        if "attribute" in expected and terminal == "NAME":
+            if attribute := plain_phrases.attribute(text, start, self._plain_nodes):
+                return self.feed("attribute", start, attribute.end, attribute)
         elif "PLAIN_DECLARATIONS" in expected and terminal == "NAME":
-            if declarations := plain_declarations.scan(self.text, start):
-                return "PLAIN_DECLARATIONS", start, declarations[-1].end, declarations
-        elif self.text[start] in "{[":
+            if declarations := plain_declarations.scan(text, start):
+                return self.feed("PLAIN_DECLARATIONS", start, declarations[-1].end, declarations)
+        elif text[start] in "{[":
             shortcut = "NUMBER_LIST" if terminal == "[" else "NUMBER_BLOCK"
-            if shortcut in expected and (numbers := number_lists.scan(self.text, start)):
-                return shortcut, start, numbers.end, numbers
-        return None
+            if shortcut in expected and (numbers := number_lists.scan(text, start)):
+                return self.feed(shortcut, start, numbers.end, numbers)
+        return False
+
+    def _plain_nodes(self, start: int) -> ast.PlainNodes | None:
+        """The last run is kept, since a graph that is plain only at first is read again."""
+        if self._parse_head and not (self._last_run and self._last_run.start == start):
+            self._last_run = plain_nodes.scan(self.text, start, self._calls, self._parse_head)
+        return self._last_run
+
+    def _take_opening(self, start: int) -> bool:
+        phrase = plain_phrases.opening(self.text, start)
+        # An empty run ends the statement before, and the phrase then takes its place.
+        if not phrase or not self.feed("PLAIN_NODES", start, start, None):
+            return False
+        states, values, starts = self.states, self.values, self.starts
+        del states[-1], values[-1], starts[-1]
+        symbols, self.position = phrase
+        for symbol, start, value in symbols:
+            states.append(ACTIONS[states[-1]][symbol])
+            values.append(value)
+            starts.append(start)
+        return True
 
     def rewind(self, depth: int) -> None:
         """Forgets the stack from a depth on, so that its text is read again."""

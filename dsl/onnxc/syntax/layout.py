@@ -8,13 +8,16 @@ WIDTH = 100
 INDENT = "  "
 
 
-class Entry:
-    """One item of a list, with the comments around it. A blank line is an empty comment."""
+class Entry(list["str | Block"]):
+    """The parts of a list's item, with the comments around it. A blank line is an empty comment.
 
-    __slots__ = ("leading", "parts", "trailing")
+    An item with neither may be its parts alone.
+    """
+
+    __slots__ = ("leading", "trailing")
 
     def __init__(self, parts: Parts, leading: Sequence[str] = (), trailing: str = "") -> None:
-        self.parts = parts
+        self += parts
         self.leading = leading
         self.trailing = trailing
 
@@ -37,13 +40,13 @@ class Group(Block):
 
     def __init__(
         self,
-        brackets: tuple[str, str],
-        entries: Sequence[Entry],
+        brackets: Sequence[str],
+        entries: Sequence[Parts],
         dangling: Sequence[str] = (),
         separator: str = ",",
         may_be_flat: bool = True,
     ) -> None:
-        self.opener, self.closer = brackets
+        self.opener, self.closer = brackets[0], brackets[1]
         self.entries = entries
         self.dangling = dangling
         self.separator = separator
@@ -52,17 +55,17 @@ class Group(Block):
     def _flat(self) -> str | None:
         texts = []
         for entry in self.entries:
-            text = flat(entry.parts)
-            if text is None or entry.trailing or any(entry.leading):
+            text = flat(entry)
+            if text is None or (type(entry) is Entry and (entry.trailing or any(entry.leading))):
                 return None
             texts.append(text)
-        return self.opener + ", ".join(texts) + self.closer
+        return f"{self.opener}{', '.join(texts)}{self.closer}"
 
     def broken(self, indent: str) -> str:
         if not self.entries and not self.dangling:
             return self.opener + self.closer
         lines = entry_lines(self.entries, self.dangling, indent + INDENT, self.separator)
-        return "\n".join([self.opener.rstrip(), *lines, indent + self.closer.lstrip()])
+        return "\n".join([self.opener, *lines, indent + self.closer])
 
 
 class Break(Block):
@@ -126,23 +129,41 @@ def flat(parts: Parts) -> str | None:
 
 
 def entry_lines(
-    entries: Sequence[Entry], dangling: Sequence[str], indent: str, separator: str
+    entries: Sequence[Parts], dangling: Sequence[str], indent: str, separator: str
 ) -> list[str]:
     lines = []
-    for entry in entries:
-        if entry.leading:
+    last = len(entries) - 1
+    for index, entry in enumerate(entries):
+        end = separator if index < last else ""
+        line = f"{indent}{fit(entry, indent, len(end))}{end}"
+        if type(entry) is Entry:
             lines += [comment and indent + comment for comment in entry.leading]
-        end = "" if entry is entries[-1] else separator
-        line = indent + fit(entry.parts, indent, len(end)) + end
-        lines.append(f"{line}  {entry.trailing}" if entry.trailing else line)
-    return lines + [comment and indent + comment for comment in dangling]
+            line = f"{line}  {entry.trailing}" if entry.trailing else line
+        lines.append(line)
+    if dangling:
+        lines += [comment and indent + comment for comment in dangling]
+    return lines
 
 
 def fit(parts: Parts, indent: str, reserved: int = 0) -> str:
     """Lays parts out from the start of an indented line, breaking only the blocks that must be."""
-    whole = flat(parts)
-    if whole is not None and len(indent) + len(whole) + reserved <= WIDTH:
-        return whole
+    # A block that has no flat form is a chance of a break, so it needs room for its opener alone.
+    line = ""
+    for part in parts:
+        text = part if isinstance(part, str) else part.flat
+        if text is None:
+            assert not isinstance(part, str)
+            if part is parts[-1] and len(indent) + len(line) + len(part.opener) <= WIDTH:
+                return line + part.broken(indent)
+            break
+        line += text
+    else:
+        if len(indent) + len(line) + reserved <= WIDTH:
+            return line
+    return _fit_each(parts, indent, reserved)
+
+
+def _fit_each(parts: Parts, indent: str, reserved: int) -> str:
     pieces, column = [], len(indent)
     for index, part in enumerate(parts):
         if isinstance(part, str):
@@ -174,7 +195,7 @@ def _fits(parts: Parts, index: int, room: int, reserved: int) -> bool:
 
 
 def bracketed(brackets: str, items: Sequence[Parts]) -> Group:
-    return Group((brackets[0], brackets[1]), [Entry(parts) for parts in items])
+    return Group(brackets, items)
 
 
 def labelled(label: str, statement: Parts) -> Parts:

@@ -66,10 +66,19 @@ _PATTERNS = {
 
 _ORDER = ("ESCAPED_STRING", "NUMBER", "NAME", "STRING", "COMMENT")
 _PUNCTUATION = "PUNCTUATION"
+_ANY_PUNCTUATION = "|".join(map(re.escape, tables.PUNCTUATION))
 _match_token = re.compile(
     f"(?:{tables.PATTERNS['SPACE']})?+(?:"
     + "".join(f"(?P<{terminal}>{tables.PATTERNS[terminal]})|" for terminal in _ORDER)
-    + f"(?P<{_PUNCTUATION}>{'|'.join(map(re.escape, tables.PUNCTUATION))})|(?P<{STRAY}>.))",
+    + f"(?P<{_PUNCTUATION}>{_ANY_PUNCTUATION})|(?P<{STRAY}>.))",
+).match
+
+# Most tokens mean the same in every state: a name (group 1) unless it is one of `SPECIAL_WORDS`,
+# and punctuation with one meaning that begins no comment (group 2). The rest need `next_token`.
+match_simple_token = re.compile(
+    r'\s*+(?:([A-Za-z_]\w*+)(?!"|:0x)|'
+    rf"(?![/{re.escape(''.join(MARKS.values()))}]|>=)({_ANY_PUNCTUATION}))",
+    re.ASCII,
 ).match
 
 
@@ -85,7 +94,7 @@ def next_token(text: str, position: int, states: list[int], comments: list[Span]
             if terminal == ">=" and terminal not in ACTIONS[states[-1]]:
                 return ">", start, start + 1  # as in `F <a>=> (y)`
         elif terminal == "NAME":
-            if (word := text[start:position]) in _SPECIAL_WORDS:
+            if (word := text[start:position]) in SPECIAL_WORDS:
                 terminal = _word(word, text, start, states)
         elif terminal == "COMMENT":
             if text.startswith("//=", start) and _is_floor_update(text, start, states):
@@ -150,4 +159,4 @@ def _colon(text: str, start: int, states: list[int]) -> str:
 
 
 _MEANINGS = {"<": _angle, "[": _bracket, "{": _brace, ":": _colon}
-_SPECIAL_WORDS = frozenset((*_TERMINAL_OF, "not"))
+SPECIAL_WORDS = frozenset((*_TERMINAL_OF, "not"))

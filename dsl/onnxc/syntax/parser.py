@@ -8,7 +8,7 @@ from functools import lru_cache
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.source import Source, Span
-from onnxc.syntax import ast, tables
+from onnxc.syntax import ast, plain_phrases, tables
 from onnxc.syntax.driver import Driver
 from onnxc.syntax.strings import is_bare
 
@@ -50,6 +50,8 @@ def parse_head(head: str) -> ast.Call | None:
     if is_bare(head):
         operator = ast.Operator(0, 0, head, "", head)
         return ast.Call(0, 0, operator, None, ast.Items(0, 0, ()))
+    if call := plain_phrases.head(head):
+        return call
     driver = Driver(f"={head}()", _STATEMENTS, parse_head=lambda _: None)
     try:
         if driver.run() is not None or driver.problems:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -16,9 +16,10 @@ WORTH_COLUMNS = 4
 
 _WORD = r"[A-Za-z_]\w*+"
 _DIMENSION = rf'(?:\d++|{_WORD}|\?|"{PLAIN_CHARACTER}*+")'
+TENSOR_TYPE = rf"{_WORD}(?:\[(?:{_DIMENSION}(?:, ?+{_DIMENSION})*+)?+\])?+"
 _SEPARATOR = r"\s*+,\s*+|(?=\s*+[>)])"
 _DECLARATION: Any = re.compile(  # Any, for its `scanner`, which the type stubs lack
-    rf"({_WORD}(?:\[(?:{_DIMENSION}(?:, ?+{_DIMENSION})*+)?+\])?+) ++"
+    rf"({TENSOR_TYPE}) ++"
     rf'("[^"\\\n]*+"|{_WORD})(?:{_SEPARATOR}|( *+= *+)(?=\{{))',
     re.ASCII,
 )
@@ -29,6 +30,11 @@ _make = tuple.__new__
 
 
 def scan(text: str, start: int) -> list[ast.Declaration | ast.PlainDeclarations]:
+    first = _DECLARATION.match(text, start)
+    if not first:
+        return []
+    if text.startswith(")", first.end()):
+        return [_tree(first)]
     run: list[ast.Declaration | ast.PlainDeclarations] = []
     while matches := list(_matches(text, start, RUN_LENGTH)):
         # No declaration starts with a brace, so only the last can have data.
@@ -60,14 +66,19 @@ def _columns(text: str, matches: list[re.Match[str]]) -> ast.PlainDeclarations:
 
 
 def _tree(found: re.Match[str], data: ast.Numbers | None = None) -> ast.Declaration:
-    type, (name_start, end) = tensor_type(found[1], *found.span(1)), found.span(2)
-    name = _make(ast.Name, (name_start, end, found[2], found[2].strip('"')))
-    fields = type.start, data.end if data else end, type, name, None, data, None
-    return _make(ast.Declaration, fields)
+    (start, type_end), (name_start, end), spelling = found.span(1), found.span(2), found[2]
+    type = _make(ast.TensorType, (start, type_end, *_element_and_dims(found[1])))
+    name = _make(ast.Name, (name_start, end, spelling, spelling.strip('"')))
+    return _make(ast.Declaration, (start, data.end if data else end, type, name, None, data, None))
 
 
 def tensor_type(spelling: str, start: int = 0, end: int = 0) -> ast.TensorType:
     """For a type none of whose dimensions has a comma in it."""
+    return _make(ast.TensorType, (start, end, *_element_and_dims(spelling)))
+
+
+@lru_cache(maxsize=4096)
+def _element_and_dims(spelling: str) -> tuple[str, tuple[str, ...] | None]:
     element, bracket, rest = spelling.partition("[")
     dims = tuple(rest[:-1].replace(", ", ",").split(",")) if len(rest) > 1 else ()
-    return _make(ast.TensorType, (start, end, element, dims if bracket else None))
+    return element, dims if bracket else None

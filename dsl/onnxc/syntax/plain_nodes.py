@@ -18,16 +18,16 @@ from onnxc.syntax.lexer import MARKS
 RUN_LENGTH = 512
 LONGEST_HEAD = 2000
 PLAIN_CHARACTER = r"[!#-+\--\[\]-~]"
-
-_NAME = rf'(?:"{PLAIN_CHARACTER}*+"|[A-Za-z_]\w*+)'
+PLAIN_NAME = rf'(?:"{PLAIN_CHARACTER}*+"|[A-Za-z_]\w*+)'
 _ATTRIBUTES = r'<(?:[^<>()"#/@]++|"[^"\\]*+")*+>'
 # What follows must not carry the statement on. Of those terminals, only an index has to touch.
 _GOES_ON = {MARKS.get(each, each)[0] for each in tables.CONTINUATIONS if each != "_INDEX"}
 _ENDS_HERE = rf"(?!\[|\s*+(?:(?:#|//).*+\s*+)*+[{re.escape(''.join(sorted(_GOES_ON)))}])"
 _NODE: Any = re.compile(  # Any, for its `scanner`, which the type stubs lack
-    rf"[ \t]*+\n?+[ \t]*+(?:\[({_NAME})\]\s*+)?+({_NAME}(?:, ?+{_NAME})*+) *+= *+"
+    rf"[ \t]*+\n?+[ \t]*+(?:\[({PLAIN_NAME})\]\s*+)?+"
+    rf"({PLAIN_NAME}(?:, ?+{PLAIN_NAME})*+) *+= *+"
     rf"([A-Za-z_][\w.]*+(?: *+{_ATTRIBUTES})?+) *+"
-    rf"\(\s*+((?:{_NAME}(?:,\s*+{_NAME})*+)?+)\s*+\){_ENDS_HERE}",
+    rf"\(\s*+((?:{PLAIN_NAME}(?:,\s*+{PLAIN_NAME})*+)?+)\s*+\){_ENDS_HERE}",
     re.ASCII,
 )
 
@@ -36,18 +36,20 @@ def scan(
     text: str, start: int, calls: dict[str, ast.Call], parse_head: Callable[[str], ast.Call | None]
 ) -> ast.PlainNodes | None:
     """The run that begins at `start`, if any. `calls` collects the file's parsed heads."""
-    matches = []
-    for found in islice(iter(_NODE.scanner(text, start).match, None), RUN_LENGTH):
-        if (head := found[3]) not in calls:
+    rows: list[tuple[str, ...]] = []
+    match_next, end = _NODE.scanner(text, start).match, start
+    while len(rows) < RUN_LENGTH and (found := match_next()):
+        row = found.groups("")
+        if (head := row[2]) not in calls:
             call = parse_head(head) if len(head) <= LONGEST_HEAD else None
             if call is None:
                 break
             calls[head] = call
-        matches.append(found)
-    if not matches:
+        rows.append(row)
+        end = found.end()
+    if not rows:
         return None
-    labels, outputs, heads, inputs = zip(*[found.groups("") for found in matches], strict=True)
-    return ast.PlainNodes(start, matches[-1].end(), labels, outputs, heads, inputs, calls)
+    return tuple.__new__(ast.PlainNodes, (start, end, *zip(*rows), calls))  # noqa: B905
 
 
 def row_bounds(run: ast.PlainNodes, text: str) -> list[int]:

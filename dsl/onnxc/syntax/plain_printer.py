@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from onnxc.syntax import ast
 from onnxc.syntax.layout import INDENT, WIDTH, Block, Parts, bracketed, fit, flat, labelled
@@ -24,21 +24,26 @@ class PlainLines(Block):
         self._heads = heads
 
     def broken(self, indent: str) -> str:
-        run, heads, room = self._run, self._heads, WIDTH - len(indent)
-        for head in set(run.heads).difference(heads):
-            heads[head] = flat(self._head_parts(run.calls[head])) or " " * WIDTH
-        newline, inner = f"\n{indent}", f"\n{indent}{INDENT}"
-        separator = f",{inner}"
+        _, _, labels, all_outputs, all_heads, all_inputs, calls = self._run
+        heads, room, newline = self._heads, WIDTH - len(indent), f"\n{indent}"
         lines = []
-        columns = run.labels, _spaced(run.outputs), run.heads, _spaced(run.inputs)
-        for label, outputs, head, inputs in zip(*columns, strict=True):
-            call = heads[head]
+        for label, outputs, head, inputs in zip(labels, all_outputs, all_heads, all_inputs):  # noqa: B905
+            call = heads.get(head)
+            if call is None:
+                call = heads[head] = flat(self._head_parts(calls[head])) or " " * WIDTH
+            if "," in outputs:
+                outputs = ", ".join(map(str.strip, outputs.split(",")))
+            names = inputs.replace(",", " ").split() if "," in inputs else None
+            if names:
+                inputs = ", ".join(names)
             line = f"{outputs} = {call}({inputs})"
             if len(line) > room:
                 if not inputs or len(outputs) + len(call) + 4 > room:
                     lines.append(self._in_general(label, outputs, head, inputs, indent))
                     continue
-                line = f"{outputs} = {call}({inner}{inputs.replace(', ', separator)}{newline})"
+                inner = newline + INDENT
+                inputs = f",{inner}".join(names) if names else inputs
+                line = f"{outputs} = {call}({inner}{inputs}{newline})"
             if label:
                 gap = " " if len(label) + len(line) + 3 <= room else newline
                 line = f"[{label}]{gap}{line}"
@@ -80,9 +85,3 @@ class DeclarationLines(Block):
                 lines.append(fit(each, inner, each is not last))
         joined = f",\n{inner}".join(lines)
         return f"{self.opener}\n{inner}{joined}\n{indent}{self._closer}"
-
-
-def _spaced(column: Sequence[str]) -> list[str]:
-    """A column with one space after each comma, and no other."""
-    whole = "\0".join(column).encode().translate(None, b" \t\n\r\f\v").decode()
-    return whole.replace(",", ", ").split("\0")

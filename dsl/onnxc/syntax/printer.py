@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
-from typing import TypeVar, assert_never
+from typing import Any, TypeVar, assert_never
 
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast, bulk_rows, number_lists
@@ -34,6 +34,7 @@ _FEW = WIDTH // 3
 # A long chain is broken before any operator but these.
 _TIGHT = frozenset("*/%@")
 _LOGICAL = frozenset("&|^")
+_CONTINUATION = Break(INDENT)
 
 
 def print_file(file: ast.File) -> str:
@@ -72,12 +73,14 @@ class _Printer:
         self._comments = Comments(file.source.text, file.comments)
         self._text = file.source.text
         self._heads: dict[str, str] = {}
+        self._head_printer: _Printer | None = None
 
     def file_lines(self, file: ast.File) -> list[str]:
         whole = Span(0, len(file.source.text))
         entries, dangling = self._entries(whole, file.items, self._item)
         for index in range(1, len(entries)):
             entry = entries[index]
+            entries[index] = entry = entry if isinstance(entry, Entry) else Entry(entry)
             leading = entry.leading[1:] if entry.leading[:1] == [""] else entry.leading
             if (gap := _has_gap(file.items, index)) is not None:
                 entry.leading = ["", *leading] if gap else leading
@@ -87,10 +90,11 @@ class _Printer:
 
     def _entries(
         self, place: Placed, items: Sequence[T], parts_of: Callable[[T], Parts]
-    ) -> tuple[list[Entry], list[str]]:
-        comments, entries = self._comments, []
-        if comments.is_bare(place):
-            return [Entry(parts_of(item)) for item in items], []
+    ) -> tuple[list[Parts], list[str]]:
+        comments = self._comments
+        if comments.are_absent or comments.is_bare(place):
+            return list(map(parts_of, items)), []
+        entries: list[Parts] = []
         previous_end = None
         for index, item in enumerate(items, 1):
             leading = comments.leading(previous_end, item.start)
@@ -112,7 +116,7 @@ class _Printer:
         may_be_flat: bool = True,
     ) -> Group:
         entries, dangling = self._entries(place, items, parts_of)
-        return Group((brackets[0], brackets[1]), entries, dangling, may_be_flat=may_be_flat)
+        return Group(brackets, entries, dangling, ",", may_be_flat)
 
     # ---- Items
 
@@ -146,10 +150,10 @@ class _Printer:
         return [*parts, Break(INDENT), "=> ", expected]
 
     def _signature(self, owner: ast.Graph | ast.Extern) -> Parts:
-        parts = self._attributes(owner.attributes)
-        parts += [" ", self._declarations("()", owner.inputs) if owner.inputs else "()"]
-        parts += [" => ", self._declarations("()", owner.outputs)]
-        return parts + self._annotation(owner.annotation)
+        parts = self._attributes(owner.attributes) if owner.attributes else []
+        inputs = self._declarations("()", owner.inputs) if owner.inputs else "()"
+        parts += " ", inputs, " => ", self._declarations("()", owner.outputs)
+        return parts + self._annotation(owner.annotation) if owner.annotation else parts
 
     def _graph(self, graph: ast.Graph) -> Parts:
         parts = [graph.name.text, *self._signature(graph)]
@@ -162,11 +166,12 @@ class _Printer:
             parts += self._line_break(end, graph.body.start)
         else:
             parts.append(" ")
-        return [*parts, self._body(graph.body)]
+        parts.append(self._body(graph.body))
+        return parts
 
     def _body(self, body: ast.Items[ast.Statement]) -> Group:
         entries, dangling = self._entries(body, body.items, self._statement)
-        return Group(("{", "}"), entries, dangling, separator="", may_be_flat=False)
+        return Group("{}", entries, dangling, "", False)
 
     def _line_break(self, end: int, next_start: int) -> Parts:
         """Ends a line of a graph's heading, with the comments that come before the next."""
@@ -183,9 +188,11 @@ class _Printer:
         declarations: ast.Declarations,
         may_be_flat: bool = True,
     ) -> Block:
-        if ast.count_of(declarations) > _FEW and self._comments.is_bare(declarations):
-            return DeclarationLines(brackets, declarations, self._declaration)
-        items = ast.declarations_of(declarations)
+        items: Sequence[Any] = declarations.items
+        if len(items) > 1 or (items and not isinstance(items[0], ast.Declaration)):
+            if ast.count_of(declarations) > _FEW and self._comments.is_bare(declarations):
+                return DeclarationLines(brackets, declarations, self._declaration)
+            items = ast.declarations_of(declarations)
         return self._group(brackets, declarations, items, self._declaration, may_be_flat)
 
     def _declaration(self, declaration: ast.Declaration) -> Parts:
@@ -240,29 +247,31 @@ class _Printer:
         return [*parts, self._body(loop.body)]
 
     def _assign(self, statement: ast.Assign) -> Parts:
-        targets = ", ".join(
-            f"{spell_type(target.type)} {target.name.text}".lstrip() for target in statement.targets
-        )
-        parts = [f"{targets} = ".lstrip(), *self._expression(statement.value)]
-        label = statement.label.text if statement.label else ""
-        return labelled(label, parts + self._annotation(statement.annotation))
+        _, _, label, targets, value, annotation = statement
+        names = [
+            f"{spell_type(type)} {name.text}" if type else name.text for _, _, type, name in targets
+        ]
+        parts = [f"{', '.join(names)} = " if names else "= ", *self._expression(value)]
+        if annotation:
+            parts += self._annotation(annotation)
+        return labelled(label.text, parts) if label else parts
 
     def _expression(self, expression: ast.Argument | ast.Subscript) -> Parts:
+        if isinstance(expression, (ast.Name, ast.Number)):
+            return [expression.text]
         match expression:
-            case ast.Name() | ast.Number():
-                return [expression.text]
-            case ast.Reference():
-                return [f"@{expression.name.text}"]
             case ast.Call():
                 return self._call(expression)
+            case ast.Chain():
+                return self._chain(expression)
+            case ast.Reference():
+                return [f"@{expression.name.text}"]
             case ast.Negation():
                 return ["-", *self._expression(expression.operand)]
             case ast.Parenthesized():
                 return [self._group("()", expression, [expression.inner], self._expression)]
             case ast.Array():
                 return [self._list("[]", expression, expression.items, self._expression)]
-            case ast.Chain():
-                return self._chain(expression)
             case ast.Inversion():
                 return ["~", *self._expression(expression.operand)]
             case ast.Power():
@@ -290,7 +299,7 @@ class _Printer:
             if symbol in _LOGICAL and isinstance(operand, ast.Chain):
                 # A comparison moves to the next line whole, rather than break.
                 right = [Either(flat(right), right, len(f"{INDENT}{symbol} "))]
-            parts += [" " if symbol in _TIGHT else Break(INDENT), f"{symbol} ", *right]
+            parts += [" " if symbol in _TIGHT else _CONTINUATION, f"{symbol} ", *right]
         return parts
 
     def _subscripts(self, items: ast.Items[ast.Subscript]) -> str | Block:
@@ -310,20 +319,23 @@ class _Printer:
 
     def _plain_head(self, call: ast.Call) -> Parts:
         """Its spans are not the file's, so it must not be handed any comments."""
-        attributes = _Printer(_NO_FILE, self.long_texts)._attributes(call.attributes)
+        self._head_printer = self._head_printer or _Printer(_NO_FILE, self.long_texts)
+        attributes = self._head_printer._attributes(call.attributes)
         return [call.operator.text, *attributes, " " if attributes else ""]
 
     def _call(self, call: ast.Call) -> Parts:
-        def arguments() -> Group:
-            return self._group("()", call.arguments, call.arguments.items, self._expression)
-
-        if call.attributes and call.attributes.start > call.arguments.start:
-            inputs, attributes = arguments(), self._attributes(call.attributes)
-        else:
-            attributes, inputs = self._attributes(call.attributes), arguments()
-        if any(_holds_graph(each.value) for each in ast.items_of(call.attributes)):
-            return [call.operator.text, inputs, *attributes]
-        return [call.operator.text, *attributes, " " if attributes else "", inputs]
+        _, _, operator, given, arguments = call
+        are_first = given and given.start <= arguments.start
+        attributes = self._attributes(given) if are_first else []
+        inputs = self._group("()", arguments, arguments.items, self._expression)
+        if not given:
+            return [operator.text, inputs]
+        if not are_first:
+            attributes = self._attributes(given)
+        for each in given.items:
+            if _holds_graph(each.value):
+                return [operator.text, inputs, *attributes]
+        return [operator.text, *attributes, " " if attributes else "", inputs]
 
     # ---- Attributes and values
 
@@ -333,10 +345,15 @@ class _Printer:
         return [" ", self._group("<>", attributes, attributes.items, self._attribute)]
 
     def _attribute(self, attribute: ast.Attribute) -> Parts:
-        kind = f": {attribute.kind.text}" if attribute.kind else ""
-        name = f"{attribute.name.text}{attribute.marker or ''}{kind}"
-        parts = [name, *self._annotation(attribute.annotation)]
-        return [*parts, " = ", *self._value(attribute.value)] if attribute.value else parts
+        _, _, name, marker, kind, annotation, value = attribute
+        text = name.text + marker if marker else name.text
+        parts: Parts = [f"{text}: {kind.text}" if kind else text]
+        if annotation:
+            parts += self._annotation(annotation)
+        if value:
+            parts.append(" = ")
+            parts += self._value(value)
+        return parts
 
     def _annotation(self, annotation: ast.Message | None) -> Parts:
         if annotation is None:
@@ -347,9 +364,11 @@ class _Printer:
         return [f"{field.name.text}: ", *self._value(field.value)]
 
     def _value(self, value: ast.Value | ast.Pair) -> Parts:
+        if isinstance(value, (ast.Number, ast.String)):
+            return [value.text]
+        if isinstance(value, ast.Graph):
+            return self._graph(value)
         match value:
-            case ast.Number() | ast.String():
-                return [value.text]
             case ast.Reference() | ast.Parenthesized():
                 return self._expression(value)
             case ast.Pair():
@@ -361,8 +380,6 @@ class _Printer:
                 return [self._list("[]", value, value.items, self._value)]
             case ast.Message():
                 return [self._group("{}", value, value.items, self._field)]
-            case ast.Graph():
-                return self._graph(value)
             case ast.Tensor():
                 return self._tensor(value)
         return [spell_type(value)]
@@ -438,7 +455,7 @@ def _one_line(parts: Parts) -> str | None:
         if isinstance(part, Group) and part.opener == "{" and not part.separator:
             if len(part.entries) > 1:
                 return None
-            texts += ["{ ", _simple(part.entries[0].parts), " }"] if part.entries else ["{}"]
+            texts += ["{ ", _simple(part.entries[0]), " }"] if part.entries else ["{}"]
         else:
             texts.append(part)
     return flat(texts)
