@@ -46,10 +46,12 @@ def _chain(lines, count, after=""):
 
 
 def subgraphs(count):
+    """The attributes vary, so that no result of inference can be used again."""
+
     def node(i):
         branches = (
             f"{branch}_branch = {branch} () => (float[2] {branch}{i}) {{ {branch}{i} = {op}(v{i}) }}"
-            for branch, op in (("then", "Relu"), ("else", "Neg"))
+            for branch, op in (("then", f"LeakyRelu <alpha = 0.{i}1> "), ("else", "Neg"))
         )
         return f"  v{i + 1} = If (c) <{', '.join(branches)}>\n"
 
