@@ -189,7 +189,7 @@ def close_graph(scope: Scope) -> Named:
             _warn_of_unused(scope, own)
     else:
         unit.doubles_cast_to.update(_cast_from_double(scope))
-    scope.close()
+    scope.close(own)
     return results
 
 

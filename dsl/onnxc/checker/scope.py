@@ -71,13 +71,16 @@ class Scope:
     def own_types(self) -> dict[str, Type]:
         if not self.parent:
             return self.types
-        added = islice(reversed(self.types), len(self.types) - self._outer_count)
-        names = (*self._shadowed, *reversed(list(added)))
-        return {name: self.types[name] for name in names if name not in self._hoisted}
+        added = [*islice(reversed(self.types.items()), len(self.types) - self._outer_count)][::-1]
+        if not (self._shadowed or self._hoisted):
+            return dict(added)
+        own = {name: self.types[name] for name in self._shadowed} | dict(added)
+        return {name: type for name, type in own.items() if name not in self._hoisted}
 
-    def close(self) -> None:
+    def close(self, own: dict[str, Type] | None = None) -> None:
+        """`own` is `own_types()`, if the caller has it."""
         if self.parent:
-            self.parent.used += set(self.used).difference(self.own_types())
+            self.parent.used += set(self.used).difference(own or self.own_types())
             for _ in range(len(self.types) - self._outer_count):
                 self.types.popitem()
             self.types.update(self._shadowed)

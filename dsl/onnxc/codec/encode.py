@@ -57,6 +57,9 @@ _INFO_PREFIXES = {
         (FUNCTION, "value_info"),
     )
 }
+_KIND_FIELDS = {
+    name: ATTRIBUTE.integer("type", kind.number) for name, kind in ATTRIBUTE_KINDS.items()
+}
 _BATCH = 1024
 _LONGEST_COPIED = 1 << 14
 _SPARSE = Writer("SparseTensor")
@@ -97,21 +100,26 @@ class Encoder:
     def graph(self, graph: Graph) -> list[Piece]:
         """Each field stands where a text gives it, so that a source always gives the same bytes."""
         infos, inputs = graph.value_infos, graph.inputs
-        declared, made = list[Piece](), list[Piece]()
+        declared: list[Piece] = []
+        made: list[Piece] = []
         for tensor in graph.initializers:
             field = "sparse_initializer" if tensor.is_sparse else "initializer"
             content = _compact(GRAPH.pieces(field, self.tensor(tensor)))
             (made if made or tensor.form in ("operand", "linked") else declared).extend(content)
+        written, noted = b"", b""
+        if infos:
+            written, noted = (
+                _infos(GRAPH, "value_info", [each for each in infos if each.form == form])
+                for form in ("written", "noted")
+            )
+        name = b"" if graph.name is None else GRAPH.text("name", graph.name)
         return [
             *self._nodes(graph.nodes, GRAPH),
-            b"" if graph.name is None else GRAPH.text("name", graph.name),
-            _infos(GRAPH, "value_info", [each for each in infos if each.form == "written"]),
-            _infos(GRAPH, "input", inputs),
+            name + written + _infos(GRAPH, "input", inputs) if inputs else name + written,
             *declared,
             *made,
-            _infos(GRAPH, "value_info", [each for each in infos if each.form == "noted"]),
-            _infos(GRAPH, "output", graph.outputs),
-            *self._opaque("Graph", graph.extra),
+            noted + _infos(GRAPH, "output", graph.outputs),
+            *(self._opaque("Graph", graph.extra) if graph.extra else ()),
         ]
 
     def node(self, node: Node) -> list[Piece]:
@@ -131,7 +139,8 @@ class Encoder:
 
     def _add_as_text(self, nodes: Sequence[Node], writer: Writer, pieces: list[Piece]) -> None:
         """Shortcut: what `node` gives, where each character of a name is one byte."""
-        texts, prefixes, heads = list[str](), _NODE_PREFIXES[writer], self._heads
+        texts: list[str] = []
+        prefixes, heads = _NODE_PREFIXES[writer], self._heads
         for node in nodes:
             head = heads.get(node.op) or self._head(node.op)
             if not head or node.extra:
@@ -172,7 +181,7 @@ class Encoder:
     def payload(self, attribute: Attribute) -> list[Piece]:
         """An attribute's value, kind and reference."""
         _, kind, value, encoded, referred, _ = attribute
-        ending = ATTRIBUTE.integer("type", ATTRIBUTE_KINDS[kind].number) if kind else b""
+        ending = _KIND_FIELDS[kind] if kind else b""
         if referred is not None:
             ending += ATTRIBUTE.text("ref_attr_name", referred)
         if encoded is not None or value is None:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from onnxc import limits
-from onnxc.codec.decode import Decoder
 from onnxc.codec.encode import encoded
 from onnxc.diagnostics import NOWHERE, Problem, Refusal, refuse_errors
 from onnxc.driver.imports import Files
@@ -126,6 +125,8 @@ def load(
     source, result = origin if isinstance(origin, Source) else origin.source, lowered.result
     is_checked = settings.checks
     if lowered.hides_structure or not isinstance(result, Model):
+        from onnxc.codec.decode import Decoder
+
         with limits.room_to_work:
             result, is_checked = Decoder().model(joined(encoded(result or b""))), False
     loaded = Loaded(source, source, result)

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from onnxc.diagnostics import refusal
-from onnxc.diagnostics.render import printable
 from onnxc.stopping import uninterrupted
 from onnxc.wire.encode import Piece, chunks_of
 
@@ -80,6 +79,8 @@ def _with_progress(
     chunks: Iterable[bytes | memoryview], total: int, name: str
 ) -> Iterator[bytes | memoryview]:
     done, shown = 0, -1
+    from onnxc.diagnostics.render import printable
+
     for chunk in chunks:
         yield chunk
         done += len(chunk)

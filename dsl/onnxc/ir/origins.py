@@ -71,7 +71,9 @@ class GraphText:
 
     @classmethod
     def of(cls, source: Source, graph: ast.Graph) -> GraphText:
-        return cls(source, lambda: graph)
+        text = cls(source, lambda: graph)
+        text.graph = graph
+        return text
 
     @cached_property
     def graph(self) -> ast.Graph | None:

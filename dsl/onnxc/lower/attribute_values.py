@@ -10,7 +10,6 @@ from onnxc.codec.encode import Encoder
 from onnxc.codec.types import encode_type, meaning_of
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.ir.editing import copied
 from onnxc.ir.graph import Attribute
 from onnxc.lower import fields, graphs, substitution, tensors
 from onnxc.lower.bindings import GraphArgument
@@ -41,6 +40,8 @@ def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> Attribute:
         return Attribute(name, stated, None, b"" if attribute.annotation else None)
     if isinstance(value, ast.Reference):
         return reference(scope, name, value, stated, wanted)
+    if isinstance(value, ast.Graph) and stated in ("", "graph"):
+        return Attribute(name, "graph", graphs.subgraph(scope, value))
     value = substitution.value(scope, value, (stated or wanted).startswith("float"))
     is_list = values.is_list(value)
     items = values.items(value) if is_list else [value]
@@ -68,10 +69,11 @@ def reference(scope: Scope, name: str, given: ast.Reference, stated: str, wanted
         argument = scope.names.attributes[referred]
         if isinstance(argument, GraphArgument):
             return Attribute(name, "graph", graphs.subgraph(scope, *argument))
-        is_graph = argument.kind == "graph" and argument.value  # which no two nodes may share
-        return argument._replace(
-            name=name, value=copied(argument.value) if is_graph else argument.value
-        )
+        if argument.kind == "graph" and argument.value:  # which no two nodes may share
+            from onnxc.ir.editing import copied
+
+            return argument._replace(name=name, value=copied(argument.value))
+        return argument._replace(name=name)
     if unit.infers:
         known = unit.function.attribute_kinds if unit.function else {}
         if known.get(referred) == "":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -85,6 +84,8 @@ class Names:
 
     def block(self) -> Names:
         """For a block that becomes a subgraph."""
+        from copy import copy
+
         inner = copy(self)
         inner.bindings, inner.assigned = dict(self.bindings), {}
         inner.in_block, inner.yields = True, None

@@ -9,7 +9,7 @@ from onnxc.checker.scope import Passed
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.ir.graph import Graph
 from onnxc.ir.types import UNKNOWN, Type, either
-from onnxc.lower import blocks, statements, variables
+from onnxc.lower import blocks, bodies, variables
 from onnxc.lower.bindings import Const, Gone, Names, statements_of
 from onnxc.lower.literals import Demand, element_of
 from onnxc.lower.scope import Scope, Value
@@ -27,10 +27,10 @@ class _Branch(NamedTuple):
 def lower(scope: Scope, statement: ast.If, is_needed: str = "") -> None:
     """`is_needed` is a name to keep although the text does not read it."""
     condition = blocks.condition(scope, statement.condition)
-    bodies = {"then": statement.body.items, "else": statements_of(statement.orelse)}
+    sides = {"then": statement.body.items, "else": statements_of(statement.orelse)}
     first, second = (
         _branch(scope, statement, name, body, is_dead=condition.type.data == (int(name == "else"),))
-        for name, body in bodies.items()
+        for name, body in sides.items()
     )
     kept = []
     for name in (second.names.assigned | first.names.assigned).values():
@@ -48,7 +48,7 @@ def _branch(
 ) -> _Branch:
     graph, passed = Graph(name), Passed("If", (), is_dead)
     inner = blocks.enter(scope, graph, passed, statement.condition)
-    statements.lower_all(inner, body)
+    bodies.lower_all(inner, body)
     close_graph(inner)
     return _Branch(graph, inner.names, passed)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from onnxc.checker.callees import MODEL_DOMAIN, look_up
@@ -13,6 +14,7 @@ from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Attribute, Model, Op, canonical_domain
 from onnxc.lower.context import Unit
+from onnxc.lower.scope import Scope
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast
 
@@ -33,7 +35,15 @@ class Resolved(NamedTuple):
     is_lost: bool = False
 
     def op(self, attributes: Sequence[Attribute] = ()) -> Op:
+        if not (attributes or self.domain) and self.overload is None:
+            return standard_op(self.name)
         return Op(self.name, attributes, self.domain, self.overload, states_domain=True)
+
+
+@lru_cache(maxsize=1024)
+def standard_op(name: str) -> Op:
+    """One for all uses, so that the checker remembers it."""
+    return Op(name, states_domain=True)
 
 
 def resolve(unit: Unit, operator: ast.Operator) -> Resolved:
@@ -56,7 +66,9 @@ def resolve(unit: Unit, operator: ast.Operator) -> Resolved:
 
 def standard(unit: Unit, name: str) -> Resolved:
     """One of ONNX's operators, even if a def has its name."""
-    return _in_domain(unit, "", name)
+    if name not in unit.standard_operators:
+        unit.standard_operators[name] = _in_domain(unit, "", name)
+    return unit.standard_operators[name]
 
 
 def _in_domain(unit: Unit, domain: str, name: str, overload: str | None = None) -> Resolved:
@@ -89,3 +101,9 @@ def _in_library(unit: Unit, operator: ast.Operator, library: Module) -> Resolved
         names = [*library.defs, *(name for _, name in library.catalog.externs)]
         unit.fail(misspelt("unknown_operator", name_place(operator), message, operator.name, names))
     return Resolved(operator.domain, operator.name, is_lost=True)
+
+
+def is_method(scope: Scope, operator: ast.Operator) -> bool:
+    """Whether what reads as a custom operator's domain is a value, as in `x.reshape(...)`."""
+    is_like_one = operator.name[:1].islower() and operator.domain not in scope.unit.opsets.stated
+    return is_like_one and bool(operator.domain and scope.binding(operator.domain))

@@ -46,15 +46,9 @@ def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Seq
     return nodes.add(scope, node, is_sound, resolved.is_lost)
 
 
-def is_method(scope: Scope, operator: ast.Operator) -> bool:
-    """Whether what reads as a custom operator's domain is a value, as in `x.reshape(...)`."""
-    is_like_one = operator.name[:1].islower() and operator.domain not in scope.unit.opsets.stated
-    return is_like_one and bool(operator.domain and scope.binding(operator.domain))
-
-
 def _refuse_method(scope: Scope, call: ast.Call) -> None:
     operator = call.operator
-    if scope.unit.infers and is_method(scope, operator):
+    if scope.unit.infers and callees.is_method(scope, operator):
         meant = habits.operator_for(operator.name, registry.names_in(""))
         if meant:
             message = f"{quoted(operator.domain)} is a value, and values have no methods"

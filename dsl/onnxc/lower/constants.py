@@ -29,6 +29,7 @@ from onnxc.syntax import ast
 from onnxc.tensors import floats, literals, nested
 from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT64, Element
 
+_IS_SMALL = re.compile(r"[eE]-|\.0000").search
 _CAST_LIKE_OPSET = 15
 # From here on, a Constant has `value_float` and its kin.
 _NUMBER_CONSTANT_OPSET = 12
@@ -110,8 +111,10 @@ def _constant(
 def _warn_of_underflow(scope: Scope, literal: nested.Nested, element: Element) -> None:
     assert element.format is not None
     for leaf in nested.flatten(literal)[1]:
-        is_zero = isinstance(leaf, ast.String) or not re.match(r"-?[0.]*[1-9]", leaf.text)
-        if not is_zero and floats.value_of(element.format, literals.float_code(element, leaf)) == 0:
+        is_small = isinstance(leaf, ast.Number) and (element.bits < 16 or _IS_SMALL(leaf.text))
+        if not is_small or not re.match(r"-?[0.]*[1-9]", leaf.text):
+            continue
+        if floats.value_of(element.format, literals.float_code(element, leaf)) == 0:
             smallest = floats.spelling_of(element.format, 1)
             message = f"{shorten(leaf.text)} is too small for {element.name}, and becomes 0"
             help = f"the smallest {element.name} above 0 is {smallest}"

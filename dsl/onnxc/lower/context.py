@@ -21,6 +21,7 @@ from onnxc.syntax import ast
 from onnxc.tensors.external import DataFiles
 
 if TYPE_CHECKING:
+    from onnxc.lower.callees import Resolved
     from onnxc.lower.modules import Module
     from onnxc.tensors.nested import Nested
     from onnxc.tensors.weight_files import WeightFiles
@@ -90,6 +91,7 @@ class Unit(context.Unit):
         self.fresh_names = FreshNames(lambda: module.taken_numbers)
         # By the text of a plain node's head; None for one that is lowered in full at each use.
         self.plain_ops: dict[str, Op | None] = {}
+        self.standard_operators: dict[str, Resolved] = {}
         # One missing file is one mistake, however many tensors it holds.
         self.file_faults: set[str] = set()
         self.imported_weights: dict[Model, str] = {}

@@ -19,10 +19,10 @@ from onnxc.ir.origins import GraphText
 from onnxc.ir.types import POISONED, UNKNOWN, Type
 from onnxc.lower import (
     attributes,
+    bodies,
     declarations,
     expressions,
     nodes,
-    statements,
     statics,
     variables,
 )
@@ -177,7 +177,7 @@ def _lower_body(scope: Scope, syntax: ast.Graph) -> list[Value]:
     for each in ast.declarations_of(syntax.inputs):
         if each.type and isinstance(given := scope.names.bindings[each.name.value], str) and given:
             _hold(scope, each, scope.types[given])
-    statements.lower_all(scope, syntax.body.items)
+    bodies.lower_all(scope, syntax.body.items)
     outputs = []
     for each in ast.declarations_of(syntax.outputs):
         try:

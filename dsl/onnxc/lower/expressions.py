@@ -168,7 +168,7 @@ class Emitter:
             else Attribute(key, "int", value)
             for key, value in attributes.items()
         ]
-        op = resolved.op(settings) if settings else nodes.standard_op(name)
+        op = resolved.op(settings) if settings else callees.standard_op(name)
         return Value(
             results.names[0], nodes.emit(scope, op, given, results, self.place)[0], self.place
         )
@@ -252,7 +252,7 @@ def apply(
 ) -> Sequence[Type]:
     signature = callees.standard(scope.unit, name).callee.signature
     operands = operands_of(scope, signature, arguments, demand)
-    return nodes.emit(scope, nodes.standard_op(name), operands, results, place)
+    return nodes.emit(scope, callees.standard_op(name), operands, results, place)
 
 
 def _chain(scope: Scope, chain: ast.Chain, results: Results, demand: Demand) -> Sequence[Type]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 
 from onnxc import limits
 from onnxc.checker.graphs import close_graph, open_graph
@@ -13,7 +12,7 @@ from onnxc.ir.graph import Graph
 from onnxc.ir.origins import GraphText
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, UNKNOWN
-from onnxc.lower import declarations, fields, statements, variables
+from onnxc.lower import bodies, declarations, fields
 from onnxc.lower.context import Abandoned, NeedsCall, Unit
 from onnxc.lower.scope import Context, Scope
 from onnxc.source import Placed
@@ -46,7 +45,9 @@ def subgraph(parent: Scope, syntax: ast.Graph, context: Context | None = None) -
     graph = Graph(syntax.name.value, GraphText.of(source, syntax))
 
     def fill(passed: Passed | None) -> Named:
-        with parent.within(context) if context else nullcontext():
+        if context is None:
+            return _lower_subgraph(parent, graph, syntax, passed)
+        with parent.within(context):
             return _lower_subgraph(parent, graph, syntax, passed)
 
     parent.pending[graph] = fill
@@ -67,10 +68,7 @@ def _lower_subgraph(parent: Scope, graph: Graph, syntax: ast.Graph, passed: Pass
     if scope is None:
         return _SPOILT
     # A broken declaration hides the positions of those after it.
-    is_whole = not any(
-        isinstance(each, ast.Broken)
-        for each in (*ast.items_of(syntax.inputs), *syntax.outputs.items)
-    )
+    is_whole = ast.Broken not in map(type, (*ast.items_of(syntax.inputs), *syntax.outputs.items))
     try:
         outputs = _lower(scope, syntax, passed if is_whole else None, {})
     except (Abandoned, NeedsCall) as reason:
@@ -110,7 +108,8 @@ def _lower(
     if not unit.function:  # where the types may vary by call
         for each, (_, type) in zip(graph.outputs, outputs, strict=True):
             declarations.fill_in(each, type)
-    graph.extra = fields.annotation(scope, "Graph", syntax.annotation)
+    if syntax.annotation:
+        graph.extra = fields.annotation(scope, "Graph", syntax.annotation)
     return outputs if is_counted else _SPOILT
 
 
@@ -119,6 +118,8 @@ def _heading(scope: Scope, syntax: ast.Graph, bound: Mapping[str, Tensor]) -> No
     graph.outputs = declarations.lower_all(scope, syntax.outputs)
     for each in ast.initializers_of(syntax.outputs):
         scope.unit.fail(Problem("syntax", each.data or each, "an output takes no data"))
+    if not (syntax.locals or bound or (syntax.inputs and syntax.inputs.items)):
+        return  # as in any branch
     graph.value_infos = declarations.lower_all(scope, syntax.locals, with_data=False)
     if bound:
         for declared in graph.value_infos:
@@ -159,8 +160,10 @@ def lower_body(scope: Scope, syntax: ast.Graph) -> Named:
     if scope.frame:
         for each in (*ast.declarations_of(syntax.inputs), *ast.initializers_of(syntax.locals)):
             scope.frame.define(each.name, scope.types.get(each.name.value, UNKNOWN))
-    statements.lower_all(scope, syntax.body.items)
+    bodies.lower_all(scope, syntax.body.items)
     if scope.names.assigned:
+        from onnxc.lower import variables
+
         variables.settle_all(scope, syntax)
     outputs = (
         close_graph(scope)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 
 from onnxc.lower import statics
 from onnxc.lower.bindings import Static
@@ -11,7 +12,7 @@ from onnxc.operators.signature import Parameter
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast
 from onnxc.tensors import values
-from onnxc.tensors.elements import BOOL, BY_NAME, DOUBLE, FLOAT, INT32, INT64, STRING
+from onnxc.tensors.elements import BOOL, BY_NAME, DOUBLE, FLOAT, INT32, INT64, STRING, Element
 from onnxc.tensors.literals import is_integer
 
 # On literals alone, these give nodes as they do on any operand. All else is worked out at once.
@@ -132,6 +133,11 @@ def is_fraction(scope: Scope, literal: object) -> bool:
     return element_of(natural) == INT64 and natural != real
 
 
+@lru_cache(maxsize=256)
+def _elements_among(types: Collection[str] | None) -> list[Element]:
+    return [each for each in BY_NAME.values() if f"tensor({each.name})" in (types or ())]
+
+
 def demand_of(
     scope: Scope,
     parameter: Parameter,
@@ -140,9 +146,7 @@ def demand_of(
     outer: Demand,
 ) -> Demand:
     """`peers` are the other operands that must have the literals' type."""
-    allowed = [
-        each for each in BY_NAME.values() if f"tensor({each.name})" in (parameter.allowed or ())
-    ]
+    allowed = _elements_among(parameter.allowed)
     if parameter.pattern.element or len(allowed) == 1:
         return Demand(parameter.pattern.element or allowed[0].number)
     if peers:

@@ -7,7 +7,15 @@ from onnxc.checker.scope import Named, Passed
 from onnxc.diagnostics import Problem, quoted
 from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.types import POISONED, Type, differ, merged, tensor
-from onnxc.lower import blocks, branches, declarations, expressions, statements, statics, variables
+from onnxc.lower import (
+    blocks,
+    bodies,
+    branches,
+    declarations,
+    expressions,
+    statics,
+    variables,
+)
 from onnxc.lower.bindings import Gone, assigned_in
 from onnxc.lower.literals import Demand
 from onnxc.lower.scope import Scope, Value
@@ -148,7 +156,7 @@ class _Loop:
         yields = names.yields = {}
         names.in_loop = True
         self._bind_index(inner, turn)
-        statements.lower_all(inner, self._statement.body.items)
+        bodies.lower_all(inner, self._statement.body.items)
         ends = [
             variables.value_of(
                 inner, inner.binding(name.value), name, Demand(start.type.element, start)

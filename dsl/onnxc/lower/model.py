@@ -14,10 +14,9 @@ from onnxc.codec.encode import version_fields
 from onnxc.diagnostics import NOWHERE, Problem, Refusal
 from onnxc.ir.graph import Graph, Model
 from onnxc.ir.origins import GraphText
-from onnxc.lower import fields, graphs, headers, statements, warnings
+from onnxc.lower import bodies, fields, graphs, headers, warnings
 from onnxc.lower.context import Compilation, NeedsTypes
 from onnxc.lower.modules import LOCAL_DOMAIN, Module, alias_of
-from onnxc.lower.narrowing import narrow_literals
 from onnxc.lower.options import Lowered, Options, Result, TestCase
 from onnxc.lower.scope import Scope
 from onnxc.source import Placed
@@ -132,6 +131,8 @@ def _linked(module: Module, graph: Graph, header: bytes) -> Model:
     functions = _used_functions(module)
     gone = _drop_expanded(graph, functions) if compilation.has_expanded else set()
     if functions:
+        from onnxc.lower.narrowing import narrow_literals
+
         narrow_literals(graph, functions)
     model = Model(graph, opsets.header._replace(encoded=header))
     model.functions = [each.function for each in functions]
@@ -219,7 +220,7 @@ def _function(module: Module) -> _Outcome:
 
 def _node(module: Module) -> _Outcome:
     scope = Scope(module.unit, Graph(None, GraphText(module.source, lambda: None)))
-    statements.lower_all(scope, module.items[:1])  # type: ignore[arg-type]
+    bodies.lower_all(scope, module.items[:1])  # type: ignore[arg-type]
     nodes = scope.graph.nodes
     is_run = bool(module.items) and isinstance(module.items[0], ast.PlainNodes)
     if not nodes or (len(nodes) > 1 and not is_run):

@@ -12,7 +12,7 @@ from onnxc.checker.context import Catalog, Definition
 from onnxc.checker.functions import defined_twice, register
 from onnxc.diagnostics import Label, Problem, Refusal
 from onnxc.ir.graph import FunctionKey, Model, canonical_domain
-from onnxc.lower import signatures, substitution, weights
+from onnxc.lower import signatures, substitution
 from onnxc.lower.bindings import Const, assigned_in
 from onnxc.lower.consts import Consts
 from onnxc.lower.context import Abandoned, Compilation, Unit
@@ -69,10 +69,12 @@ class Module:
     @cached_property
     def _weight_files(self) -> dict[str, ast.Import]:
         imports = (each for each in self.items if isinstance(each, ast.Import))
-        return {alias_of(each): each for each in imports if weights.is_weight_file(each)}
+        return {alias_of(each): each for each in imports if _is_weight_file(each)}
 
     def _load_weights(self, item: ast.Import, alias: str) -> None:
         """A const may need the weights before the other imports are loaded."""
+        from onnxc.lower import weights
+
         with self.unit.reading(self, (), has_notes=True):
             try:
                 options = [
@@ -173,7 +175,7 @@ class Module:
                 ):
                     first = self.defs[alias].syntax.name if alias in self.defs else seen[alias]
                     self.unit.fail(defined_twice(alias, item, first))
-                elif weights.is_weight_file(item):
+                elif _is_weight_file(item):
                     with suppress(Abandoned):
                         self.static(alias)
                 elif problems := list(self._import(item, alias, chain)):
@@ -264,3 +266,9 @@ def _refuse_cycle(item: ast.Import, file: ast.File, chain: Sequence[Label]) -> N
         raise Problem("import_cycle", item, f"these files import each other: {path}")
     if len(chain) > limits.IMPORT_DEPTH:
         raise Problem("limit", item, f"imports are nested more than {limits.IMPORT_DEPTH} deep")
+
+
+def _is_weight_file(item: ast.Import) -> bool:
+    return item.target.value.lower().endswith(
+        (".safetensors", ".npz")
+    ) and item.target.text.endswith('"')

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 
 from onnxc.checker.nodes import check_node, skip_node
 from onnxc.ir.graph import Attribute, Node, Op
@@ -14,12 +13,6 @@ from onnxc.lower.scope import Results, Scope, Value
 from onnxc.source import Placed
 from onnxc.syntax import ast
 from onnxc.tensors.nested import Nested
-
-
-@cache
-def standard_op(name: str) -> Op:
-    """One for all uses, so that the checker remembers it."""
-    return Op(name, states_domain=True)
 
 
 def node_of(

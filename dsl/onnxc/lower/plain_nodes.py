@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from onnxc.checker.nodes import check_node
 from onnxc.ir.graph import Node, Op
-from onnxc.lower import attributes, callees, calls, statics
+from onnxc.lower import attributes, callees, statics
 from onnxc.lower.scope import Scope
 from onnxc.syntax import ast
 from onnxc.syntax.plain_nodes import bare_names
@@ -31,8 +31,7 @@ def lower(scope: Scope, run: ast.PlainNodes, skipped: bool = False) -> Iterator[
     ops, infers, add = unit.plain_ops, unit.infers, scope.graph.nodes.append
     site, types = scope.text.sites_in(run, unit.trail), scope.types
     # Any name of these, and any input that is not a value, may mean something else than it says.
-    indirect = {"_", *names.bindings, *names.body.varying}
-    is_direct = indirect.isdisjoint
+    indirect = {*names.bindings, *names.body.varying}
     rows = zip(
         bare_names(run.labels),
         bare_names(run.outputs),
@@ -48,7 +47,7 @@ def lower(scope: Scope, run: ast.PlainNodes, skipped: bool = False) -> Iterator[
             for name in inputs:
                 if name not in types:
                     op = None
-            if not (is_direct(outputs) and is_direct(inputs)):
+            if "_" in outputs or (indirect and not indirect.isdisjoint(inputs + outputs)):
                 op = None
         if op is None or (skipped and not index):
             yield index
@@ -78,7 +77,7 @@ def _op_of(scope: Scope, call: ast.Call, head: str) -> Op | None:
     unit, findings = scope.unit, scope.unit.finding_count
     resolved = callees.resolve(unit, call.operator)
     function = resolved.callee.function
-    is_special = statics.built_in(scope, call) or calls.is_method(scope, call.operator)
+    is_special = statics.built_in(scope, call) or callees.is_method(scope, call.operator)
     if resolved.is_lost or resolved.model or (function and function.is_expanded) or is_special:
         return None
     if call.attributes and scope.may_have_consts:

@@ -1,4 +1,4 @@
-"""The statements of a body or of a block."""
+"""One statement of a body or of a block."""
 
 from __future__ import annotations
 
@@ -14,9 +14,7 @@ from onnxc.lower import (
     declarations,
     expressions,
     fields,
-    labels,
     loops,
-    plain_nodes,
     statics,
     unrolling,
     variables,
@@ -31,23 +29,7 @@ if TYPE_CHECKING:
     from onnxc.lower.bindings import Binding
 
 
-def lower_all(scope: Scope, statements: Sequence[ast.Statement]) -> None:
-    label: ast.Name | None = None
-    for following, statement in enumerate(statements, 1):
-        if isinstance(statement, ast.PlainNodes):
-            for index in plain_nodes.lower(scope, statement, skipped=bool(label)):
-                row = scope.text.row(statement, index)
-                _lower_one(scope, row._replace(label=label) if label else row)
-                label = None
-        elif isinstance(statement, ast.Assign):
-            statement = statement._replace(label=label) if label else statement
-            statement, label = labels.split(scope, statement, statements[following : following + 1])
-            _lower_one(scope, statement)
-        else:
-            _lower_one(scope, statement)
-
-
-def _lower_one(scope: Scope, statement: ast.Statement) -> None:
+def lower(scope: Scope, statement: ast.Statement) -> None:
     unit = scope.unit
     stem = unit.fresh_names.stem
     try:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 
 from onnxc import limits
 from onnxc.checker import tensors as checks
-from onnxc.codec.decode import sparse_tensor
 from onnxc.diagnostics import Problem
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
-from onnxc.lower import fields, stored_tensors, substitution
+from onnxc.lower import fields, substitution
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import written_type
 from onnxc.syntax import ast
@@ -32,6 +31,9 @@ def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Tensor
     literal = substitution.tensor(scope, literal)
     name, data = literal.name.value if literal.name else "", literal.data
     raw: Sequence[Piece] | None
+    from onnxc.codec.decode import sparse_tensor
+    from onnxc.lower import stored_tensors
+
     if isinstance(data, ast.Message) and stored_tensors.names_a_file(data):
         type, stored = stored_tensors.from_weight_file(scope, literal, data)
         content, raw = None, [stored]
@@ -86,6 +88,8 @@ def _content(
     """The elements' fields, or None for `raw_data`; and their bytes, if they are at hand."""
     data, element = literal.data, BY_NUMBER[type.element]
     if isinstance(data, ast.ListValue):
+        from onnxc.lower import stored_tensors
+
         entries = stored_tensors.external_entries(data)
         raw = stored_tensors.external_slice(scope, entries, type, data)
         return ([reference(entries)], None) if raw is None else (None, [raw])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from onnxc import limits
 from onnxc.diagnostics import Label, Problem
-from onnxc.lower import arithmetic, expressions, statements, statics, variables
+from onnxc.lower import arithmetic, bodies, expressions, statics, variables
 from onnxc.lower.bindings import Const, Gone, assigned_in, names_read, statements_of
 from onnxc.lower.context import Abandoned
 from onnxc.lower.literals import Demand
@@ -27,7 +27,7 @@ def choose(scope: Scope, statement: ast.If) -> None:
         taken, left = left, taken
     names = scope.names
     in_block, names.in_block = names.in_block, True
-    statements.lower_all(scope, taken)
+    bodies.lower_all(scope, taken)
     names.in_block = in_block
     _pass_over(scope, left, "the branch that assigns it is not taken")
 
@@ -105,7 +105,7 @@ def _turn(scope: Scope, statement: ast.For, item: Binding) -> _Yields:
     turn = f"in the turn where {statement.target.text} = {value}"
     count, errors, trail = len(unit.problems), unit.error_count, unit.trail
     unit.trail, scope.names.yields = (Label(statement.target, turn, unit.source), *trail), yields
-    statements.lower_all(scope, statement.body.items)
+    bodies.lower_all(scope, statement.body.items)
     unit.trail = trail
     if unit.error_count > errors:
         for problem in unit.problems[count:]:

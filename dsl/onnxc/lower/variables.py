@@ -11,7 +11,7 @@ from onnxc.diagnostics import Problem
 from onnxc.ir.editing import producers, reads, replace_uses
 from onnxc.ir.graph import Graph
 from onnxc.ir.types import POISONED, UNKNOWN
-from onnxc.lower import constants, nodes, weights
+from onnxc.lower import callees, constants, nodes, weights
 from onnxc.lower.bindings import Const, Gone, statements_of
 from onnxc.lower.context import Abandoned, NeedsCall
 from onnxc.lower.literals import NO_DEMAND, Demand
@@ -151,7 +151,7 @@ def settle(
         single, place = Results([name], results.targets[at : at + 1]), call or results.targets[at]
         if name and value.name in made and value.name not in renamed and name not in scope.types:
             renamed[value.name] = name
-            node = nodes.node_of(scope, nodes.standard_op("Identity"), [], single, place)
+            node = nodes.node_of(scope, callees.standard_op("Identity"), [], single, place)
             define(scope, node, [scope.types.pop(value.name, POISONED)])
         elif name:
             copies.append((single, value, place))
@@ -163,4 +163,4 @@ def settle(
     scope.used += [name for node in part.nodes for name in reads(node)]
     for single, value, place in copies:
         source = value._replace(name=renamed.get(value.name, value.name))
-        nodes.emit(scope, nodes.standard_op("Identity"), [source], single, place)
+        nodes.emit(scope, callees.standard_op("Identity"), [source], single, place)

@@ -18,12 +18,7 @@ from onnxc.tensors.external import FileSlice, refuse_stale
 from onnxc.tensors.storage import element_count
 from onnxc.tensors.trees import Converted, Imported, Tree
 
-EXTENSIONS = (".safetensors", ".npz")
 _OPTIONS = ("to", "checksum")
-
-
-def is_weight_file(item: ast.Import) -> bool:
-    return item.target.value.lower().endswith(EXTENSIONS) and item.target.text.endswith('"')
 
 
 def load(compilation: Compilation, source: Source, item: ast.Import, alias: str) -> Tree:
