@@ -141,10 +141,37 @@ def binary_holds(data):
     assert notices or essence(onnxc.parse_model(text)) == essence(model)
 
 
+def language_holds(text):
+    """What compiles with no warning is valid, and stays so when it is printed readably."""
+    text_holds(text)
+    if all(each.code == "unused" for each in onnxc.check(text)):
+        model = attempt(onnxc.compile, text)
+        if model is not None:
+            onnx.checker.check_model(model)
+            readable_holds(model)
+
+
+def readable_holds(model):
+    text = onnxc.to_text(model, readable=True)
+    assert onnxc.format_source(text) == text
+    if not any(each.severity == "error" for each in onnxc.check(model)):
+        assert len(onnxc.compile(text).graph.output) == len(model.graph.output)
+
+
+def _blocks(rng):
+    return f"g (int64 n) => (p, q, r) {{ p = n q = n + 1 r = 1 static if true {{ {random_inputs.program(rng, 2, [])[0]} }} }}"
+
+
+def _mutated_model(model, rng):
+    return (
+        attempt(onnxc.parse_model, random_inputs.mutated_text(onnxc.to_text(model), rng)) or model
+    )
+
+
 def one_round(seed):
     rng = random.Random(seed)
     model = rng.choice(_small_models())
-    holds, subject = [
+    kinds = [
         lambda: (
             text_holds,
             random_inputs.mutated_text(rng.choice(random_inputs.seed_texts()), rng),
@@ -153,7 +180,17 @@ def one_round(seed):
         lambda: (text_holds, random_inputs.from_grammar(rng)),
         lambda: (model_holds, random_inputs.random_model(rng)),
         lambda: (binary_holds, random_inputs.mutated_bytes(model.SerializeToString(), rng)),
-    ][seed % 5]()
+        lambda: (
+            language_holds,
+            random_inputs.mutated_text(rng.choice(random_inputs.documented_texts()), rng),
+        ),
+        lambda: (language_holds, random_inputs.mutated_text(_blocks(rng), rng)),
+        lambda: (readable_holds, _mutated_model(model, rng)),
+        lambda: (readable_holds, random_inputs.random_model(rng)),
+    ]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        holds, subject = kinds[seed % len(kinds)]()
     try:
         with (
             warnings.catch_warnings(),

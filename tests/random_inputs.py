@@ -8,7 +8,7 @@ import onnx
 
 from onnxc.syntax.generate import grammar_parser
 from onnxc.syntax.lexer import CONTROL_WORDS, MARKS
-from support import SAMPLE, sources
+from support import ROOT, SAMPLE, sources
 
 STRINGS = [
     "",
@@ -79,6 +79,14 @@ def random_model(rng):
 def seed_texts():
     texts = [path.read_text() for path in sources() if path.stat().st_size < 3000]
     return [re.sub('(?m)^import ".*', "", text) for text in [*texts, SAMPLE.read_text()]]
+
+
+@cache
+def documented_texts():
+    """The manual's snippets, which have every construct, but for those that need other files."""
+    manual = "".join(path.read_text() for path in sorted(ROOT.glob("docs/*.md")))
+    snippets = re.findall(r"(?s)```onnxtxt\n(.*?)```", manual)
+    return [each for each in snippets if 'import "' not in each and "file:" not in each]
 
 
 WORDS = [
@@ -203,3 +211,30 @@ def from_grammar(rng, symbol="definition", depth=0):
     expansion = min(choices, key=lambda one: sum(lengths[each] for each in one))
     text = " ".join(from_grammar(rng, each, depth + 1) for each in expansion)
     return text if depth else re.sub(" *\b", "", text)  # a backspace marks what must touch
+
+
+def program(pick, depth, indices):
+    """The same statements, as onnxc's text and as the lines of Python."""
+    text, lines = "", []
+    for _ in range(pick.randint(1, 3)):
+        a, b, c = (
+            pick.choice("pqr"),
+            *(pick.choice(["p", "q", "r", "n", "2", *indices]) for _ in range(2)),
+        )
+        kind = pick.choice(["=", "=", "if", "else", "for", "static for"] if depth else ["="])
+        if kind == "=":
+            line = pick.choice([f"{a} = {b}", f"{a} += {b}", f"{a} = ({a} * {b} - {c}) % 101"])
+            text, lines = f"{text} {line}", [*lines, line]
+            continue
+        index = f"i{depth}"
+        headings = {
+            "if": [f"if {a} > {b}"],
+            "else": [f"if {a} % 2 == 0", "else"],
+            "for": [f"for {index} in range({pick.choice(['n', '2', '0'])})"],
+            "static for": [f"static for {index} in range(2)"],
+        }[kind]
+        for heading in headings:
+            inner, inner_lines = program(pick, depth - 1, [*indices, *[index] * ("for" in kind)])
+            text += f" {heading} {{{inner} }}"
+            lines += [f"{heading.removeprefix('static ')}:", *(f" {each}" for each in inner_lines)]
+    return text, lines

@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import onnxc
+from random_inputs import program
 from support import in_onnxruntime, operators
 
 X = np.float32([1, -2, 3])
@@ -50,33 +51,6 @@ def run(body, opset=21, in_def=False, outputs="y", n=3):
 )
 def test_blocks(body, expected, opset, in_def):
     assert run(body, opset, in_def) == [expected]
-
-
-def program(pick, depth, indices):
-    """The same statements, as onnxc's text and as the lines of Python."""
-    text, lines = "", []
-    for _ in range(pick.randint(1, 3)):
-        a, b, c = (
-            pick.choice("pqr"),
-            *(pick.choice(["p", "q", "r", "n", "2", *indices]) for _ in range(2)),
-        )
-        kind = pick.choice(["=", "=", "if", "else", "for", "static for"] if depth else ["="])
-        if kind == "=":
-            line = pick.choice([f"{a} = {b}", f"{a} += {b}", f"{a} = ({a} * {b} - {c}) % 101"])
-            text, lines = f"{text} {line}", [*lines, line]
-            continue
-        index = f"i{depth}"
-        headings = {
-            "if": [f"if {a} > {b}"],
-            "else": [f"if {a} % 2 == 0", "else"],
-            "for": [f"for {index} in range({pick.choice(['n', '2', '0'])})"],
-            "static for": [f"static for {index} in range(2)"],
-        }[kind]
-        for heading in headings:
-            inner, inner_lines = program(pick, depth - 1, [*indices, *[index] * ("for" in kind)])
-            text += f" {heading} {{{inner} }}"
-            lines += [f"{heading.removeprefix('static ')}:", *(f" {each}" for each in inner_lines)]
-    return text, lines
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -245,3 +245,15 @@ def test_spelling_in_bulk(name):
     at_once = spelling.spelled(element, raw, count).split(",")
     # The digits agree, though the two may switch to exponents at other sizes.
     assert all(a == b or Decimal(a) == Decimal(b) for a, b in zip(at_once, singly, strict=True))
+
+
+def test_what_one_compilation_learnt_does_not_mislead_the_next():
+    def codes(header, items=""):
+        text = f"{header} g (float[2] x) => (y) {{\n  a = Gelu(x)\n  y = Softmax <axis = 0> (a)\n}} {items}"
+        return [each.code for each in onnxc.check(text)]
+
+    for _ in range(2):
+        assert codes("") == []
+        assert codes('<opset_import: ["" : 13]>') == ["needs_opset"]
+        assert codes('<opset_import: ["other" : 1]>') == ["missing_opset"]
+        assert codes("", "def Gelu (p, q) => (r) { r = p + q }") == ["input_count"]

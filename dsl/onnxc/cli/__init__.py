@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -20,7 +21,10 @@ _LEAN_COMMANDS = ("convert", "check", "fmt", "info", "diff")
 
 def dispatch(argv: Sequence[str]) -> int:
     """The exit status. Wrong usage raises SystemExit, as argparse does."""
-    command, parsed = arguments.parse(argv)
+    return _execute(*arguments.parse(argv))
+
+
+def _execute(command: str, parsed: Namespace) -> int:
     try:
         return int(import_module(f"onnxc.cli.{command}").execute(parsed))
     except Refusal as refusal:
@@ -36,7 +40,8 @@ def main() -> None:
     if is_lean:
         gc.disable()
     try:
-        status = dispatch(sys.argv[1:])
+        command, parsed = arguments.parse(sys.argv[1:])
+        status = _execute(command, parsed)
         sys.stdout.flush()
     except KeyboardInterrupt:
         os._exit(_INTERRUPTED)  # without waiting for a runtime's threads

@@ -30,7 +30,8 @@ def execute(arguments: Namespace) -> int:
         depfile=arguments.depfile,
         is_readable=arguments.readable,
     )
-    product = converting.convert(origin, request, settings_of(arguments))
+    # The arguments outlive this function, so the process ends with the product not yet freed.
+    arguments.product = product = converting.convert(origin, request, settings_of(arguments))
     output.show(product.warnings)
     if request.output == reading.STANDARD_STREAM:
         output.write(chunks_of(product.pieces))

@@ -71,7 +71,6 @@ class Encoder:
 
     def __init__(self, side_file: SideFile | None = None) -> None:
         self._side_file = side_file
-        self._heads: dict[Op, str] = {}
 
     def model(self, model: Model) -> list[Piece]:
         header = _header(MODEL, "Model", model.header, model.ir_version, model.opsets)
@@ -140,9 +139,9 @@ class Encoder:
     def _add_as_text(self, nodes: Sequence[Node], writer: Writer, pieces: list[Piece]) -> None:
         """Shortcut: what `node` gives, where each character of a name is one byte."""
         texts: list[str] = []
-        prefixes, heads = _NODE_PREFIXES[writer], self._heads
+        prefixes = _NODE_PREFIXES[writer]
         for node in nodes:
-            head = heads.get(node.op) or self._head(node.op)
+            head = node.op.encoded or self._head(node.op)
             if not head or node.extra:
                 pieces.append("".join(texts).encode("latin-1"))
                 pieces += _compact(writer.pieces("node", self.node(node)))
@@ -162,8 +161,8 @@ class Encoder:
         """Empty if the operator has a graph or a large tensor, which are encoded at each use."""
         if op.graphs or any(map(_holds_much, op.attributes)):
             return ""
-        self._heads[op] = head = joined(self._operator(op)).decode("latin-1")
-        return head
+        op.encoded = joined(self._operator(op)).decode("latin-1")
+        return op.encoded
 
     def _operator(self, op: Op) -> list[Piece]:
         pieces: list[Piece] = [NODE.text("op_type", op.name)]

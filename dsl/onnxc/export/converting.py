@@ -41,10 +41,13 @@ class Request(NamedTuple):
 
 
 class Product(NamedTuple):
+    """`model` is only held on to, since freeing it takes long, and a process may end before."""
+
     pieces: Sequence[Piece]
     side_file: SideFile | None
     warnings: Sequence[Problem]
     files_used: Sequence[str]
+    model: object = None
     weights: Sequence[Piece] = ()  # the safetensors file of a readable text
 
 
@@ -78,7 +81,9 @@ def _compiled(source: Source, request: Request, settings: Settings) -> Product:
     from onnxc.driver import compiling
 
     lowered = compiling.compile_model(source, settings, compiling.options_of(settings))
-    return _binary(lowered.result, request, lowered.data_files)._replace(warnings=lowered.problems)
+    return _binary(lowered.result, request, lowered.data_files)._replace(
+        warnings=lowered.problems, model=lowered.result
+    )
 
 
 def _binary(model: Result, request: Request, used: Sequence[str]) -> Product:

@@ -36,7 +36,7 @@ class Attribute(NamedTuple):
 class Op:
     """An operator with its attributes. It never changes, so nodes share it unless it has graphs."""
 
-    __slots__ = ("attributes", "domain", "graphs", "name", "overload", "states_domain")
+    __slots__ = ("attributes", "domain", "encoded", "graphs", "name", "overload", "states_domain")
 
     def __init__(
         self,
@@ -50,6 +50,7 @@ class Op:
         self.name, self.domain, self.overload = name, domain, overload
         self.attributes = attributes
         self.states_domain = states_domain
+        self.encoded = ""  # kept here by the encoder, at the first use
         self.graphs = [graph for each in attributes for graph in each.graphs] if attributes else ()
 
     @property

@@ -14,7 +14,7 @@ from onnxc.codec.encode import version_fields
 from onnxc.diagnostics import NOWHERE, Problem, Refusal
 from onnxc.ir.graph import Graph, Model
 from onnxc.ir.origins import GraphText
-from onnxc.lower import bodies, fields, graphs, headers, warnings
+from onnxc.lower import bodies, fields, graphs, headers, memory, warnings
 from onnxc.lower.context import Compilation, NeedsTypes
 from onnxc.lower.modules import LOCAL_DOMAIN, Module, alias_of
 from onnxc.lower.options import Lowered, Options, Result, TestCase
@@ -52,6 +52,9 @@ def _attempt(
         options.notes.finish()
     problems = in_order([*file.problems, *module.unit.problems, *compilation.problems], file.source)
     problems = warnings.with_one_for_an_old_opset(module, problems)
+    if not options.notes:
+        # With these circles cut, all is freed at once, and the garbage collector is not woken.
+        del compilation.main, module.unit, module.consts
     used, waived = list(compilation.data_files.used), compilation.waived_codes
     return Lowered(result, problems, used, tests, waived, compilation.hides_structure)
 
@@ -74,7 +77,9 @@ def _model(module: Module) -> _Outcome:
         return header, []
     module.load_imports()
     _add_given_models(module)
+    memory.recall(unit)
     main = graphs.lower_main(unit, module.main) if module.main else None
+    memory.keep(unit)
     for function in module.all_functions:
         define(compilation, function)
     tests = _checks_of_the_file(module, main) if checks else []

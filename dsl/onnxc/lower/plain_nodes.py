@@ -17,9 +17,6 @@ from onnxc.syntax.plain_nodes import bare_names
 
 # Such a tensor counts anew at each use.
 _IS_STORED_OR_FILLED = re.compile(r'\.\.\.|\{[^}]*:|"\s*:').search
-_MOST_SHARED = 4096
-# Standard operators mean the same in every compilation, which pays off for many small fixtures.
-_shared: dict[tuple[str, int], Op] = {}
 
 
 def lower(scope: Scope, run: ast.PlainNodes, skipped: bool = False) -> Iterator[int]:
@@ -74,21 +71,11 @@ def _learn(scope: Scope, call: ast.Call, head: str) -> Op | None:
 def _op_of(scope: Scope, call: ast.Call, head: str) -> Op | None:
     if ("{" in head or "[" in head) and _IS_STORED_OR_FILLED(head):
         return None
-    unit, findings = scope.unit, scope.unit.finding_count
-    resolved = callees.resolve(unit, call.operator)
+    resolved = callees.resolve(scope.unit, call.operator)
     function = resolved.callee.function
     is_special = statics.built_in(scope, call) or callees.is_method(scope, call.operator)
     if resolved.is_lost or resolved.model or (function and function.is_expanded) or is_special:
         return None
     if call.attributes and scope.may_have_consts:
         return None
-    signature, key = resolved.callee.signature, (head, resolved.callee.opset)
-    is_standard = signature is not None and signature.origin == "onnx" and not call.operator.domain
-    if is_standard and (op := _shared.get(key)):
-        return op
-    op = resolved.op(attributes.lower_all(scope, resolved, call))
-    if is_standard and unit.finding_count == findings and not unit.compilation.hides_structure:
-        if len(_shared) >= _MOST_SHARED:
-            _shared.clear()
-        _shared[key] = op
-    return op
+    return resolved.op(attributes.lower_all(scope, resolved, call))
