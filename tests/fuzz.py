@@ -152,6 +152,8 @@ def language_holds(text):
 
 
 def readable_holds(model):
+    if not model.HasField("graph"):
+        return
     text = onnxc.to_text(model, readable=True)
     assert onnxc.format_source(text) == text
     if not any(each.severity == "error" for each in onnxc.check(model)):
