@@ -55,7 +55,9 @@ def test_snippets(onnxc_cli, page):
         if language == "onnxtxt":
             try_source(onnxc_cli, text)
         elif language == "python":
-            subprocess.run([sys.executable, "-W", "error", write("snippet.py", text)], check=True)
+            named = re.match(r"# (\w+\.py)\n", text)
+            path = write(named[1] if named else "snippet.py", text)
+            subprocess.run([sys.executable, "-W", "error", path], check=True)
         else:
             text = "".join(f"$ {each}\n{shell(each)}" for each in re.findall(r"(?m)^\$ (.*)", text))
         return f"```{language}\n{text}```"

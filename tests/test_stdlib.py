@@ -387,11 +387,17 @@ def test_the_detection_example_against_numpy():
     np.testing.assert_allclose(boxes, corners[rows], atol=1e-6)
 
 
+def test_upstream_reads_the_plain_example():
+    path = ROOT / "examples/plain.onnxtxt"
+    for model in (onnx.parser.parse_model(path.read_text()), onnxc.compile_file(path)):
+        assert in_onnxruntime(model, X=np.float32([1, 3]), count=np.array(2))[0].tolist() == [4, 12]
+
+
 def test_the_examples_pass_and_are_formatted(onnxc_cli):
     examples = ROOT / "examples"
     outcome = onnxc_cli(
         "test", examples, "--strict", "--custom-ops", examples / "parts/custom_ops.py"
     )
     assert (outcome.status, outcome.err) == (0, "")
-    assert all(str(path) in outcome.out for path in examples.glob("*.onnxtxt"))
+    assert [each.stem for each in examples.glob("*.onnxtxt") if str(each) not in outcome.out] == ["plain"]
     assert onnxc_cli("fmt", "--diff", examples, ROOT / "stdlib") == (0, "", "")
