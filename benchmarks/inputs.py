@@ -87,3 +87,25 @@ def comments(count):
 def long_names(length):
     name = "n" * length
     return _chain([f"  {name} = Relu(v0)\n", f"  v1 = Neg({name})\n"], 1)
+
+
+def blocks(count):
+    line = "  v{j} = v{i}\n  for _ in range(2) {{ if c {{ v{j} += v{i}[::-1] }} }}\n"
+    return _chain((line.format(i=i, j=i + 1) for i in range(count)), count)
+
+
+def unrolled(count):
+    loop = f"  v1 = v0\n  static for i in range({count}) {{ v1 = Step <by = i> (v1) }}\n"
+    step = (
+        "def Step <by: int> (x) => (y) { static if @by % 2 == 0 { y = x + @by } else { y = -x } }"
+    )
+    return _chain([loop], 1, step)
+
+
+def gelus(count):
+    """Layers that `--readable` can fold and the rules of `fuse` match, with a Sin in the middle."""
+    line = "  v{j} = {op}(v{i} * (Erf(v{i} / 1.4142135) + 1) * 0.5)\n"
+    return _chain(
+        (line.format(i=i, j=i + 1, op="Sin" if i == count // 2 else "Tanh") for i in range(count)),
+        count,
+    )

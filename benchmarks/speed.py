@@ -129,28 +129,45 @@ def fixtures():
     )
 
 
+def compile_and_format(path):
+    return [measure([*ONNXC, path], may_fail="errors" in path), measure([*ONNXC, "fmt", "-"], path)]
+
+
+def with_flags(*flags):
+    return lambda path: [measure([*ONNXC, path, *flags])]
+
+
+def shrink(path):
+    return [measure([*ONNXC, "shrink", path, "-o", "small.onnxtxt", "--check", "grep -q Sin {}"])]
+
+
+GROWN = {
+    "nodes": (inputs.exporter_style, 20_000, compile_and_format),
+    "errors": (inputs.errors, 5_000, compile_and_format),
+    "subgraphs": (inputs.subgraphs, 2_000, compile_and_format),
+    "function calls": (inputs.calls, 5_000, compile_and_format),
+    "comments": (inputs.comments, 10_000, compile_and_format),
+    "length of a name": (inputs.long_names, 2_000_000, compile_and_format),
+    "blocks, with indexing": (inputs.blocks, 500, compile_and_format),
+    "unrolled turns, each with an expanded def": (inputs.unrolled, 2_000, compile_and_format),
+    "layers, for `--readable`": (inputs.gelus, 500, with_flags("--readable", "-o", "out.onnxtxt")),
+    "matches, for `--rewrite`": (
+        inputs.gelus,
+        500,
+        with_flags("--rewrite", "fuse", "-o", "out.onnx"),
+    ),
+    "layers, for `-O2`": (inputs.gelus, 500, with_flags("-O2", "-o", "out.onnx")),
+    "layers, for `shrink`": (inputs.gelus, 100, shrink),
+}
+
+
 def growth():
-    print("\n| at ten times the | from | time | memory |\n|---|---|---|---|")
-    for make, size in [
-        (inputs.exporter_style, 20_000),
-        (inputs.errors, 5_000),
-        (inputs.subgraphs, 2_000),
-        (inputs.calls, 5_000),
-        (inputs.comments, 10_000),
-        (inputs.long_names, 2_000_000),
-    ]:
-        results = []
-        for path in (saved(f"grown{times}.onnxtxt", make(size * times)) for times in (1, 10)):
-            jobs = [
-                measure([*ONNXC, path], may_fail=make is inputs.errors),
-                measure([*ONNXC, "fmt", "-"], path),
-            ]
-            results.append((sum(each[0] for each in jobs), max(each[1] for each in jobs)))
-        ratios = " | ".join(f"{large / small:.1f}" for small, large in zip(*results, strict=True))
-        print(
-            f"| {make.__name__.replace('_', ' ').replace('exporter style', 'nodes')} | {size:,} | {ratios} |",
-            flush=True,
-        )
+    print("\n| ten times the | from | time | memory |\n|---|---|---|---|")
+    for title, (make, size, job) in GROWN.items():
+        runs = [job(saved(f"{make.__name__}.onnxtxt", make(size * times))) for times in (1, 10)]
+        totals = [(sum(each[0] for each in run), max(each[1] for each in run)) for run in runs]
+        ratios = " | ".join(f"{large / small:.1f}" for small, large in zip(*totals, strict=True))
+        print(f"| {title} | {size:,} | {ratios} |", flush=True)
 
 
 JOBS = {

@@ -399,5 +399,7 @@ def test_the_examples_pass_and_are_formatted(onnxc_cli):
         "test", examples, "--strict", "--custom-ops", examples / "parts/custom_ops.py"
     )
     assert (outcome.status, outcome.err) == (0, "")
-    assert [each.stem for each in examples.glob("*.onnxtxt") if str(each) not in outcome.out] == ["plain"]
+    assert [each.stem for each in examples.glob("*.onnxtxt") if str(each) not in outcome.out] == [
+        "plain"
+    ]
     assert onnxc_cli("fmt", "--diff", examples, ROOT / "stdlib") == (0, "", "")
