@@ -61,7 +61,7 @@ def test_backends_by_module_and_as_objects(onnxc_cli):
         4,
     ]
     for name, words in (("absent", "No module named"), ("json", "has no `prepare`")):
-        with pytest.raises(onnxc.CompileError, match=words):
+        with pytest.raises(ValueError, match=words):
             onnxc.run("m.onnxtxt", backend=name)
 
 

@@ -82,3 +82,16 @@ def test_optimising_keeps_a_quantised_model_as_it_runs(onnxc_cli, fetch):
     assert onnxc_cli(fetch("MiniLM int8"), "-O", "-o", "m.onnx").status == 0
     before, after = (in_onnxruntime(path, **SENTENCES)[0] for path in ("real.onnx", "m.onnx"))
     np.testing.assert_allclose(after, before, atol=1e-5)
+
+
+@every_model
+def test_both_backends_agree(onnxc_cli, fetch, name):
+    size = "phonemes=5" if name == "Piper" else "sequence_length=8"
+    assert onnxc_cli("run", fetch(name), "--backend", "both", "--dim", size).status == 0
+
+
+def test_compare_finds_where_quantisation_starts(onnxc_cli, fetch):
+    exact = shutil.move(fetch("MiniLM"), "exact.onnx")
+    outcome = onnxc_cli("compare", exact, fetch("MiniLM int8"), "--dim", "sequence_length=8")
+    assert outcome.status == 1
+    assert "word_embeddings/Gather" in outcome.out.splitlines()[0]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import onnxc
+from onnxc.passes import evaluation
 from support import RELU, write
 
 NESTED = """g (float[2] x, int64 n) => (y) {
@@ -52,12 +53,19 @@ def test_every_value_by_name():
     assert (values["kept"].tolist(), "other" in values) == ([-6, -15], False)
 
 
-def test_optimisations_and_providers_are_offered(onnxc_cli):
-    write("m.onnxtxt", RELU)
-    given = "run", "m.onnxtxt", "--input", "A=[-1, 2]"
-    assert onnxc_cli(*given, "--ort-optimize", "all", "--provider", "cpu").out.endswith(
-        "[0.0, 2.0]\n"
-    )
+def test_optimisations_and_providers_are_offered(onnxc_cli, monkeypatch):
+    levels, session_of = [], evaluation.session_of
+
+    def watched(*arguments):
+        session = session_of(*arguments)
+        levels.append(session.get_session_options().graph_optimization_level.name)
+        return session
+
+    monkeypatch.setattr(evaluation, "session_of", watched)
+    given = "run", write("m.onnxtxt", RELU), "--input", "A=[-1, 2]"
+    for flags in ((), ("--ort-optimize", "all", "--provider", "cpu")):
+        assert onnxc_cli(*given, *flags).out.endswith("[0.0, 2.0]\n")
+    assert levels == ["ORT_DISABLE_ALL", "ORT_ENABLE_ALL"]
     assert "CPUExecutionProvider" in onnxc_cli(*given, "--provider", "Abacus").err
     assert onnxc_cli(*given, "--provider", "cpu", "--backend", "reference").status == 2
 

@@ -213,10 +213,15 @@ def run(
     providers: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The outputs by name, or with `trace` every value. Inputs that are not given are random."""
-    from onnxc.running import requests, runs, tracing
+    from onnxc.running import adapters, requests, runs, tracing
 
     if ort_optimize not in requests.OPTIMIZATIONS:
         raise ValueError(f"ort_optimize is one of {', '.join(requests.OPTIMIZATIONS)}")
+    if not requests.is_built_in(backend):
+        try:
+            adapters.load(backend)
+        except requests.Failure as failure:
+            raise ValueError(f"{failure.subject}: {failure.message}; {failure.help}") from None
     origin, libraries = origin_of(text_or_model), paths_of(custom_ops)
     how = runs.RunSettings(
         backend, dict(dims or {}), seed, libraries, ort_optimize, paths_of(providers)

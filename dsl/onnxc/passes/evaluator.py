@@ -12,7 +12,8 @@ from onnxc.ir.graph import Declared, Graph, Header, Model, Node
 from onnxc.ir.tensors import Tensor
 from onnxc.operators import versions
 from onnxc.passes.arrays import NATIVE_ELEMENTS, Array, array_of, byte_count
-from onnxc.passes.isolation import WorkerLost, borrowed_worker
+from onnxc.passes.isolation import borrowed_worker
+from onnxc.processes import Lost
 from onnxc.tensors.elements import BY_NAME, STRING
 from onnxc.wire.encode import joined
 
@@ -50,7 +51,7 @@ class Evaluator:
                 if outputs is None or not _fits(node, inputs, outputs, most_bytes):
                     return None
                 results = worker.ask({name: array_of(each) for name, each in large.items()})
-        except WorkerLost as loss:
+        except Lost as loss:
             self._note(node, loss.is_timeout)
             return None
         return results if results and sum(map(_stored_bytes, results)) <= most_bytes else None

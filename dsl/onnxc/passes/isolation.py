@@ -4,61 +4,22 @@ from __future__ import annotations
 
 import atexit
 import os
-import pickle
-import subprocess
-import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from onnxc import limits
+from onnxc.processes import Child
 
 
-class WorkerLost(Exception):
-    def __init__(self, is_timeout: bool) -> None:
-        self.is_timeout = is_timeout
-
-
-class Worker:
+class Worker(Child):
     def __init__(self) -> None:
-        script = os.path.join(os.path.dirname(__file__), "worker.py")
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", script],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        )
-        self._is_late = False
-
-    @property
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
+        super().__init__("onnxc.passes.worker", is_quiet=True)
 
     def ask(self, request: object) -> Any:
-        requests, answers = self._process.stdin, self._process.stdout
-        assert requests and answers
-        timer = threading.Timer(limits.FOLD_SECONDS, self._time_out)
-        timer.daemon = True
-        try:
-            timer.start()
-            pickle.dump(request, requests, pickle.HIGHEST_PROTOCOL)
-            requests.flush()
-            return pickle.load(answers)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            raise WorkerLost(self._is_late) from None
-        finally:
-            timer.cancel()
-
-    def _time_out(self) -> None:
-        self._is_late = True
-        self._process.kill()
-
-    def stop(self) -> None:
-        self._process.kill()
-        with suppress(OSError), self._process:  # which closes the pipes and waits
-            pass
+        """Raises `Lost`."""
+        self.send(request)
+        return self.receive(limits.FOLD_SECONDS)
 
 
 # By process id, since a fork must not share its parent's.

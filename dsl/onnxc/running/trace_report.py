@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from onnxc import limits
 from onnxc.diagnostics import shorten
 from onnxc.diagnostics.render import printable
+from onnxc.ir.graph import Node
 from onnxc.ir.origins import Site, site_of
 from onnxc.running import arrays
 from onnxc.running.tracing import Step, Trace
@@ -54,10 +55,15 @@ def conclusion(trace: Trace) -> str:
 
 
 def _first_oddities(trace: Trace) -> dict[str, Step]:
-    """The first NaN, and before it the first infinity, which is often its cause."""
+    """The first NaN, and before it the first infinity, which is often its cause.
+
+    One that is written as a literal is meant.
+    """
     found: dict[str, Step] = {}
     for step in trace.steps:
-        if what := arrays.oddity(step.value):
+        what = arrays.oddity(step.value)
+        is_written = what and step.node and _is_literal(step.node, _site(step))
+        if what and (what == "NaN" or not is_written):
             found.setdefault(what, step)
             if what == "NaN":
                 break
@@ -81,7 +87,11 @@ def _is_plumbing(step: Step, site: Site | None) -> bool:
     """A literal, or a copy that a block needs."""
     if not (site and step.node and _is_generated(step, site)):
         return False
-    return site.literal is not None or step.node.op.standard_name in ("Constant", "Identity")
+    return _is_literal(step.node, site) or step.node.op.standard_name == "Identity"
+
+
+def _is_literal(node: Node, site: Site | None) -> bool:
+    return node.op.standard_name == "Constant" or (site is not None and site.literal is not None)
 
 
 def _title(step: Step, site: Site | None) -> str:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from onnxc.diagnostics import refusal
-from onnxc.running.isolation import kill
+from onnxc.processes import kill
 from onnxc.running.shrinking.specimens import Specimen
 
 _PLACE = "{}"

@@ -69,15 +69,21 @@ class Search:
         return structure.without(specimen, keys, self._kept_inputs, not self._fault.is_fed)
 
     def _cut_ends(self) -> None:
-        """Bisects for the most nodes that can go from the end, and then from the start."""
-        for direction in (-1, 1):
-            keys = structure.keys_of(self.best.graph.nodes)[::direction]
-            good, bad = 0, len(keys)
-            while (middle := (good + bad) // 2) > good:
-                if self._try(self._cut(self.best, set(keys[:middle]))):
-                    good = middle
-                else:
-                    bad = middle
+        self._bisect(structure.keys_of(self.best.graph.nodes)[::-1])
+        # The last node is now needed, so probably only what leads to it is.
+        graph = self.best.graph
+        last = graph.nodes[-1].outputs if graph.nodes else []
+        self._try(structure.without_outputs(self.best, {*graph.output_names} - {*last}))
+        self._bisect(structure.keys_of(self.best.graph.nodes))
+
+    def _bisect(self, keys: list[str]) -> None:
+        """Cuts as many of these nodes as it can, from the first on."""
+        good, bad = 0, len(keys)
+        while (middle := (good + bad) // 2) > good:
+            if self._try(self._cut(self.best, set(keys[:middle]))):
+                good = middle
+            else:
+                bad = middle
 
     def _open_bodies(self) -> bool:
         before = self.best
