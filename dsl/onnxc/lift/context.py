@@ -8,10 +8,13 @@ from typing import TypeVar
 from onnxc import limits
 from onnxc.syntax import ast, strings
 from onnxc.tensors.external import FindData, SideFile
-from onnxc.wire.decode import Buffer, Fields, TooDeep, decode
+from onnxc.wire.decode import Buffer, Fields, TooDeep, interpret, split
 from onnxc.wire.encode import utf8
 
 T = TypeVar("T")
+
+# Makes a named tuple without the Python-level call that its own constructor costs.
+make = tuple.__new__
 
 
 class Lifting:
@@ -38,7 +41,7 @@ class Lifting:
     def decode(self, message: str, data: Buffer, depth: int = 0) -> Fields:
         if depth > limits.MESSAGE_DEPTH:
             raise TooDeep
-        return decode(message, data, self._note_unknown)
+        return interpret(message, split(data), self._note_unknown)
 
     def _note_unknown(self, field: str) -> None:
         self.unknown_fields[field] = None
@@ -64,7 +67,8 @@ class Lifting:
         return strings.spell_plain_string(kept)
 
     def name(self, value: str) -> ast.Name:
-        return ast.Name(0, 0, value if strings.is_bare(value) else self.spell(value), value)
+        text = value if value.isidentifier() and value.isascii() else self.spell(value)
+        return make(ast.Name, (0, 0, text, value))
 
     def string(self, value: str | Buffer) -> ast.String:
         text = value if isinstance(value, str) else str(value, "utf-8", "surrogateescape")
@@ -76,11 +80,11 @@ def word(text: str) -> ast.TensorType:
 
 
 def bare(text: str) -> ast.Name:
-    return ast.Name(0, 0, text, text)
+    return make(ast.Name, (0, 0, text, text))
 
 
 def number(value: int | str) -> ast.Number:
-    return ast.Number(0, 0, str(value))
+    return make(ast.Number, (0, 0, str(value)))
 
 
 def numbers(brackets: str, joined: str) -> ast.Numbers:
@@ -93,4 +97,4 @@ def field(name: str, value: ast.Value) -> ast.Field:
 
 
 def items(content: Sequence[T]) -> ast.Items[T]:
-    return ast.Items(0, 0, content)
+    return make(ast.Items, (0, 0, content))

@@ -18,8 +18,11 @@ def annotation(
     lifting: Lifting, message: str, decoded: Fields, done: Collection[str], depth: int
 ) -> ast.Message | None:
     """All that a readable form has left out."""
-    rest = remaining(lifting, message, decoded, done, depth)
-    return ast.Message(0, 0, rest) if rest else None
+    for name in decoded:
+        if name not in done:
+            rest = remaining(lifting, message, decoded, done, depth)
+            return ast.Message(0, 0, rest) if rest else None
+    return None
 
 
 def remaining(
@@ -40,6 +43,8 @@ def _is_set(spec: Field, value: Any) -> bool:
 
 
 def value_of(lifting: Lifting, spec: Field, value: Any, depth: int) -> ast.Value:
+    if spec.is_message and not spec.is_repeated:
+        return message(lifting, spec.kind, value, depth + 1)  # type: ignore[return-value]
     if spec.kind in ("float", "double"):
         text = spelled_floats(lifting, spec.kind, value)
         return _number_list(text) if spec.is_repeated else number(text)

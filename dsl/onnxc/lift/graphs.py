@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from onnxc.lift import fields, nodes, plain_declarations, plain_nodes, tensors, types
-from onnxc.lift.context import Lifting, field, items, word
+from onnxc.lift.context import Lifting, field, items, make, word
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.lexer import KEYWORDS
@@ -13,7 +14,8 @@ from onnxc.tensors.elements import BY_NAME
 from onnxc.wire.decode import Buffer, Fields
 from onnxc.wire.schema import fields_of
 
-_GRAPH_PARTS = ("node", "name", "initializer", "input", "output", "value_info")
+_GRAPH_PARTS = frozenset(("node", "name", "initializer", "input", "output", "value_info"))
+_NUMBER_WORDS = frozenset(("inf", "infinity", "nan"))
 _FUNCTION_PARTS = ("name", "input", "output", "attribute", "attribute_proto", "node", "value_info")
 _PLAIN_HEADERS = {
     "Model": """ir_version opset_import producer_name producer_version domain model_version
@@ -75,7 +77,7 @@ def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:
         for part in ("input", "output")
     )
     locals = items(_value_infos(lifting, decoded.get("value_info", ()), 2))
-    body = items(list(plain_nodes.statements(lifting, decoded.get("node", ()), 2)))
+    body = items(plain_nodes.statements(lifting, decoded.get("node", ()), 2))
     name = _name_with_no_type(lifting, decoded)
     return [header, ast.Graph(0, 0, name, inputs, outputs, None, locals, body, items(given))]
 
@@ -83,47 +85,46 @@ def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:
 def _name_with_no_type(lifting: Lifting, decoded: Fields) -> ast.Name:
     """Quoted also where onnx.parser would take it for a type or a number."""
     name = decoded.get("name", "")
-    is_word = name in KEYWORDS or name in BY_NAME or name.lower() in ("inf", "infinity", "nan")
+    is_word = name in KEYWORDS or name in BY_NAME or name.lower() in _NUMBER_WORDS
     return ast.Name(0, 0, f'"{name}"', name) if is_word else lifting.name(name)
 
 
 def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
     decoded = lifting.decode("Graph", data, depth)
-    inputs, outputs, infos = (
-        _value_infos(lifting, decoded.get(part, ()), depth + 1)
-        for part in ("input", "output", "value_info")
-    )
-    initializers = [
-        tensors.tensor(lifting, each, depth + 1) for each in decoded.get("initializer", ())
-    ]
-    done, sparse = list(_GRAPH_PARTS), decoded.get("sparse_initializer", ())
+    inputs = _value_infos(lifting, decoded.get("input", ()), depth + 1)
+    outputs = _value_infos(lifting, decoded.get("output", ()), depth + 1)
+    locals = _value_infos(lifting, decoded.get("value_info", ()), depth + 1)
+    if "initializer" in decoded or "sparse_initializer" in decoded:
+        locals[:0] = _take_initializers(lifting, decoded, depth + 1)
+    body = items(plain_nodes.statements(lifting, decoded.pop("node", ()), depth + 1))
+    annotation = fields.annotation(lifting, "Graph", decoded, _GRAPH_PARTS, depth)
+    heading = _name_with_no_type(lifting, decoded), items(inputs), items(outputs), annotation
+    return make(ast.Graph, (0, 0, *heading, items(locals), body, None, False))
+
+
+def _take_initializers(lifting: Lifting, decoded: Fields, depth: int) -> list[ast.Declaration]:
+    """Sparse ones stay among the graph's fields unless all have a readable form."""
+    lifted = [tensors.tensor(lifting, each, depth) for each in decoded.pop("initializer", ())]
+    sparse = decoded.get("sparse_initializer", ())
     if not lifting.is_plain and all(tensors.has_readable_form(lifting, each) for each in sparse):
-        done.append("sparse_initializer")
-        initializers += [
-            lifted for each in sparse if (lifted := tensors.sparse_tensor(lifting, each, depth + 1))
-        ]
-    locals = [
+        decoded.pop("sparse_initializer", None)
+        lifted += filter(None, [tensors.sparse_tensor(lifting, each, depth) for each in sparse])
+    return [
         ast.Declaration(
             0, 0, each.type, each.name or lifting.name(""), None, each.data, each.annotation
         )
-        for each in initializers
+        for each in lifted
     ]
-    body = items(list(plain_nodes.statements(lifting, decoded.pop("node", ()), depth + 1)))
-    annotation = fields.annotation(lifting, "Graph", decoded, done, depth)
-    name = _name_with_no_type(lifting, decoded)
-    return ast.Graph(
-        0, 0, name, items(inputs), items(outputs), annotation, items([*locals, *infos]), body
-    )
 
 
 def _value_infos(
     lifting: Lifting, encoded: Sequence[Buffer], depth: int
 ) -> list[plain_declarations.Lifted]:
-    def in_general(data: Buffer) -> ast.Declaration:
-        return _value_info(lifting, data, depth)
-
-    if encoded and lifting.takes_shortcuts:
-        return list(plain_declarations.declarations(encoded, in_general))
+    if not encoded:
+        return []
+    in_general = partial(_value_info, lifting, depth=depth)
+    if lifting.takes_shortcuts:
+        return plain_declarations.declarations(encoded, in_general)
     return list(map(in_general, encoded))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onnxc.lift import fields
-from onnxc.lift.context import Lifting, bare, items, word
+from onnxc.lift.context import Lifting, bare, items, make, word
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
@@ -14,28 +14,41 @@ _IN_READABLE_FORM = frozenset(
     ("input", "output", "name", "op_type", "domain", "overload", "attribute")
 )
 _UNSET = {"float": bytes(4), "int": 0, "string": b"", "floats": b"", "ints": b""}
+_OF_UNCLEAR_KIND = ast.Reference, ast.Message, ast.TensorType, ast.ComposedType
 _NOT_PLAIN = ("tensors", "graphs", "sparse_tensor", "sparse_tensors", "type_protos")
 
 
 def node(lifting: Lifting, data: Buffer, depth: int) -> ast.Assign:
     decoded = lifting.decode("Node", data)
     label = lifting.name(decoded["name"]) if decoded.get("name") else None
-    targets = [ast.Target(0, 0, None, lifting.name(name)) for name in decoded.get("output", ())]
-    inputs = items([lifting.name(name) for name in decoded.get("input", ())])
-    is_standard = not decoded.get("domain")
-    given = attributes(lifting, decoded.get("attribute", ()), depth + 1, names_elements=is_standard)
-    call = ast.Call(0, 0, _operator(lifting, decoded), items(given) if given else None, inputs)
+    targets = [
+        make(ast.Target, (0, 0, None, lifting.name(name))) for name in decoded.get("output", ())
+    ]
+    given = [lifting.decode("Attribute", each) for each in decoded.get("attribute", ())]
+    value = call(lifting, decoded, given, depth)
     annotation = fields.annotation(lifting, "Node", decoded, _IN_READABLE_FORM, depth)
-    return ast.Assign(0, 0, label, targets, call, annotation)
+    return make(ast.Assign, (0, 0, label, targets, value, annotation))
+
+
+def call(lifting: Lifting, decoded: Fields, given: list[Fields], depth: int) -> ast.Call:
+    """Of a decoded node and its decoded attributes."""
+    inputs = items(list(map(lifting.name, decoded.get("input", ()))))
+    lifted = _attributes(lifting, given, depth + 1, names_elements=not decoded.get("domain"))
+    operator = _operator(lifting, decoded)
+    return make(ast.Call, (0, 0, operator, items(lifted) if lifted else None, inputs))
 
 
 def _operator(lifting: Lifting, decoded: Fields) -> ast.Operator:
-    domain, name, overload = (decoded.get(key, "") for key in ("domain", "op_type", "overload"))
+    domain, name, overload = (
+        decoded.get("domain", ""),
+        decoded.get("op_type", ""),
+        decoded.get("overload"),
+    )
     text = (f"{spell_dotted(domain)}." if domain else "") + lifting.name(name).text
     text += f":{lifting.name(overload).text}" if overload else ""
     if '"' in text:
         lifting.note_unreadable("operators with quoted names")
-    return ast.Operator(0, 0, text, domain, name, overload or None)
+    return make(ast.Operator, (0, 0, text, domain, name, overload or None))
 
 
 def attributes(
@@ -45,19 +58,26 @@ def attributes(
     names_elements: bool = False,
     states_kinds: bool = False,
 ) -> list[ast.Attribute]:
-    lifted = (
-        _attribute(lifting, lifting.decode("Attribute", each), depth, names_elements)
-        for each in encoded
-    )
+    given = [lifting.decode("Attribute", each) for each in encoded]
+    return _attributes(lifting, given, depth, names_elements, states_kinds)
+
+
+def _attributes(
+    lifting: Lifting,
+    given: list[Fields],
+    depth: int,
+    names_elements: bool,
+    states_kinds: bool = False,
+) -> list[ast.Attribute]:
     return [
-        each if states_kinds or _needs_kind(each) else each._replace(kind=None)
-        for each in lifted
-        if each
+        lifted
+        for each in given
+        if (lifted := _attribute(lifting, each, depth, names_elements, states_kinds))
     ]
 
 
 def _attribute(
-    lifting: Lifting, decoded: Fields, depth: int, names_elements: bool
+    lifting: Lifting, decoded: Fields, depth: int, names_elements: bool, states_kind: bool
 ) -> ast.Attribute | None:
     name, kind = decoded.get("name", ""), ATTRIBUTE_WORDS.get(decoded.get("type", 0), "")
     done = ["name", "type"]
@@ -80,8 +100,8 @@ def _attribute(
         return None
     annotation = fields.annotation(lifting, "Attribute", decoded, done, depth)
     annotation = annotation or (None if value else ast.Message(0, 0, ()))
-    stated = bare(kind) if kind else None
-    return ast.Attribute(0, 0, lifting.name(name), None, stated, annotation, value)
+    stated = bare(kind) if kind and (states_kind or _needs_kind(value)) else None
+    return make(ast.Attribute, (0, 0, lifting.name(name), None, stated, annotation, value))
 
 
 def _value(lifting: Lifting, decoded: Fields, kind: str, depth: int) -> ast.Value | None:
@@ -103,11 +123,10 @@ def _without_quoted_name(lifting: Lifting, value: ast.Value) -> ast.Value:
     return value
 
 
-def _needs_kind(attribute: ast.Attribute) -> bool:
+def _needs_kind(value: ast.Value | None) -> bool:
     """Whether the value alone would be read as another kind, or as none."""
-    value = attribute.value
     if isinstance(value, ast.ListValue):
         return not value.items or any(
             isinstance(each, (ast.Message, ast.Type)) for each in value.items
         )
-    return value is None or isinstance(value, (ast.Reference, ast.Message, ast.Type))
+    return value is None or isinstance(value, _OF_UNCLEAR_KIND)

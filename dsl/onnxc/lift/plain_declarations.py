@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 from onnxc.codec.types import decode_dimension, encode_dimension
 from onnxc.ir.types import spell_dim
+from onnxc.lift.context import make
 from onnxc.syntax import ast
 from onnxc.syntax.plain_declarations import WORTH_COLUMNS, tensor_type
 from onnxc.tensors.elements import BY_NUMBER
@@ -17,7 +18,8 @@ Lifted = ast.Declaration | ast.PlainDeclarations
 
 def declarations(
     encoded: Sequence[Buffer], in_general: Callable[[Buffer], ast.Declaration]
-) -> Iterator[Lifted]:
+) -> list[Lifted]:
+    lifted: list[Lifted] = []
     types: list[str] = []
     names: list[str] = []
     for data in encoded:
@@ -28,21 +30,25 @@ def declarations(
                 types.append(type)
                 names.append(name if name.isidentifier() else f'"{name}"')
                 continue
-        yield from _run(types, names)
+        lifted += [*_run(types, names), in_general(data)]
         types, names = [], []
-        yield in_general(data)
-    yield from _run(types, names)
+    lifted += _run(types, names)
+    return lifted
 
 
 def _run(types: list[str], names: list[str]) -> Sequence[Lifted]:
-    def expand() -> list[ast.Declaration]:
-        return [
-            ast.Declaration(0, 0, tensor_type(type), ast.Name(0, 0, name, name.strip('"')))
-            for type, name in zip(types, names, strict=True)
-        ]
+    if len(names) < WORTH_COLUMNS:
+        return _trees(types, names)
+    return [ast.PlainDeclarations(0, 0, types, names, partial(_trees, types, names))]
 
-    is_long = len(names) >= WORTH_COLUMNS
-    return [ast.PlainDeclarations(0, 0, types, names, expand)] if is_long else expand()
+
+def _trees(types: list[str], names: list[str]) -> list[ast.Declaration]:
+    return list(map(_tree, types, names))
+
+
+def _tree(type: str, spelling: str) -> ast.Declaration:
+    name = make(ast.Name, (0, 0, spelling, spelling.strip('"')))
+    return make(ast.Declaration, (0, 0, tensor_type(type), name, None, None, None))
 
 
 @lru_cache(maxsize=4096)

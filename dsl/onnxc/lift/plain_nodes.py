@@ -3,105 +3,106 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from onnxc.lift import nodes
-from onnxc.lift.context import Lifting
+from onnxc.lift.context import Lifting, make
 from onnxc.syntax import ast
 from onnxc.syntax.plain_nodes import LONGEST_HEAD, RUN_LENGTH
 from onnxc.wire.decode import Buffer
 
-# A column is the names of many nodes, with this after each node's.
-_END = "\0"
+# The tags of a node's inputs, outputs and name.
+_INPUT, _OUTPUT, _NAME = 0x0A, 0x12, 0x1A
+_NAME_TAGS = frozenset((_INPUT, _OUTPUT, _NAME))
 _PLAIN_BYTES = bytes(code for code in range(128) if chr(code).isprintable()).translate(
     None, b' ",\\'
 )
 _match_short_names = re.compile(rb"(?:[\x0a\x12\x1a][\0-\x7f][ -~]*+)*+").fullmatch
-_split_at_quoted_words = re.compile(r'"([A-Za-z_]\w*+)"', re.ASCII).split
+# An operator whose first attribute is a graph, which is not worth decoding to find that out.
+_starts_with_graph = re.compile(r"\x22.\w++\x2a[\x80-\xff]?+.\x0a.\w++\x32", re.ASCII | re.S).match
+_HEAD_FIELDS = frozenset(("op_type", "domain", "overload", "attribute"))
+
+# A node's label, outputs, head and inputs, as `ast.PlainNodes` holds them.
+_Row = tuple[str, str, str, str]
 
 
-def statements(lifting: Lifting, encoded: Sequence[Buffer], depth: int) -> Iterator[ast.Statement]:
+def statements(lifting: Lifting, encoded: Sequence[Buffer], depth: int) -> list[ast.Statement]:
+    if not lifting.takes_shortcuts:
+        return [nodes.node(lifting, data, depth) for data in encoded]
+    lifted: list[ast.Statement] = []
     start = 0
     while start < len(encoded):
-        ahead = encoded[start : start + RUN_LENGTH]
-        heads, columns = _columns(lifting, ahead, depth) if lifting.takes_shortcuts else ([], ())
-        if not heads:
-            yield nodes.node(lifting, ahead[0], depth)
-        elif all(_are_plain(each, len(heads)) for each in columns):
-            inputs, outputs, labels = map(_spelt, columns)
-            labels = ["" if each == '""' else each for each in labels]
-            yield ast.PlainNodes(0, 0, labels, outputs, heads, inputs, lifting.plain_calls)
-        elif half := len(heads) // 2:  # closes in on the odd name
-            yield from statements(lifting, ahead[:half], depth)
-            yield from statements(lifting, ahead[half : len(heads)], depth)
+        rows, names = _rows(lifting, encoded, start, depth)
+        if rows and _are_plain(names):
+            lifted.append(_run(lifting, rows))
+        elif len(rows) > 1:  # closes in on the odd name
+            middle, end = start + len(rows) // 2, start + len(rows)
+            lifted += statements(lifting, encoded[start:middle], depth)
+            lifted += statements(lifting, encoded[middle:end], depth)
         else:
-            yield nodes.node(lifting, ahead[0], depth)
-        start += len(heads) or 1
+            lifted.append(nodes.node(lifting, encoded[start], depth))
+        start += len(rows) or 1
+    return lifted
 
 
-def _columns(
-    lifting: Lifting, encoded: Sequence[Buffer], depth: int
-) -> tuple[list[str], Sequence[list[str]]]:
-    """Of the leading nodes whose inputs, outputs and name come first, as protobuf writes them.
+def _run(lifting: Lifting, rows: list[_Row]) -> ast.PlainNodes:
+    return make(ast.PlainNodes, (0, 0, *zip(*rows), lifting.plain_calls))  # noqa: B905
 
-    A name's length is taken to be one byte. If it is not, the name starts with a control character.
+
+def _rows(
+    lifting: Lifting, encoded: Sequence[Buffer], first: int, depth: int
+) -> tuple[list[_Row], list[str]]:
+    """The next nodes whose inputs, outputs and name come first, as protobuf writes them.
+
+    All their names are given too, to be checked at once. A name's length is taken to be one byte.
+    If it is not, the name starts with a control character.
     """
-    heads: list[str] = []
-    inputs, outputs, labels = columns = list[str](), list[str](), list[str]()
-    for data in encoded:
-        if len(data) >= LONGEST_HEAD:
+    rows: list[_Row] = []
+    names: list[str] = []
+    calls = lifting.plain_calls
+    for index in range(first, min(first + RUN_LENGTH, len(encoded))):
+        data = encoded[index]
+        if len(data) >= LONGEST_HEAD or not isinstance(data, bytes):
             break
-        text, start = str(data, "latin-1"), 0
+        text, end, named = data.decode("latin-1"), 0, len(names)
+        inputs = outputs = label = ""
         try:
-            while data[start] == 0x0A:
-                inputs.append(text[start + 2 : (start := start + 2 + data[start + 1])])
-            has_outputs = data[start] == 0x12
-            while data[start] == 0x12:
-                outputs.append(text[start + 2 : (start := start + 2 + data[start + 1])])
-            if data[start] == 0x1A:
-                labels.append(text[start + 2 : (start := start + 2 + data[start + 1])])
+            while (tag := data[end]) in _NAME_TAGS:
+                start = end + 2
+                end = start + data[end + 1]
+                names.append(name := text[start:end])
+                spelling = name if name.isidentifier() else f'"{name}"'
+                if tag == _INPUT:
+                    inputs = f"{inputs}, {spelling}" if inputs else spelling
+                elif tag == _OUTPUT:
+                    outputs = f"{outputs}, {spelling}" if outputs else spelling
+                else:
+                    label = name and spelling
         except IndexError:
+            outputs = ""
+        head = text[end:]
+        if not outputs or not (head in calls or _learn(lifting, data, head, depth)):
+            del names[named:]
             break
-        head = text[start:]
-        if not has_outputs or not (
-            head in lifting.plain_calls or _learn(lifting, data, head, depth)
-        ):
-            break
-        heads.append(head)
-        inputs.append(_END)
-        outputs.append(_END)
-        labels.append(_END)
-    for column in columns:
-        while column and column[-1] is not _END:  # the names of the node that ended the run
-            column.pop()
-    return heads, columns
+        rows.append((label, outputs, head, inputs))
+    return rows, names
 
 
-def _are_plain(column: list[str], rows: int) -> bool:
-    return len("".join(column).encode().translate(None, _PLAIN_BYTES)) == rows
+def _are_plain(names: list[str]) -> bool:
+    return not "".join(names).encode().translate(None, _PLAIN_BYTES)
 
 
-def _spelt(column: list[str]) -> list[str]:
-    """Each row's names with commas between, in quotes unless they are words."""
-    quoted = ',"' + '","'.join(column) + '"'
-    rows = "".join(_split_at_quoted_words(quoted)).split(f',"{_END}"')
-    return [row[1:] for row in rows[:-1]]
-
-
-def _learn(lifting: Lifting, node: Buffer, head: str, depth: int) -> bool:
+def _learn(lifting: Lifting, node: bytes, head: str, depth: int) -> bool:
     """Lifts the rest of a node once, if that is an operator with attributes and nothing more."""
-    if not (head and _match_short_names(node, 0, len(node) - len(head))):
+    start = len(node) - len(head)
+    if _starts_with_graph(head) or not _match_short_names(node, 0, start):
         return False
-    data = head.encode("latin-1")
-    decoded = lifting.decode("Node", data)
-    if any(
-        decoded[name] for name in decoded.keys() - {"op_type", "domain", "overload", "attribute"}
-    ):
+    decoded = lifting.decode("Node", node[start:])
+    if "name" in decoded or any(map(decoded.get, decoded.keys() - _HEAD_FIELDS)):
         return False
-    kinds = (lifting.decode("Attribute", each).keys() for each in decoded.get("attribute", ()))
-    if "name" in decoded or any(each & {"g", "graphs"} for each in kinds):
-        return False
-    call = nodes.node(lifting, data, depth).value
-    assert isinstance(call, ast.Call)
-    lifting.plain_calls[head] = call
+    given = [lifting.decode("Attribute", each) for each in decoded.get("attribute", ())]
+    for each in given:
+        if "g" in each or "graphs" in each:
+            return False
+    lifting.plain_calls[head] = nodes.call(lifting, decoded, given, depth)
     return True

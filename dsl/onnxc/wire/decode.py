@@ -16,6 +16,9 @@ Fields = dict[str, Any]
 # Longer content is viewed, not copied.
 _COPIED_BYTES = 1 << 16
 _FIXED_SIZES = {FIXED32: 4, FIXED64: 8}
+_STARTS_WITH_VARINT = frozenset((DELIMITED, VARINT))
+_TEXT, _ONE, _ALL = "text", "one message", "messages"
+_UNCOMMON = "", ""
 
 
 class DecodeError(Exception):
@@ -43,22 +46,48 @@ def decode(message: str, data: Buffer, on_unknown: Callable[[str], None] | None 
 def interpret(
     message: str, raw: dict[int, list[Any]], on_unknown: Callable[[str], None] | None = None
 ) -> Fields:
-    known = _fields_by_tag(message)
+    common = _common_fields(message)
     found: Fields = {}
     for tag, values in raw.items():
-        field = known.get(tag)
-        if field is None or (field.kind in ENUMS and values[-1] not in ENUMS[field.kind].values()):
-            if on_unknown:
-                on_unknown(f"field {tag >> 3} of {message}Proto")
-        elif field.is_repeated and field.wire_type != DELIMITED:
-            found[field.name] = Packed(found.get(field.name, b"") + _pack(tag, values))
-        elif field.is_repeated:
-            found[field.name] = list(map(_text, values)) if field.kind == "string" else values
-        else:
-            if field.in_oneof:
-                found = {key: each for key, each in found.items() if not _in_oneof(message, key)}
-            found[field.name] = _single(field, values)
+        name, form = common.get(tag, _UNCOMMON)
+        if form is _TEXT:
+            found[name] = str(values[-1], "utf-8", "surrogateescape")
+        elif form is _ALL:
+            found[name] = values
+        elif form is _ONE and len(values) == 1:
+            found[name] = values[0]
+        elif not _add_field(found, message, tag, values) and on_unknown:
+            on_unknown(f"field {tag >> 3} of {message}Proto")
     return found
+
+
+def _add_field(found: Fields, message: str, tag: int, values: list[Any]) -> bool:
+    """False if the field, or its value in an enum, is unknown."""
+    field = _fields_by_tag(message).get(tag)
+    if field is None or (field.kind in ENUMS and values[-1] not in ENUMS[field.kind].values()):
+        return False
+    if not field.is_repeated:
+        if field.in_oneof:
+            for rival in [name for name in found if _in_oneof(message, name)]:
+                del found[rival]
+        found[field.name] = _single(field, values)
+    elif field.wire_type != DELIMITED:
+        found[field.name] = Packed(found.get(field.name, b"") + _pack(tag, values))
+    else:
+        found[field.name] = list(map(_text, values)) if field.kind == "string" else values
+    return True
+
+
+@cache
+def _common_fields(message: str) -> dict[int, tuple[str, str]]:
+    """By tag, the name and form of each field that needs next to no interpreting."""
+    common = {}
+    for tag, field in _fields_by_tag(message).items():
+        if field.is_message and not field.in_oneof:
+            common[tag] = field.name, _ALL if field.is_repeated else _ONE
+        elif field.kind == "string" and not field.in_oneof and not field.is_repeated:
+            common[tag] = field.name, _TEXT
+    return common
 
 
 def split(data: Buffer) -> dict[int, list[Any]]:
@@ -73,10 +102,13 @@ def split(data: Buffer) -> dict[int, list[Any]]:
         while position < size:
             tag = data[position]
             position += 1
-            if tag > 127:
+            if tag > 127 and data[position] < 128:  # the type of every attribute
+                tag += (data[position] << 7) - 128
+                position += 1
+            elif tag > 127:
                 tag, position = read_varint(data, position - 1)
             wire_type = tag & 7
-            if wire_type in (DELIMITED, VARINT):
+            if wire_type in _STARTS_WITH_VARINT:
                 value: Any = data[position]
                 position += 1
                 if value > 127 and data[position] < 128:  # the length of most nodes
