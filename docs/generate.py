@@ -47,6 +47,10 @@ def library_page() -> Iterator[str]:
         for name, item in reference.definitions(file).items():
             heading, comment = reference.heading_of(item, file), reference.doc_comment(file, item)
             yield f"### {name}\n\n```text\n{heading}\n```\n\n{comment}\n"
+        for name, (first, *others) in reference.rules(file).items():
+            text, comment = file.source.excerpt(first), reference.doc_comment(file, first.pattern)
+            count = f"This is the first of {len(others) + 1} forms.\n" if others else ""
+            yield f"### {name}\n\n```text\n{text}\n```\n\n{comment}\n{count}"
 
 
 def _highlighted(text: str) -> Iterator[Run]:

@@ -95,3 +95,10 @@ def test_compare_finds_where_quantisation_starts(onnxc_cli, fetch):
     outcome = onnxc_cli("compare", exact, fetch("MiniLM int8"), "--dim", "sequence_length=8")
     assert outcome.status == 1
     assert "word_embeddings/Gather" in outcome.out.splitlines()[0]
+
+
+def test_fuse_finds_every_norm_and_gelu(onnxc_cli, fetch):
+    outcome = onnxc_cli(fetch("MiniLM"), "--opset", 20, "--rewrite", "fuse", "-o", "m.onnx")
+    assert {"layer_norm: 13 matches", "gelu: 6 matches"} <= set(outcome.err.splitlines())
+    before, after = (in_onnxruntime(path, **SENTENCES)[0] for path in ("real.onnx", "m.onnx"))
+    np.testing.assert_allclose(after, before, atol=1e-5)

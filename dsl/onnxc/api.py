@@ -23,7 +23,9 @@ from onnxc.calling import (
     names_of,
     origin_of,
     paths_of,
+    rules_of,
     source_of,
+    tell_of_rules,
     warn,
 )
 from onnxc.diagnostics import NOWHERE, Problem, file_warning, refuse_errors
@@ -109,6 +111,7 @@ def transform(
     opset: int | None = None,
     inline: bool = False,
     optimize: int = 0,
+    rewrite: str | os.PathLike[str] | None = None,
     types: bool = False,
     inputs: Iterable[str] | None = None,
     outputs: Iterable[str] | None = None,
@@ -122,7 +125,9 @@ def transform(
     wanted = Transforms(inline=inline, opset=opset, optimize=int(optimize), types=types)
     sizes = {name: operator.index(size) for name, size in (dims or {}).items()}
     cuts = Cuts(names_of(inputs), names_of(outputs), names_of(expose), dict(rename or {}), sizes)
-    return _transformed(origin_of(model), wanted._replace(cuts=cuts), Settings())
+    return _transformed(
+        origin_of(model), wanted._replace(cuts=cuts, rules=rules_of(rewrite)), Settings()
+    )
 
 
 def diff(first: AnyModel, second: AnyModel, *, ignore_names: bool = False) -> str:
@@ -355,6 +360,7 @@ def _transformed(
 
     loaded = guarded(origin, lambda: compiling.load(origin, settings))
     guarded(origin, lambda: transforming.transform(loaded, wanted))
+    tell_of_rules(loaded)
     warn(origin, loaded.warnings)
     return guarded(origin, lambda: message_of(onnx.ModelProto, loaded.model, origin.name))
 

@@ -14,9 +14,10 @@ from google.protobuf.message import DecodeError, Message
 
 from onnxc import limits
 from onnxc.codec.encode import encoded
-from onnxc.diagnostics import Problem, Refusal, refusal
+from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
 from onnxc.diagnostics.render import render
 from onnxc.driver import reading
+from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
 from onnxc.errors import CompileWarning, error_of
 from onnxc.lower.options import Result
@@ -61,6 +62,27 @@ def source_of(text: object) -> Source:
     if not isinstance(text, str):
         raise TypeError(f"expected the text of a model, not {type(text).__name__}")
     return Source(text)
+
+
+def rules_of(given: str | os.PathLike[str] | None) -> tuple[str | Source, ...]:
+    """A lone word is a module of the standard library."""
+    if given is None:
+        return ()
+    is_named = is_path(given) or (isinstance(given, str) and given.isidentifier())
+    return (os.fspath(given) if is_named else source_of(given),)
+
+
+def tell_of_rules(loaded: Loaded) -> None:
+    """The counts are logged. It is a warning too if no rule at all has matched."""
+    if not loaded.rule_counts:
+        return
+    import logging
+
+    counts, lines = zip(*loaded.rule_counts, strict=True)
+    for line in lines:
+        logging.getLogger("onnxc").info("%s", line)
+    if not any(counts):
+        loaded.warnings += [file_warning("transform", loaded.name, line) for line in lines]
 
 
 def paths_of(given: Paths) -> list[str]:

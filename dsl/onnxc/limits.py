@@ -25,6 +25,10 @@ STATIC_ITEMS = 100_000
 REIMPORTED_NODES = 100_000
 FILLED_BYTES = 256 << 20
 FOLD_SECONDS = 10
+RULE_NODES = 1000
+MATCH_TRIES = 100_000  # of one pattern at one node
+REWRITES = 2000
+REWRITES_PER_NODE = 10
 # By how much `-O2` lets folded constants outgrow those that they were made from.
 FOLDED_GROWTH_BYTES = 32 << 20
 NODE_GROWTH_BYTES = 4 << 20

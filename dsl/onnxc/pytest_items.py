@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from onnxc.driver.loaded import Loaded
     from onnxc.running.cases import Case
     from onnxc.running.requests import RunSettings
+    from onnxc.running.rule_tests import RuleCase
+    from onnxc.running.test_runner import Verdict
     from onnxc.source import Source
     from onnxc.syntax import ast
 
@@ -36,6 +38,7 @@ class SourceFile(pytest.File):
         from onnxc.diagnostics import Refusal
         from onnxc.diagnostics.render import printable, render_all
         from onnxc.driver import reading
+        from onnxc.running.rule_tests import rules_in
         from onnxc.running.test_runner import blocks_in
 
         try:
@@ -50,6 +53,9 @@ class SourceFile(pytest.File):
             for position, title in enumerate(self._titles(index, block)):
                 name, key = printable(title), (index, position)
                 yield Block.from_parent(self, name=name, key=key, line=line)
+        for index, rule in enumerate(rules_in(self.source)):
+            name, line = f"rule {rule.pattern.name.value}", self.source.position(rule.start)[0]
+            yield RuleItem.from_parent(self, name=printable(name), key=(index, 0), line=line)
 
     def _titles(self, index: int, block: ast.Test) -> list[str]:
         """Only a matrix needs the file compiled. If that fails, one item will say why."""
@@ -67,6 +73,13 @@ class SourceFile(pytest.File):
         from onnxc.running.cases import cases_of
 
         return [cases_of(self.loaded, block, Settings()) for block in self.loaded.tests]
+
+    @cached_property
+    def rules(self) -> list[RuleCase]:
+        from onnxc.driver.settings import Settings
+        from onnxc.running.rule_tests import cases_in
+
+        return cases_in(self.source, Settings())
 
     @cached_property
     def loaded(self) -> Loaded:
@@ -102,14 +115,18 @@ class Block(_Item):
         super().__init__(**details)
         self._key = key
 
+    def _verdict(self) -> Verdict:
+        from onnxc.running.test_runner import judge
+
+        return judge(self.parent.cases[self._key[0]][self._key[1]], _settings_of(self.config))
+
     def runtest(self) -> None:
         from onnxc.diagnostics import Refusal
         from onnxc.diagnostics.render import render_all
         from onnxc.running import test_runner
 
         try:
-            case = self.parent.cases[self._key[0]][self._key[1]]
-            verdict = test_runner.judge(case, _settings_of(self.config))
+            verdict = self._verdict()
         except Refusal as refused:
             verdict = test_runner.Verdict("failed", refused.problems)
         if self.config.getoption("onnxc_strict"):
@@ -118,6 +135,13 @@ class Block(_Item):
             pytest.fail(render_all(verdict.problems), pytrace=False)
         if verdict.status != "passed":
             pytest.skip(f"{verdict.status}: {verdict.reason}")
+
+
+class RuleItem(Block):
+    def _verdict(self) -> Verdict:
+        from onnxc.running.rule_tests import judge
+
+        return judge(self.parent.rules[self._key[0]], _settings_of(self.config))
 
 
 @cache

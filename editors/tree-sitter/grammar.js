@@ -22,13 +22,15 @@ module.exports = grammar({
   ],
 
   rules: {
-    file: ($) => repeat(choice($.header, $.import, $.const, $.extern, $.definition, $.test)),
+    file: ($) => repeat(choice($.header, $.import, $.const, $.extern, $.definition, $.rule, $.test)),
     header: ($) => seq("<", commas($.field), ">"),
     import: ($) => seq("import", $._name, optional($.attributes), optional(seq("as", $._name))),
     const: ($) => seq("const", field("name", $._name), "=", $._expression),
     extern: ($) =>
       seq("extern", $.operator, optional($.attributes), $.parameters, "=>", $.parameters, optional($.annotation)),
     definition: ($) => seq(optional("def"), field("name", $._graph_name), optional($.attributes), $._graph_rest),
+    rule: ($) =>
+      seq("rule", field("name", $._name), optional($.attributes), $.parameters, "=>", $.parameters, $.body, "=>", $.body),
     test: ($) =>
       seq("test", $.string, repeat(choice($.attributes, $.matrix)), $.bindings, "=>", choice($.bindings, "reference", "error")),
     matrix: ($) => seq("for", $.axis, repeat(seq(",", $.axis))),
@@ -36,7 +38,7 @@ module.exports = grammar({
     bindings: ($) => seq("(", commas($.attribute), ")"),
 
     // A main graph is often called `test`.
-    _graph_name: ($) => choice($._name, alias(choice("test", "import", "extern", "def", "const"), $.identifier)),
+    _graph_name: ($) => choice($._name, alias(choice("test", "import", "extern", "def", "rule", "const"), $.identifier)),
     graph: ($) => seq(field("name", $._name), $._graph_rest),
     _graph_rest: ($) =>
       seq(optional($.parameters), "=>", $.parameters, optional($.annotation), optional($.locals), $.body),

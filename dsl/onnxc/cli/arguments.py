@@ -114,6 +114,13 @@ def _convert(parser: ArgumentParser) -> None:
     add_level = partial(add, dest="optimise", action="store_const", default=0)
     add_level("-O", const=1, help="simplify, keeping every bit of the results")
     add_level("-O2", const=2, help="also fuse where only rounding changes")
+    add(
+        "--rewrite",
+        metavar="RULES",
+        action="append",
+        default=[],
+        help="apply the rules in a file or a standard module",
+    )
     add("--inline", action="store_true", help="replace calls by their functions' nodes")
     add(
         "--external-data",

@@ -33,6 +33,7 @@ def execute(arguments: Namespace) -> int:
     # The arguments outlive this function, so the process ends with the product not yet freed.
     arguments.product = product = converting.convert(origin, request, settings_of(arguments))
     output.show(product.warnings)
+    output.tell(line for _, line in product.rule_counts)
     if request.output == reading.STANDARD_STREAM:
         output.write(chunks_of(product.pieces))
     else:
@@ -46,6 +47,7 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
         opset=arguments.opset,
         optimize=arguments.optimise,
         types=arguments.types and kind == converting.BINARY,
+        rules=tuple(arguments.rewrite),
         cuts=Cuts(
             tuple(arguments.inputs),
             tuple(arguments.outputs),

@@ -21,6 +21,14 @@ def show(problems: Sequence[Problem]) -> None:
         sys.stderr.write(render_all(problems, has_colour(sys.stderr)))
 
 
+def tell(lines: Iterable[str]) -> None:
+    """To standard error, since standard output may be the model."""
+    for line in lines:
+        from onnxc.diagnostics.render import printable
+
+        print(printable(line), file=sys.stderr)
+
+
 def write(chunks: Iterable[bytes | memoryview]) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.writelines(chunks)

@@ -12,9 +12,11 @@ from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import Refusal, file_warning
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
-from onnxc.running import test_runner
+from onnxc.running import rule_tests, test_runner
 from onnxc.running.cases import Case, cases_of
 from onnxc.running.isolation import Workers
+from onnxc.running.requests import RunSettings
+from onnxc.running.rule_tests import RuleCase
 from onnxc.running.test_data import Exporter, Unexportable
 from onnxc.running.test_runner import Verdict
 
@@ -25,7 +27,7 @@ _CASES_AHEAD = 64
 
 def execute(arguments: Namespace) -> int:
     report, cores = _Report(arguments), files.core_count()
-    pending: deque[tuple[Case, Future[Verdict]]] = deque()
+    pending: deque[tuple[Case | RuleCase, Future[Verdict]]] = deque()
     with Workers(cores, arguments.timeout) as workers:
         how, pool = (
             running.run_settings(arguments)._replace(worker=workers),
@@ -33,7 +35,7 @@ def execute(arguments: Namespace) -> int:
         )
         try:
             for case in _cases(arguments, report):
-                pending.append((case, pool.submit(test_runner.judge, case, how)))
+                pending.append((case, pool.submit(_judge, case, how)))
                 while pending and (len(pending) > _CASES_AHEAD or pending[0][1].done()):
                     report.add(*pending.popleft())
             while pending:
@@ -45,7 +47,13 @@ def execute(arguments: Namespace) -> int:
     return int(counts["failed"] + counts["not compiled"] > 0)
 
 
-def _cases(arguments: Namespace, report: _Report) -> Iterator[Case]:
+def _judge(case: Case | RuleCase, how: RunSettings) -> Verdict:
+    return (
+        rule_tests.judge(case, how) if isinstance(case, RuleCase) else test_runner.judge(case, how)
+    )
+
+
+def _cases(arguments: Namespace, report: _Report) -> Iterator[Case | RuleCase]:
     settings = settings_of(arguments)
     for path in files.expanded(arguments.paths, reading.TEXT_EXTENSIONS):
         try:
@@ -54,6 +62,7 @@ def _cases(arguments: Namespace, report: _Report) -> Iterator[Case]:
                 loaded = compiling.load(source, settings)
                 for block in loaded.tests:
                     yield from cases_of(loaded, block, settings)
+            yield from rule_tests.cases_in(source, settings)
         except Refusal as refusal:
             output.show(refusal.problems)
             report.counts["not compiled"] += 1
@@ -65,17 +74,17 @@ class _Report:
         self._is_strict = arguments.strict
         self._exporter = Exporter(arguments.export) if arguments.export else None
 
-    def add(self, case: Case, outcome: Future[Verdict]) -> None:
+    def add(self, case: Case | RuleCase, outcome: Future[Verdict]) -> None:
         verdict = outcome.result().strictly() if self._is_strict else outcome.result()
         self.counts[verdict.status] += 1
-        place = f"{case.source.name}:{case.source.position(case.block.place.start)[0]}"
+        place = f"{case.source.name}:{case.line}"
         row = f"{_MARKS[verdict.status]} {place} {case.title}"
         if verdict.status in ("skipped", "unsupported"):
             row += f": {verdict.reason}"
         output.write_text(printable(row) + "\n")
         if verdict.status == "failed":
             output.show(verdict.problems)
-        if self._exporter and verdict.trial:
+        if self._exporter and verdict.trial and isinstance(case, Case):
             try:
                 self._exporter.write(case, verdict.trial)
             except Unexportable as reason:

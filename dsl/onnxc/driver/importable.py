@@ -6,12 +6,13 @@ from collections.abc import Mapping
 
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, quoted
+from onnxc.driver.applying import apply_passes
 from onnxc.driver.loaded import Loaded
-from onnxc.driver.settings import Transforms
-from onnxc.driver.transforming import transform
 from onnxc.ir.graph import Attribute, Model, Node, Op
 from onnxc.operators import registry
-from onnxc.passes.declarations import drop_defaulted_inputs
+from onnxc.passes.declarations import MEND, drop_defaulted_inputs
+from onnxc.passes.inline import INLINE
+from onnxc.passes.opset import to_opset
 from onnxc.source import Source
 from onnxc.wire.encode import ATTRIBUTE, joined
 
@@ -20,7 +21,7 @@ def prepared(loaded: Loaded, opsets: Mapping[str, int]) -> Model:
     """Inputs that have defaults become constants, so that a call gives only the others."""
     _refuse_swollen(loaded)
     drop_defaulted_inputs(loaded.model)
-    transform(loaded, Transforms(inline=True, opset=opsets[""]))
+    apply_passes(loaded, [MEND, INLINE, to_opset(opsets[""])])
     model, graph = loaded.model, loaded.model.graph
     _refuse_other_versions(model, opsets)
     for tensor in graph.initializers:

@@ -32,6 +32,8 @@ class Loaded:
         self.files: list[str] = []
         self.tests: Sequence[TestCase] = ()
         self.waived_codes: Collection[str] = ()
+        # For each rule that was applied, its matches and a line that tells of them.
+        self.rule_counts: list[tuple[int, str]] = []
         self.had_external_data = False
         self.is_checked = False
 

@@ -81,6 +81,15 @@ def definitions(file: ast.File) -> dict[str, ast.Graph | ast.Extern]:
     return {name: item for name, item in found.items() if not name.startswith("_")}
 
 
+def rules(file: ast.File) -> dict[str, list[ast.Rule]]:
+    """The forms of each of a library's rules."""
+    forms: dict[str, list[ast.Rule]] = {}
+    for item in file.items:
+        if isinstance(item, ast.Rule):
+            forms.setdefault(item.pattern.name.value, []).append(item)
+    return forms
+
+
 def heading_of(item: ast.Graph | ast.Extern, file: ast.File) -> str:
     bare = (
         item._replace(body=ast.Items(0, 0, ()), locals=None)

@@ -7,6 +7,7 @@ from typing import Any
 
 from onnxc.diagnostics import Problem
 from onnxc.records import NamedTuple
+from onnxc.source import Source
 
 
 class Settings(NamedTuple):
@@ -43,6 +44,8 @@ class Transforms(NamedTuple):
     optimize: int = 0
     types: bool = False
     cuts: Cuts = Cuts()
+    # Each is a path or a module of the standard library, or else a text.
+    rules: Sequence[str | Source] = ()
 
     def __bool__(self) -> bool:
         return self != Transforms()

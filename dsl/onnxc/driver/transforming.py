@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from onnxc import limits
-from onnxc.diagnostics import file_warning, refuse_errors
-from onnxc.driver.loaded import Loaded, describe
-from onnxc.driver.settings import Cuts, Transforms
+from onnxc.driver.loaded import Loaded
+from onnxc.driver.settings import Cuts, Settings, Transforms
 
 if TYPE_CHECKING:
     from onnxc.passes.job import Pass
@@ -30,10 +28,10 @@ def _cuts(wanted: Cuts) -> Iterator[Pass]:
         yield rename(wanted.names)
 
 
-def _passes(wanted: Transforms) -> Iterator[Pass]:
+def _passes(wanted: Transforms, loaded: Loaded, settings: Settings) -> Iterator[Pass]:
     """Each is imported only if it is wanted, since they need NumPy or onnxruntime."""
     yield from _cuts(wanted.cuts)
-    if wanted.inline or wanted.opset is not None or wanted.optimize:
+    if wanted.inline or wanted.opset is not None or wanted.optimize or wanted.rules:
         from onnxc.passes.declarations import MEND
 
         yield MEND
@@ -45,30 +43,24 @@ def _passes(wanted: Transforms) -> Iterator[Pass]:
         from onnxc.passes.opset import to_opset
 
         yield to_opset(wanted.opset)
+    if wanted.rules:
+        from onnxc.driver.rewriting import rewriting
+
+        yield rewriting(wanted.rules, loaded, settings)
     if wanted.optimize:
+        from onnxc.driver.rewriting import optimising_rules
         from onnxc.passes.optimise.rounds import optimiser
 
-        yield optimiser(wanted.optimize)
+        yield optimiser(optimising_rules if wanted.optimize > 1 else None)
     if wanted.types:
         from onnxc.passes.annotate import ANNOTATE
 
         yield ANNOTATE
 
 
-def transform(loaded: Loaded, wanted: Transforms) -> None:
-    if not wanted:
-        return
-    from onnxc.passes.job import Job, Untransformable
+def transform(loaded: Loaded, wanted: Transforms, settings: Settings | None = None) -> None:
+    """`settings` are for the rules."""
+    if wanted:
+        from onnxc.driver.applying import apply_passes
 
-    refuse_errors(loaded.errors())  # a pass relies on signatures and scopes
-    with limits.room_to_work:
-        job = Job(loaded.model, loaded.source, loaded.waived_codes)
-        for step in _passes(wanted):
-            try:
-                job.apply(step)
-            except Untransformable as obstacle:
-                subject = step.refusal.format(describe(obstacle.node))
-                raise loaded.refusal(
-                    "transform", f"{subject}: {obstacle.reason}", obstacle.node
-                ) from None
-    loaded.warnings += [file_warning("transform", loaded.name, notice) for notice in job.notices]
+        apply_passes(loaded, _passes(wanted, loaded, settings or Settings()))

@@ -49,6 +49,7 @@ class Product(NamedTuple):
     files_used: Sequence[str]
     model: object = None
     weights: Sequence[Piece] = ()  # the safetensors file of a readable text
+    rule_counts: Sequence[tuple[int, str]] = ()
 
 
 def kind_of(path: str) -> str:
@@ -136,9 +137,13 @@ def _through_the_ir(origin: Source | Binary, request: Request, settings: Setting
     is_shown = request.kind == TEXT and request.output == STANDARD_STREAM and not request.transforms
     needs_data = request.is_readable or not (is_shown or request.kind in PICTURES)
     loaded = compiling.load(origin, settings, needs_data=needs_data)
-    transforming.transform(loaded, request.transforms)
+    transforming.transform(loaded, request.transforms, settings)
     product = _readable(loaded, request) if request.is_readable else _written(loaded, request)
-    return product._replace(warnings=[*loaded.warnings, *product.warnings], files_used=loaded.files)
+    return product._replace(
+        warnings=[*loaded.warnings, *product.warnings],
+        files_used=loaded.files,
+        rule_counts=loaded.rule_counts,
+    )
 
 
 def _readable(loaded: Loaded, request: Request) -> Product:

@@ -40,6 +40,22 @@ def producers(graph: Graph) -> dict[str, Node]:
     return {name: node for node in graph.nodes for name in node.outputs if name}
 
 
+def in_dataflow_order(nodes: Sequence[Node]) -> list[Node]:
+    """Each after those that it reads, and otherwise as given."""
+    made_by = {name: node for node in nodes for name in node.outputs if name}
+    order: dict[Node, None] = {}
+    opened, pending = set[Node](), list(reversed(nodes))
+    while pending:
+        node = pending[-1]
+        if node in opened:
+            order.setdefault(pending.pop())
+        else:
+            opened.add(node)
+            sources = (made_by.get(name) for name in reversed(reads(node)))
+            pending += [each for each in sources if each and each not in opened]
+    return list(order)
+
+
 def map_graphs(op: Op, change: Callable[[Graph], Graph]) -> Op:
     def mapped(attribute: Attribute) -> Attribute:
         graphs = tuple(map(change, attribute.graphs))

@@ -9,7 +9,7 @@ from functools import lru_cache
 from onnxc.checker import attribute_errors, operand_errors
 from onnxc.checker.nodes import define
 from onnxc.diagnostics import Problem, quoted, shorten
-from onnxc.ir.graph import Attribute, Op
+from onnxc.ir.graph import Attribute, Node, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, Type
 from onnxc.lower import attribute_values, callees, nodes, statics, substitution, tensors
@@ -197,6 +197,12 @@ def _converted(
         scope.poison(results.names)
         return [POISONED]
     if unit.opsets.version_of("") < _CAST_LIKE_OPSET:
+        if getattr(unit.function, "is_rule", False):  # where a match will tell the type
+            scope.graph.nodes.append(
+                Node(Op("CastLike"), [value.name, like.name], [*results.names])
+            )
+            scope.bind(results.names[0], type := Type("tensor", 0, value.type.shape))
+            return [type]
         unit.needs_call()
         peer = quoted(unit.source.excerpt(like.place))
         message = (

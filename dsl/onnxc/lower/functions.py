@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 
 class Function(Definition):
+    is_rule = False
+
     def __init__(self, module: Module, syntax: ast.Graph, header: ast.Header | None) -> None:
         self.module, self.syntax, self.header = module, syntax, header
         domain = module.domain if syntax.is_def else headers.string(header, "domain")
@@ -48,7 +50,9 @@ class Function(Definition):
         given = ast.items_of(syntax.attributes)
         # A kind that is not stated is learnt from the body, or failing that from the default.
         self.attribute_kinds = {
-            each.name.value: signatures.declared_kind(scope, each) for each in given
+            each.name.value: signatures.declared_kind(scope, each)
+            or self.attribute_kinds.get(each.name.value, "")
+            for each in given
         }
         _heading(scope, syntax)
         if unit.infers:

@@ -82,9 +82,16 @@ def _model(module: Module) -> _Outcome:
     memory.keep(unit)
     for function in module.all_functions:
         define(compilation, function)
+    has_rules = any(isinstance(item, ast.Rule) for item in module.items)
+    if has_rules and checks:
+        from onnxc.lower import rules
+
+        rules.lower_all(module)
     tests = _checks_of_the_file(module, main) if checks else []
     if main is None:
-        if not (module.all_functions or module.catalog.externs or module.file.problems):
+        if not (
+            module.all_functions or module.catalog.externs or has_rules or module.file.problems
+        ):
             unit.fail(no_graph())
         return None, tests
     return _linked(module, main[0].graph, header), tests

@@ -68,7 +68,7 @@ def of_function(scope: Scope, definition: Definition, syntax: ast.Graph) -> Sign
         inputs = (
             signature.inputs
             if unit.error_count
-            else [_parameter(scope, each, {}) for each in declared]
+            else [parameter(scope, each, {}) for each in declared]
         )
         signature = signature._replace(
             inputs=inputs,
@@ -136,10 +136,10 @@ def _parameters(
             raise Problem(
                 "syntax", each, "a parameter takes no data, and only the last may have `...`"
             )
-    return [_parameter(scope, each, allowed) for each in declared]
+    return [parameter(scope, each, allowed) for each in declared]
 
 
-def _parameter(
+def parameter(
     scope: Scope, declaration: ast.Declaration, allowed: dict[str, frozenset[str]]
 ) -> Parameter:
     try:

@@ -120,6 +120,8 @@ def outline(document: Document, params: types.DocumentSymbolParams) -> list[type
             entries.append(entry(item.operator.text, kinds.Interface, item, item.operator))
         elif isinstance(item, ast.Const):
             entries.append(entry(item.name.value, kinds.Constant, item, item.name))
+        elif isinstance(item, ast.Rule):
+            entries.append(entry(item.pattern.name.value, kinds.Operator, item, item.pattern.name))
         elif isinstance(item, ast.Test):
             entries.append(entry(item.title.value, kinds.Event, item, item.title))
     return entries

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
-from onnxc.ir.editing import reads, replace_uses
-from onnxc.ir.graph import Graph, Model
+from onnxc.ir.editing import producers, reads, replace_uses
+from onnxc.ir.graph import Graph, Model, Node
 from onnxc.ir.tensors import Tensor
 from onnxc.tensors.external import FileSlice, digest_of
 from onnxc.wire.decode import decode
@@ -26,6 +26,28 @@ def annotated(graph: Graph) -> set[str]:
         )
         names |= {note.get("tensor_name", ""), *(pair.get("value", "") for pair in pairs)}
     return names
+
+
+def pinned(graph: Graph) -> set[str]:
+    """The names that must stay defined in a graph."""
+    return annotated(graph).union(*(each.output_names for each in graph.all_graphs()))
+
+
+def name_outputs_directly(graph: Graph, copies: Sequence[Node], fixed: set[str]) -> bool:
+    """Drops these Identity nodes where the node before can take the output's name."""
+    made_by, names, dropped = producers(graph) if copies else {}, dict[str, str](), set[Node]()
+    for node in copies:
+        source = node.inputs[0]
+        is_free = source in made_by and source not in fixed and source not in names
+        if is_free and node.first_output in fixed and node not in dropped:
+            names[source] = node.first_output
+            made_by[source].outputs = [names.get(each, each) for each in made_by[source].outputs]
+            dropped.add(node)
+    if names:
+        graph.nodes = [node for node in graph.nodes if node not in dropped]
+        graph.value_infos = [each for each in graph.value_infos if each.name not in names]
+        replace_uses(graph, names)
+    return bool(names)
 
 
 def drop_dead(graph: Graph) -> None:

@@ -33,6 +33,10 @@ class Case(NamedTuple):
     def source(self) -> Source:
         return self.file.source
 
+    @property
+    def line(self) -> int:
+        return self.source.position(self.block.place.start)[0]
+
     def chosen(self, role: str) -> dict[str, Any]:
         pairs = zip(self.block.axes, self.values, strict=True)
         return {axis.name: value for axis, value in pairs if axis.role == role}

@@ -417,6 +417,15 @@ class Test(NamedTuple):
     outputs: Items[Attribute] | Name
 
 
+class Rule(NamedTuple):
+    """The pattern is a def, whose signature the replacement shares."""
+
+    start: int
+    end: int
+    pattern: Graph
+    replacement: Items[Statement]
+
+
 class File(NamedTuple):
     source: Source
     items: Sequence[Item]
@@ -434,7 +443,7 @@ Argument = Expression | NamedOperand
 Subscript = Expression | Slice | Ellipsis
 Declarations = Items[Declaration | PlainDeclarations | Broken]
 Statement = Assign | Update | Yield | If | For | PlainNodes | Broken
-Item = Header | Import | Const | Extern | Graph | Test | Broken
+Item = Header | Import | Const | Extern | Graph | Rule | Test | Broken
 
 # The element of the type `?`, which says that a value has no type.
 UNTYPED = "?"

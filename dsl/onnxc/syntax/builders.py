@@ -94,6 +94,19 @@ def definition(
     return ast.Graph._make((start, end, name, *parts, attributes, keyword is not None))
 
 
+def rule(
+    start: int,
+    end: int,
+    name: ast.Name,
+    attributes: ast.Items[ast.Attribute] | None,
+    inputs: ast.Declarations,
+    outputs: ast.Declarations,
+    *bodies: ast.Items[ast.Statement],
+) -> ast.Rule:
+    pattern = ast.Graph(start, end, name, inputs, outputs, None, None, bodies[0], attributes, True)
+    return ast.Rule(start, end, pattern, bodies[1])
+
+
 def declarations(start: int, end: int, items: list[Any] | None) -> ast.Items[ast.Declaration]:
     flat = []
     for item in items or ():

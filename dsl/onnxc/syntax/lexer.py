@@ -20,6 +20,7 @@ KEYWORDS = {
     "import": "_IMPORT",
     "extern": "_EXTERN",
     "def": "DEF",
+    "rule": "_RULE",
     "as": "_AS",
     "test": "_TEST",
     **dict.fromkeys(("seq", "map", "optional", "sparse_tensor", "opaque"), "CONSTRUCTOR"),

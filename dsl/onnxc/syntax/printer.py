@@ -133,9 +133,19 @@ class _Printer:
                 return ["extern ", item.operator.text, *self._signature(item)]
             case ast.Graph():
                 return ["def " if item.is_def else "", *self._graph(item)]
+            case ast.Rule():
+                return self._rule(item)
             case ast.Test():
                 return self._test(item)
         return self._statement(item)
+
+    def _rule(self, rule: ast.Rule) -> Parts:
+        parts = ["rule ", *self._graph(rule.pattern)]
+        if self._comments.any_before(rule.replacement.start):
+            parts += self._line_break(rule.pattern.body.end, rule.replacement.start)
+        else:
+            parts.append(" ")
+        return [*parts, "=> ", self._body(rule.replacement)]
 
     def _test(self, test: ast.Test) -> Parts:
         parts: Parts = [f"test {test.title.text}", *self._attributes(test.options)]
@@ -445,7 +455,11 @@ def _has_gap(items: Sequence[ast.Item], index: int) -> bool | None:
         return None if index == 1 else False
     if {type(before), type(item)} == {ast.Const, ast.Import}:
         return None
-    return True if isinstance(before, ast.Graph) or type(before) is not type(item) else None
+    return (
+        True
+        if isinstance(before, (ast.Graph, ast.Rule)) or type(before) is not type(item)
+        else None
+    )
 
 
 def _one_line(parts: Parts) -> str | None:

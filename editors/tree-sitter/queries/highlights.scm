@@ -3,7 +3,7 @@
 (comment) @comment
 (string) @string
 (number) @number
-["import" "extern" "def" "test" "const" "as" "static" "yield" "if" "else" "for" "in" "while"] @keyword
+["import" "extern" "def" "rule" "test" "const" "as" "static" "yield" "if" "else" "for" "in" "while"] @keyword
 ["=>" "=" "+" "-" "*" "/" "%" "**" "&" "|" "^" "~" "==" "!=" "<=" ">=" "..."] @operator
 (binary ["@" "<" ">"] @operator)
 (update_symbol) @operator

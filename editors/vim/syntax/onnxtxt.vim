@@ -7,7 +7,7 @@ syntax keyword onnxtxtType float uint8 int8 uint16 int16 int32 int64 string bool
 syntax match onnxtxtConstant /\<\%(true\|false\|inf\|nan\)\>/
 syntax match onnxtxtOperator /=>\|\.\.\.\|[!<>]=\|\%(\S \)\@2<=[<>]\ze \|[-+*/%@=&|^~]/
 syntax match onnxtxtFunction /\<\h\w*\%(\.\h\w*\)*\%(:\h\w*\)\?\ze\s*\%((\|<\s*\%($\|>\|\%(\w\+\|"[^"]*"\)\s*\%(==\@!\|[:?>]\|@{\|,[[:alnum:]_ ,?]*[>:]\)\)\)/
-syntax match onnxtxtKeyword /\<\%(import\|extern\|def\|test\|const\|as\|static\|yield\)\ze\s\+[A-Za-z_"]/
+syntax match onnxtxtKeyword /\<\%(import\|extern\|def\|rule\|test\|const\|as\|static\|yield\)\ze\s\+[A-Za-z_"]/
 syntax match onnxtxtKeyword /\.\@1<!\<\%(if\|else\|for\|in\|while\)\>\ze\s*\%([[:alnum:]_"([{~]\|[-@]\w\)/
 syntax match onnxtxtReference /[[:alnum:]_)\]]\@1<!@\h\w*/
 syntax match onnxtxtNumber /\<nan:0x\x\+\|\%(\<\d\+\.\?\d*\|\.\d\+\)\%([eE][+-]\?\d\+\)\?/

@@ -10,7 +10,6 @@ import numpy
 from onnxc import limits
 from onnxc.diagnostics import counted, quoted
 from onnxc.export.diffing import elements, outline
-from onnxc.export.diffing.defaults import Defaults, is_implied
 from onnxc.export.diffing.flow import (
     CONSTANT,
     INPUT,
@@ -24,7 +23,8 @@ from onnxc.export.diffing.flow import (
 from onnxc.export.diffing.matching import Matching
 from onnxc.ir.graph import Attribute, Graph, Model, Node, Op
 from onnxc.ir.tensors import Tensor
-from onnxc.ir.types import Type, merged
+from onnxc.ir.types import Shape, Type, merged
+from onnxc.operators.defaults import Defaults, is_implied
 from onnxc.operators.versions import IR_VERSIONS
 from onnxc.passes.arrays import Array, array_of
 from onnxc.syntax.strings import spell_name
@@ -58,7 +58,7 @@ class _Comparison:
 
     def __init__(self, expected: Model, actual: Model, tolerance: tuple[float, float]) -> None:
         self._models, self._tolerance = (expected, actual), tolerance
-        self._defaults = Defaults(expected), Defaults(actual)
+        self._defaults = [Defaults(each.opsets, each.functions) for each in (expected, actual)]
         self._constants: dict[tuple[Vertex, Vertex], str | None] = {}
         self._symbols: tuple[dict[Hashable, str], ...] = {}, {}
 
@@ -138,7 +138,9 @@ class _Comparison:
 
     def _attributes(self, vertex: Vertex, op: Op, side: int) -> dict[str, Attribute]:
         """One that only the other side's opset has, has that one's default."""
-        given = {each.name: each for each in op.attributes if not is_implied(each, op, vertex)}
+        second = vertex.sources[1] if len(vertex.sources) > 1 else None
+        weights = _shape_of(second[0]) if second else ()
+        given = {each.name: each for each in op.attributes if not is_implied(each, op, weights)}
         return self._defaults[1 - side].of(op) | self._defaults[side].of(op) | given
 
     def _is_same_attribute(self, ours: Attribute | None, theirs: Attribute | None) -> bool:
@@ -228,3 +230,9 @@ def _text(vertex: Vertex) -> Sequence[str]:
     type = f"{vertex.declared.type} " if vertex.declared else ""
     role = f"{vertex.kind} " if vertex.kind in (INPUT, OUTPUT) else ""
     return [f"{role}{type}{spell_name(vertex.names[0])}"]
+
+
+def _shape_of(vertex: Vertex) -> Shape:
+    if vertex.declared:
+        return vertex.declared.type.shape or ()
+    return vertex.tensor.dims if vertex.tensor else ()

@@ -56,10 +56,7 @@ class Editor:
         self.uses = use_counts(graph)
         self.producers: dict[str, Node] = {}
         self.own_constants: set[str] = set()
-        # The names that must stay defined in this graph.
-        self.pinned = cleanup.annotated(graph).union(
-            *(each.output_names for each in graph.all_graphs())
-        )
+        self.pinned = cleanup.pinned(graph)
         self.types: MutableMapping[str, Type] = _nested(outer.types if outer else None)
         self.constants: MutableMapping[str, Tensor] = _nested(outer.constants if outer else None)
         self.aliases: MutableMapping[str, str] = _nested(outer.aliases if outer else None)

@@ -84,8 +84,12 @@ def _reshapes(editor: Editor, node: Node) -> str | Node | None:
 
 
 def _copies_no_size(editor: Editor, node: Node) -> bool:
-    asked = editor.type(node.inputs[1]).integers
-    return bool(node.op.get("allowzero")) or (asked is not None and 0 not in asked)
+    """Nor has a -1 beside a 0, which onnxruntime works out from the sizes of the input."""
+    asked = editor.type(node.inputs[1]).data or [None]
+    lows = [size if isinstance(size, float) else least(size) for size in asked]
+    if node.op.get("allowzero") and min(lows) >= 0:
+        return True
+    return all(size == -1 or low > 0 for size, low in zip(asked, lows, strict=True))
 
 
 def _computed_target(editor: Editor, node: Node) -> Node | None:

@@ -18,6 +18,7 @@ from onnxc.passes.optimise import idle, layout, shapes, weights
 from onnxc.passes.optimise.editor import CONSTANTS_OF_ANY_TYPE, Body, merged_tables
 from onnxc.passes.optimise.folding import Folder
 from onnxc.passes.optimise.sweep import Sweep
+from onnxc.passes.rewriting.rewriter import Rewriter, Rules
 from onnxc.wire.decode import decode
 
 _EXACT = merged_tables(idle.TABLE, shapes.TABLE, layout.TABLE)
@@ -26,11 +27,12 @@ _ROUNDING = merged_tables(_EXACT, weights.TABLE)
 _MOST_ROUNDS = 40
 
 
-def optimiser(level: int) -> Pass:
-    return Pass("cannot optimise {}", lambda job: _optimise(job, level))
+def optimiser(rules: Rules | None = None) -> Pass:
+    """With rules it is `-O2`."""
+    return Pass("cannot optimise {}", lambda job: _optimise(job, rules))
 
 
-def _optimise(job: Job, level: int) -> bool:
+def _optimise(job: Job, rules: Rules | None) -> bool:
     model = job.model
     if "training_info" in decode("Model", model.header.encoded):
         raise Untransformable("its training graphs may change the initializers")
@@ -41,7 +43,7 @@ def _optimise(job: Job, level: int) -> bool:
     with _named_sizes(job) as has_named, numpy.errstate(all="ignore"):
         if renamed or has_named:
             job.retype()
-        _settle(job, level)
+        _settle(job, rules)
     inputs = {each.name for each in model.graph.inputs}
     if any(
         each.name not in inputs for graph in model.graph.all_graphs() for each in graph.initializers
@@ -50,21 +52,34 @@ def _optimise(job: Job, level: int) -> bool:
     return True
 
 
-def _settle(job: Job, level: int) -> None:
-    model = job.model
-    folder = Folder(job, limits.FOLDED_GROWTH_BYTES if level > 1 else 0)
-    sweep = Sweep(model, _ROUNDING if level > 1 else _EXACT, folder)
-    for _ in range(_MOST_ROUNDS):
+def _settle(job: Job, rules: Rules | None) -> None:
+    folder = Folder(job, limits.FOLDED_GROWTH_BYTES if rules else 0)
+    exact = Sweep(job.model, _EXACT, folder)
+    if rules is None:
+        _sweep(job, exact, folder, _MOST_ROUNDS)
+        return
+    # The rules go before the scales in their patterns are moved into weights.
+    rounding = Sweep(job.model, _ROUNDING, folder)
+    _sweep(job, exact, folder, 1)
+    Rewriter(job, rules, is_wary=True).run()
+    if _sweep(job, rounding, folder, _MOST_ROUNDS) and Rewriter(job, rules, is_wary=True).run():
+        _sweep(job, rounding, folder, _MOST_ROUNDS)
+
+
+def _sweep(job: Job, sweep: Sweep, folder: Folder, rounds: int) -> bool:
+    """False if there was nothing to do."""
+    for done in range(rounds):
         folder.start_round()
         sweep.has_changed = False
         for graph, body in _bodies(job):
             sweep.run(graph, body)
-        _drop_unused(model)
-        has_merged = cleanup.merge_constants(model)
+        _drop_unused(job.model)
+        has_merged = cleanup.merge_constants(job.model)
         if folder.has_news:
             job.retype()
         elif not (sweep.has_changed or has_merged):
-            return
+            return done > 0
+    return True
 
 
 def _bodies(job: Job) -> Iterator[tuple[Graph, Body]]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxc.ir.editing import producers, replace_uses
 from onnxc.ir.graph import Graph, Model, Node, Op
 from onnxc.ir.origins import place_only
+from onnxc.passes import cleanup
 from onnxc.passes.facts import constant_of
 from onnxc.passes.optimise.editor import Body, Editor, Table
 from onnxc.passes.optimise.folding import Folder
@@ -33,7 +33,8 @@ class Sweep:
             self._visit(editor, node)
         graph.nodes = editor.nodes
         graph.initializers += editor.initializers.values()
-        self._name_outputs_directly(editor)
+        copies = [node for node in graph.nodes if self._operator(node.op) == "Identity"]
+        self.has_changed |= cleanup.name_outputs_directly(graph, copies, editor.pinned)
 
     def _operator(self, op: Op) -> str:
         """The name of a standard operator whose attributes are all known, or else nothing."""
@@ -99,21 +100,3 @@ class Sweep:
         for name in node.inputs:
             editor.release(name)
         self.has_changed = True
-
-    def _name_outputs_directly(self, editor: Editor) -> None:
-        """An Identity that only names an output goes, and the node before it takes the name."""
-        graph, names = editor.graph, dict[str, str]()
-        copies = [node for node in graph.nodes if self._operator(node.op) == "Identity"]
-        made_by = producers(graph) if copies else {}
-        dropped = set[Node]()
-        for node in copies:
-            source = node.inputs[0]
-            is_free = source in made_by and source not in editor.pinned and source not in names
-            if is_free and node.first_output in editor.pinned:
-                names[source] = node.first_output
-                made_by[source].outputs = [names.get(n, n) for n in made_by[source].outputs]
-                dropped.add(node)
-        if names:
-            graph.nodes = [node for node in graph.nodes if node not in dropped]
-            replace_uses(graph, names)
-            self.has_changed = True

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from onnxc.codec.decode import Decoder
-from onnxc.export.diffing.flow import Vertex
-from onnxc.ir.graph import Attribute, Model, Op, has_default
+from onnxc.ir.graph import Attribute, Function, Op, has_default
+from onnxc.ir.types import Shape
 from onnxc.operators import registry
 
 # ONNX states these only in words: each is the default of every item of a list.
@@ -13,11 +15,11 @@ _WINDOWED = ("Conv", "ConvTranspose", "ConvInteger", "Pool", "Unpool", "Col2Im")
 
 
 class Defaults:
-    def __init__(self, model: Model) -> None:
-        self._opsets = model.opsets
+    def __init__(self, opsets: Mapping[str, int], functions: Sequence[Function] = ()) -> None:
+        self._opsets = opsets
         self._known = {
             function.key: {each.name: each for each in function.attributes if has_default(each)}
-            for function in model.functions
+            for function in functions
         }
 
     def of(self, op: Op) -> dict[str, Attribute]:
@@ -34,8 +36,11 @@ class Defaults:
         return self._known[op.key]
 
 
-def is_implied(attribute: Attribute, op: Op, vertex: Vertex) -> bool:
-    """Whether a list says what holds without it, though no signature has it as a default."""
+def is_implied(attribute: Attribute, op: Op, weights: Shape) -> bool:
+    """Whether a list says what holds without it, though no signature has it as a default.
+
+    `weights` is the shape of the second input, if that is known.
+    """
     name, items = attribute.name, attribute.value
     if attribute.kind != "ints" or items is None:
         return False
@@ -44,12 +49,5 @@ def is_implied(attribute: Attribute, op: Op, vertex: Vertex) -> bool:
     if not op.standard_name.endswith(_WINDOWED):
         return False
     if name == "kernel_shape" and op.name in ("Conv", "ConvTranspose"):
-        weight = vertex.sources[1] if len(vertex.sources) > 1 else None
-        return bool(weight and _shape_of(weight[0])[2:] == items)
+        return bool(weights and weights[2:] == items)
     return name in _EACH_AXIS and set(items) == {_EACH_AXIS[name]}
-
-
-def _shape_of(vertex: Vertex) -> tuple[object, ...]:
-    if vertex.declared:
-        return vertex.declared.type.shape or ()
-    return vertex.tensor.dims if vertex.tensor else ()

@@ -1,0 +1,221 @@
+"""Runs both bodies of a rule on the same random inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import count, product
+from typing import Any, NamedTuple
+
+import numpy
+
+from onnxc import limits
+from onnxc.checker.context import Definition
+from onnxc.checker.rules import Rule
+from onnxc.checker.versions import lowest_ir_version
+from onnxc.diagnostics import Problem, Refusal, listed, quoted, refuse_errors
+from onnxc.driver import compiling
+from onnxc.driver.loaded import Loaded
+from onnxc.driver.settings import Settings
+from onnxc.ir.graph import Attribute, Declared, Header, Model, has_default
+from onnxc.ir.types import Type
+from onnxc.lower.rules import lower_file
+from onnxc.passes.arrays import attribute_of
+from onnxc.passes.job import Untransformable
+from onnxc.passes.rewriting.replacing import Template
+from onnxc.running import arrays, runs
+from onnxc.running.backends import RunFailure
+from onnxc.running.requests import RunSettings
+from onnxc.running.test_runner import Verdict
+from onnxc.source import Source
+from onnxc.syntax import ast
+from onnxc.syntax.parser import parse
+from onnxc.tensors.elements import FLOAT
+
+_RANKS = (2, 3, 4, 1)
+# A symbol's size is the next of these, so that two axes are not mistaken for each other.
+_SIZES = (5, 3, 7, 4, 6, 2)
+# Floats are drawn around zero, and then stretched, to reach past bounds such as a Clip's.
+_SPREADS = (1, 0.1, 8)
+# What is tried for an attribute with no default.
+_SETTINGS: dict[str, list[Any]] = {"float": [0.3, 1.7], "int": [0, 1], "ints": [[0], [1], [1, 0]]}
+_MOST_SETTINGS = 8
+
+
+class RuleCase(NamedTuple):
+    rule: Rule
+    opsets: Mapping[str, int]
+    source: Source
+
+    @property
+    def title(self) -> str:
+        return f"rule {self.rule.name}"
+
+    @property
+    def line(self) -> int:
+        return self.source.position(self.rule.syntax.start)[0]
+
+
+def rules_in(source: Source) -> list[ast.Rule]:
+    with limits.room_to_work:
+        return [item for item in parse(source).items if isinstance(item, ast.Rule)]
+
+
+def cases_in(source: Source, settings: Settings) -> list[RuleCase]:
+    """Raises `Refusal`."""
+    if "rule" not in source.text or not rules_in(source):
+        return []
+    with limits.room_to_work:
+        lowered = lower_file(parse(source), compiling.options_of(settings))
+    refuse_errors(lowered.problems)
+    opsets = {"": lowered.opsets.version_of(""), **lowered.opsets.stated}
+    return [RuleCase(each, opsets, source) for each in lowered.rules]
+
+
+def judge(case: RuleCase, how: RunSettings) -> Verdict:
+    """Raises `RunFailure` only if the backend cannot be started at all."""
+    rule = case.rule
+    if untyped := [quoted(each.name) for each in rule.inputs if each.pattern.kind != "tensor"]:
+        return Verdict("skipped", [_problem(case, f"there is no tensor type on {listed(untyped)}")])
+    tried, reason = 0, "no value can be made up for its attributes; give them defaults"
+    for types, attributes in _variants(rule):
+        try:
+            problem = _Trial(case, how, types, attributes).difference()
+        except _Untried as untried:
+            reason = f"its pattern does not run on the inputs that were made up: {untried}"
+        except RunFailure as failure:
+            if failure.kind == "setup":
+                raise
+            return Verdict("unsupported", [_problem(case, failure.problems[0].message)])
+        else:
+            if problem:
+                return Verdict("failed", [problem])
+            tried += 1
+    return Verdict("passed") if tried else Verdict("skipped", [_problem(case, reason)])
+
+
+def _problem(case: RuleCase, message: str) -> Problem:
+    return Problem("test_failed", case.rule.syntax.pattern.name, message, source=case.source)
+
+
+def _variants(rule: Rule) -> Iterator[tuple[dict[str, Type], dict[str, Attribute]]]:
+    is_open = any(each.pattern.shape is None for each in rule.inputs)
+    has_unnamed = any(None in (each.pattern.shape or ()) for each in rule.inputs)
+    kinds = rule.pattern.attribute_kinds
+    unset = [each.name for each in rule.pattern.function.attributes if not has_default(each)]
+    for _, values in zip(
+        range(_MOST_SETTINGS),
+        product(*(_SETTINGS.get(kinds[name], ()) for name in unset)),
+        strict=False,
+    ):
+        attributes = {
+            name: attribute_of(name, each) for name, each in zip(unset, values, strict=True)
+        }
+        for rank in _RANKS if is_open else _RANKS[:1]:
+            # Open sizes are first all different, and then all the first, for those that must agree.
+            for is_varied in (True, False) if is_open or has_unnamed else (True,):
+                yield _types(rule, rank, is_varied), attributes
+
+
+def _types(rule: Rule, rank: int, is_varied: bool) -> dict[str, Type]:
+    numbers = count()
+    symbols: dict[str, int] = {}
+
+    def size(dim: int | str | None) -> int:
+        if isinstance(dim, int) or not is_varied:
+            return dim if isinstance(dim, int) else _SIZES[0]
+        fresh = _SIZES[next(numbers) % len(_SIZES)]
+        return fresh if dim is None else symbols.setdefault(dim, fresh)
+
+    open_shape = _SIZES[:rank][::-1] if is_varied else _SIZES[:1] * rank
+    return {
+        each.name: each.pattern._replace(
+            element=each.pattern.element or FLOAT,
+            shape=open_shape
+            if each.pattern.shape is None
+            else tuple(map(size, each.pattern.shape)),
+        )
+        for each in rule.inputs
+    }
+
+
+class _Untried(Exception):
+    """The pattern is at fault, or the inputs are: no model has it so."""
+
+
+class _Trial:
+    def __init__(
+        self,
+        case: RuleCase,
+        how: RunSettings,
+        types: dict[str, Type],
+        attributes: dict[str, Attribute],
+    ) -> None:
+        self._case, self._how, self._types, self._attributes = case, how, types, attributes
+
+    def difference(self) -> Problem | None:
+        rule = self._case.rule
+        try:
+            pattern = self._loaded(rule.pattern)
+            inputs = [self._inputs(pattern, *pair) for pair in enumerate(_SPREADS)]
+            expected = [runs.run(pattern, each, self._how) for each in inputs]
+        except (Problem, Refusal) as error:
+            raise _Untried(_message_of(error)) from None
+        try:
+            replacement = self._loaded(rule.replacement)
+            actual = [runs.run(replacement, each, self._how) for each in inputs]
+        except (Problem, Refusal) as error:
+            return self._failure(f"its replacement does not run: {_message_of(error)}")
+        for wanted, found in zip(expected, actual, strict=True):
+            for name, value in wanted.items():
+                if text := arrays.mismatch(found[name], value, arrays.scaled_tolerances(value)):
+                    return self._failure(f"in its replacement, {name} {text}")
+        return None
+
+    def _loaded(self, body: Definition) -> Loaded:
+        case, outputs = self._case, [each.name for each in self._case.rule.outputs]
+        with limits.room_to_work:
+            try:
+                template = Template(body, case.opsets)
+            except Untransformable as obstacle:
+                raise _Untried(obstacle.reason) from None
+            graph = template.instance(list(self._types), outputs, self._attributes, "rule")
+            template.check(graph, self._types)
+        graph.name, graph.value_infos = case.rule.name, []
+        graph.inputs = [Declared(name, type) for name, type in self._types.items()]
+        graph.outputs = [Declared(name, graph.types[name].without_data()) for name in outputs]
+        model = Model(graph, Header())
+        model.opsets = {**template.domains, **case.opsets}
+        model.ir_version = lowest_ir_version(model)
+        loaded = Loaded(case.source, case.source, model)
+        loaded.infer_types()
+        return loaded
+
+    def _inputs(self, pattern: Loaded, seed: int, spread: float) -> dict[str, Any]:
+        drawn = runs.all_inputs(pattern, {}, self._how._replace(seed=seed, dims={}))
+        return {
+            name: numpy.asarray(each * spread, each.dtype) if each.dtype.kind == "f" else each
+            for name, each in drawn.items()
+        }
+
+    def _failure(self, reason: str) -> Problem:
+        case = self._case
+        problem = _problem(case, f"rule {quoted(case.rule.name)} fails: {reason}")
+        given = [f"{name}: {type}" for name, type in self._types.items()]
+        given += (f"{name} = {_shown(each.value)}" for name, each in self._attributes.items())
+        problem.help = f"the expected values are the pattern's, with {listed(given)}"
+        return problem
+
+
+def _shown(value: Any) -> str:
+    return (
+        f"{value:.7g}"
+        if isinstance(value, float)
+        else str(list(value) if isinstance(value, tuple) else value)
+    )
+
+
+def _message_of(error: Problem | Refusal) -> str:
+    """A backend that cannot start, or lacks an operator, says nothing of the rule."""
+    if isinstance(error, RunFailure) and error.kind != "error":
+        raise error
+    return (error if isinstance(error, Problem) else error.problems[0]).message
