@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import re
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import inputs
@@ -31,20 +33,24 @@ class Editor:
         self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
         await self.published.get()
 
-    def edit(self):
-        """Adds a node with a mistake at the end, so that all before it is checked first."""
+    def edit(self, text):
         self.version += 1
-        text = f"{self.text.rstrip()[:-1]}  _new = Relu(missing{self.version})\n}}\n"
         document = types.VersionedTextDocumentIdentifier(self.version, self.uri)
         change = types.TextDocumentContentChangeWholeDocument(text)
         self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
 
-    async def checks_until_current(self):
+    async def checks_until_current(self, has_mistake):
         count = 1
         while (latest := await self.published.get()).version != self.version:
             count += 1
-        assert any(f"missing{self.version}" in each.message for each in latest.diagnostics)
+        assert any("missing" in each.message for each in latest.diagnostics) == has_mistake
         return count
+
+    async def seconds_for(self, text):
+        start = time.perf_counter()
+        self.edit(text)
+        await self.checks_until_current(has_mistake=text != self.text)
+        return time.perf_counter() - start
 
     async def stop(self):
         await self.client.shutdown_async(None)
@@ -52,29 +58,58 @@ class Editor:
         await self.client.stop()
 
 
-async def compare(title, path):
-    editor, edits, fresh = Editor(path), [], []
+def with_a_new_node(text, turn):
+    """At the end, so that all before it is checked first."""
+    return f"{text.rstrip()[:-1]}  _new = Relu(missing{turn})\n}}\n"
+
+
+def with_a_wrong_operand(share, text, turn):
+    """That far into the text. It spoils the type of every value after it."""
+    at = text.index("Relu(", int((len(text) - 1000) * share) + 40 * turn) + len("Relu(")
+    return f"{text[:at]}missing{turn} + {text[at:]}"
+
+
+async def compare(title, path, mistakes):
+    editor = Editor(path)
     await editor.start()
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        editor.edit()
-        await editor.checks_until_current()
-        edits.append(time.perf_counter() - start)
-        fresh.append(measure([*ONNXC, "check", path])[0])
-    for _ in range(BURST):
-        editor.edit()
-    checks = await editor.checks_until_current()
+    for where, mistaken in mistakes.items():
+        brought, mended, fresh = [], [], []
+        for turn in range(ROUNDS):
+            brought.append(await editor.seconds_for(mistaken(editor.text, turn)))
+            mended.append(await editor.seconds_for(editor.text))
+            fresh.append(measure([*ONNXC, "check", path])[0])
+        for turn in range(BURST):
+            editor.edit(mistaken(editor.text, turn))
+        checks = await editor.checks_until_current(has_mistake=True)
+        await editor.seconds_for(editor.text)
+        bring, mend, check = map(statistics.median, (brought, mended, fresh))
+        times = f"{bring:.3f} | {mend:.3f} | {max(brought + mended):.3f} | {check:.3f}"
+        print(f"| {title}, {where} | {times} | **{max(bring, mend) / check:.2f}** | {checks} |")
     await editor.stop()
-    edit, check = statistics.median(edits), statistics.median(fresh)
-    print(f"| {title} | {edit:.3f} | {check:.3f} | **{edit / check:.2f}** | {checks} |")
 
 
 if __name__ == "__main__":
-    print(f"| input | edit, s | fresh check, s | time | checks for {BURST} edits at once |")
-    print("|---|---|---|---|---|")
+    print(
+        "| input, place of the edit | a mistake, s | its mending, s | slowest edit, s "
+        f"| fresh check, s | time | checks for {BURST} edits at once |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    at_the_end = {"end": with_a_new_node}
+    anywhere = {
+        where: partial(with_a_wrong_operand, share)
+        for where, share in {"start": 0, "middle": 0.5, "end": 1}.items()
+    }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        Path("nodes.onnxtxt").write_text(inputs.exporter_style(2_000))
+        alike = inputs.expressions(20_000)
+        # With a literal of its own, no line can take another's outcome.
+        unlike = re.sub(r"v(\d+) \* 0\.5", r"v\1 * 0.5\1", alike)
+        for title, text, mistakes in (
+            ("20,000 expressions", alike, anywhere),
+            ("20,000 expressions, no two alike", unlike, {"middle": anywhere["middle"]}),
+            ("2,000 nodes", inputs.exporter_style(2_000), at_the_end),
+        ):
+            Path("edited.onnxtxt").write_text(text)
+            asyncio.run(compare(title, Path("edited.onnxtxt"), mistakes))
         measure([*ONNXC, real_models.download()["Piper"], "-o", "piper.onnxtxt"])
-        asyncio.run(compare("2,000 nodes", Path("nodes.onnxtxt")))
-        asyncio.run(compare("Piper", Path("piper.onnxtxt")))
+        asyncio.run(compare("Piper", Path("piper.onnxtxt"), at_the_end))

@@ -55,11 +55,16 @@ def _suggest(scope: Scope, name: ast.Name, problem: Problem, visible: Iterable[s
             return
     if name.value in habits.NAMES:
         problem.help = habits.NAMES[name.value]
-    elif meant := nearest(name.value, visible):
+    elif meant := nearest(name.value, _written(scope, visible)):
         problem.help = f"did you mean {quoted(meant)}?"
         problem.fix = Fix(name, spell_name(meant))
     elif scope.unit.function:
         problem.help = "a function sees only its own parameters and values"
+
+
+def _written(scope: Scope, names: Iterable[str]) -> Iterator[str]:
+    """Without the compiler's own names for the parts of an expression."""
+    return (name for name in names if "__" not in name or defined_at(scope, name))
 
 
 def _subgraphs(graph: ast.Graph | None) -> Iterator[ast.Graph]:
@@ -95,7 +100,7 @@ def never_assigned(scope: Scope, name: ast.Name) -> Problem:
     problem = Problem("undefined_output", name, f"the output {shown} is never assigned")
     problem.help = f"add a node that computes it: `{shorten(name.text)} = ...`"
     if scope.unit.session.may_suggest():
-        spare = sorted(scope.own_types().keys() - {"", *scope.used})
+        spare = sorted(_written(scope, scope.own_types().keys() - {"", *scope.used}))
         # After another mistake, the one spare value may be spare because of that.
         is_only_one = len(spare) == 1 and not scope.unit.error_count
         meant = nearest(name.value, spare) or (spare[0] if is_only_one else "")

@@ -18,15 +18,25 @@ class FreshNames:
 
     def __init__(self, taken: Callable[[], set[str]]) -> None:
         self._taken = taken
-        self._count = 0
+        self._count = self.made = 0
         self.stem = "value"
 
     def next(self, stem: str = "") -> str:
         taken = self._taken()
         self._count += 1
+        self.made += 1
         while str(self._count) in taken:
             self._count += 1
         return f"{(stem or self.stem)[:_LONGEST_STEM]}__{self._count}"
+
+    def skip(self, count: int) -> None:
+        """As if so many had been made."""
+        if self._taken():
+            for _ in range(count):
+                self.next()
+        else:
+            self._count += count
+            self.made += count
 
 
 def taken_numbers(file: ast.File, other_names: Iterable[str]) -> set[str]:

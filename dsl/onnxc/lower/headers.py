@@ -47,7 +47,7 @@ def opsets(header: ast.Header | None, file: ast.File) -> Opsets:
 def _calls_tree_ensemble(file: ast.File) -> bool:
     for node in ast.walk(file.items):
         calls = (
-            [node.calls[head] for head in node.heads]
+            [node.calls.get(head) for head in node.heads]
             if isinstance(node, ast.PlainNodes)
             else [node]
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from onnxc.diagnostics import Problem
@@ -16,6 +16,7 @@ from onnxc.syntax import ast
 
 if TYPE_CHECKING:
     from onnxc.lower.notes import Notes
+    from onnxc.lower.scope import Scope
 
 
 class Loader(Protocol):
@@ -56,6 +57,8 @@ class Options(NamedTuple):
     models: Mapping[str, str] = {}
     keeps_references: bool = False  # external data is neither looked for nor read
     notes: Notes | None = None
+    # The language server's stand-in for `plain_nodes.lower`, for the runs that it has made.
+    recall: Callable[[Scope, ast.PlainNodes], Iterator[int]] | None = None
     combination: Combination | None = None  # no other test is then lowered
     default_opset: int | None = None
 

@@ -22,7 +22,11 @@ _IS_STORED_OR_FILLED = re.compile(r'\.\.\.|\{[^}]*:|"\s*:').search
 def lower(scope: Scope, run: ast.PlainNodes, skipped: bool = False) -> Iterator[int]:
     """Yields each row that the caller must lower, when it is due; with `skipped`, the first too."""
     unit, names = scope.unit, scope.names
-    if scope.frame or '""' in run.labels or names.in_block or names.renames:
+    recall = unit.compilation.options.recall
+    if run.bounds and recall and not (skipped or scope.parent or unit.function):
+        yield from recall(scope, run)
+        return
+    if run.bounds or scope.frame or '""' in run.labels or names.in_block or names.renames:
         yield from range(len(run.heads))
         return
     ops, infers, add = unit.plain_ops, unit.infers, scope.graph.nodes.append

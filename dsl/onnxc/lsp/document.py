@@ -13,6 +13,7 @@ from onnxc.diagnostics import Problem
 from onnxc.driver import compiling
 from onnxc.driver.settings import Settings
 from onnxc.lsp.index import Index
+from onnxc.lsp.rechecking import Rechecker
 from onnxc.source import Placed, Source, Span
 
 # The codec for each way of counting columns, and the bytes in one of its units.
@@ -25,20 +26,27 @@ def with_plain_newlines(text: str) -> str:
 
 class Document:
     def __init__(
-        self, uri: str, text: str, settings: Settings, buffers: Mapping[str, str], encoding: str
+        self,
+        uri: str,
+        text: str,
+        settings: Settings,
+        buffers: Mapping[str, str],
+        encoding: str,
+        rechecker: Rechecker,
     ) -> None:
         path = uris.to_fs_path(uri) or "<unsaved>"
         self.uri = uri
         self.newline = "\r\n" if "\r\n" in text else "\n"
         self.source = Source(with_plain_newlines(text), path, os.path.dirname(path) or ".")
         self._settings, self._buffers = settings, buffers
+        self._rechecker = rechecker
         self._codec, self._unit = _CODECS[encoding]
 
     @cached_property
     def problems(self) -> list[Problem]:
-        return compiling.lower(
+        return self._rechecker.problems(
             self.source, compiling.options_of(self._settings, self._buffers)
-        ).problems
+        )
 
     @cached_property
     def index(self) -> Index:

@@ -20,6 +20,7 @@ from onnxc.driver.formatting import format_source
 from onnxc.driver.settings import Settings
 from onnxc.lsp import completion, information, navigation, problems
 from onnxc.lsp.document import Document, with_plain_newlines
+from onnxc.lsp.rechecking import Rechecker
 from onnxc.source import Span
 
 # Edits that come closer together than this, or while a check runs, are checked once.
@@ -68,6 +69,7 @@ class _Session:
         self._server, self._settings = server, settings
         self._documents: dict[str, Document] = {}
         self._texts: dict[str, tuple[str, int]] = {}
+        self._recheckers: dict[str, Rechecker] = {}
         self._buffers: dict[str, str] = {}
         self._stale: dict[str, None] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -77,7 +79,12 @@ class _Session:
             encoding = self._server.workspace.position_encoding or "utf-16"
             text = self._texts.get(uri, ("", 0))[0]
             self._documents[uri] = Document(
-                uri, text, self._settings, self._buffers, getattr(encoding, "value", encoding)
+                uri,
+                text,
+                self._settings,
+                self._buffers,
+                getattr(encoding, "value", encoding),
+                self._recheckers.setdefault(uri, Rechecker()),
             )
         return self._documents[uri]
 
@@ -90,6 +97,7 @@ class _Session:
 
     def closed(self, uri: str) -> None:
         self._texts.pop(uri, None)
+        self._recheckers.pop(uri, None)
         self._buffers.pop(os.path.realpath(uris.to_fs_path(uri) or ""), None)
         self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
         self._invalidate(uri)

@@ -323,6 +323,9 @@ class PlainNodes(NamedTuple):
     heads: Sequence[str]
     inputs: Sequence[str]
     calls: dict[str, Call]  # each head, parsed as a call with no arguments
+    # Only in the language server's runs, which have expressions and no heads: where each row
+    # begins and the last ends, counted from `start`.
+    bounds: Sequence[int] = ()
 
 
 # ---- Graphs and files

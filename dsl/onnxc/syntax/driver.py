@@ -13,6 +13,9 @@ from onnxc.syntax import ast, number_lists, plain_declarations, plain_nodes, pla
 from onnxc.syntax.automaton import ACTIONS, CHAINS, END, END_STATES, RULES
 from onnxc.syntax.lexer import SPECIAL_WORDS, Token, match_simple_token, next_token
 
+# Gives the statements that an earlier parse found at an offset, if they can be stepped over.
+KnownRuns = Callable[[int], ast.PlainNodes | None]
+
 _OPENERS = frozenset(("(", "[", "{", "<", "@{"))
 # The shortcuts that can begin with each terminal.
 _SHORTCUTS = {
@@ -60,6 +63,7 @@ class Driver:
         self.starts = [position]
         self.comments: list[Span] = []
         self.problems: list[Problem] = []
+        self.known: KnownRuns | None = None
         self._parse_head = parse_head
         self._calls: dict[str, ast.Call] = {}
         self._last_run: ast.PlainNodes | None = None
@@ -136,7 +140,7 @@ class Driver:
     def _take_shortcut(self, terminal: str, start: int) -> bool:
         text, expected = self.text, ACTIONS[self.states[-1]]
         if "PLAIN_NODES" in expected and text[start] != "{":
-            if run := self._plain_nodes(start):
+            if run := (self.known and self.known(start)) or self._plain_nodes(start):
                 return self.feed("PLAIN_NODES", start, run.end, run)
             return self._take_opening(start)
         if "attribute" in expected and terminal == "NAME":

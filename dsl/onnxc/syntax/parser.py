@@ -9,18 +9,25 @@ from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.source import Source, Span
 from onnxc.syntax import ast, plain_phrases, tables
-from onnxc.syntax.driver import Driver
+from onnxc.syntax.driver import Driver, KnownRuns
 from onnxc.syntax.strings import is_bare
 
 _STATEMENTS = tables.START_STATES["statements"]
 
 
-def parse(source: Source, *, shortcuts: bool = True, start: str = "file") -> ast.File:
+def parse(
+    source: Source,
+    *,
+    shortcuts: bool = True,
+    start: str = "file",
+    known: KnownRuns | None = None,
+) -> ast.File:
     """Never raises: syntax errors are in the file's `problems`, and `Broken` nodes in its tree."""
     first = 1 if source.text.startswith("\ufeff") else 0
     driver = Driver(
         source.text, tables.START_STATES[start], first, parse_head if shortcuts else None
     )
+    driver.known = known
     try:
         _refuse_unreadable(source.text)
         misfit = driver.run()

@@ -49,11 +49,13 @@ def scan(
         end = found.end()
     if not rows:
         return None
-    return tuple.__new__(ast.PlainNodes, (start, end, *zip(*rows), calls))  # noqa: B905
+    return tuple.__new__(ast.PlainNodes, (start, end, *zip(*rows), calls, ()))  # noqa: B905
 
 
 def row_bounds(run: ast.PlainNodes, text: str) -> list[int]:
     """Where each node of a parsed run begins, with the space before it, and where the last ends."""
+    if run.bounds:
+        return [run.start + each for each in run.bounds]
     matches = islice(iter(_NODE.scanner(text, run.start).match, None), len(run.heads))
     return [run.start, *(found.end() for found in matches)]
 

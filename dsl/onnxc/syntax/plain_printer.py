@@ -24,7 +24,7 @@ class PlainLines(Block):
         self._heads = heads
 
     def broken(self, indent: str) -> str:
-        _, _, labels, all_outputs, all_heads, all_inputs, calls = self._run
+        _, _, labels, all_outputs, all_heads, all_inputs, calls, _ = self._run
         heads, room, newline = self._heads, WIDTH - len(indent), f"\n{indent}"
         lines = []
         for label, outputs, head, inputs in zip(labels, all_outputs, all_heads, all_inputs):  # noqa: B905
