@@ -46,7 +46,7 @@ def statements(lifting: Lifting, encoded: Sequence[Buffer], depth: int) -> list[
 
 
 def _run(lifting: Lifting, rows: list[_Row]) -> ast.PlainNodes:
-    return make(ast.PlainNodes, (0, 0, *zip(*rows), lifting.plain_calls))  # noqa: B905
+    return make(ast.PlainNodes, (0, 0, *zip(*rows), lifting.plain_calls, ()))  # noqa: B905
 
 
 def _rows(
