@@ -15,11 +15,12 @@ from onnxc.driver import formatting
 from onnxc.lift import graphs
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
-from onnxc.syntax import ast, bulk_rows, number_lists, plain_phrases
+from onnxc.syntax import ast, bulk_rows, layout, number_lists, plain_phrases
 from onnxc.syntax.parser import parse, parse_head, parse_row
 from onnxc.syntax.plain_nodes import row_bounds, scan
 from onnxc.tensors import bulk_floats, floats, spelling
 from onnxc.tensors.elements import BY_NAME
+from onnxc.wire.decode import DecodeError, decode
 from support import ROOT, node_cases, sources
 
 EXPORTED = onnx.printer.to_text(
@@ -190,9 +191,10 @@ def test_a_long_text_is_read_back_unless_only_its_spacing_changed(monkeypatch):
     text = "g (X) => (Y) {" + " Y = Relu (X)" * 6000 + "}"
     formatted = onnxc.format_source(text)
     assert formatted == "g (X) => (Y) {\n" + "  Y = Relu(X)\n" * 6000 + "}\n"
-    monkeypatch.setattr(formatting, "print_file", lambda _: formatted.replace(")", "", 1))
-    with pytest.raises(onnxc.CompileError, match="would not read back"):
-        onnxc.format_source(text)
+    for damaged in (formatted.replace(")", "", 1), formatted[:-2], formatted + "}"):
+        monkeypatch.setattr(formatting, "print_file", lambda _, damaged=damaged: damaged)
+        with pytest.raises(onnxc.CompileError, match="would not read back"):
+            onnxc.format_source(text)
 
 
 @pytest.mark.parametrize("path", sources(), ids=lambda each: str(each.relative_to(ROOT)))
@@ -207,6 +209,29 @@ def test_lifting():
     lifted = graphs.graph(Lifting(), onnxc.parse_model(EXPORTED).graph.SerializeToString(), 1)
     assert isinstance(lifted.inputs.items[0], ast.PlainDeclarations)
     assert isinstance(lifted.body.items[0], ast.PlainNodes)
+
+
+def test_splitting_a_field_that_repeats():
+    rng = random.Random(0)
+    sizes = [0, 1, 127, 128, 200, 16_381, 16_384, 70_000]
+    strings = [rng.randbytes(size) for size in rng.choices(sizes, [30] * 5 + [1] * 3, k=2000)]
+    data = onnx.TensorProto(string_data=strings, name="last").SerializeToString()
+    for buffer in (data, memoryview(data)):
+        assert decode("Tensor", buffer) == {"string_data": strings, "name": "last"}
+    short = onnx.TensorProto(string_data=[b"word"] * 20_000).SerializeToString()
+    with pytest.raises(DecodeError):
+        decode("Tensor", short[:-1])
+
+
+def test_long_lists_set_aside(monkeypatch):
+    numbers = ", ".join(["1"] * 40)
+    weights = ", ".join(f"float[40] w{n} = {{{numbers}}}" for n in range(100))
+    nodes = f" y = Constant <value_ints = [{numbers}]> ()" * 100
+    text = f"g (c) => (y) <{weights}> {{ if c {{{nodes} }} }}"
+    monkeypatch.setattr(bulk_rows, "WORTH_NUMPY", 0)
+    set_aside = onnxc.format_source(text)
+    monkeypatch.setattr(layout, "_MANY_LINES", 1000)
+    assert onnxc.format_source(text) == set_aside
 
 
 @pytest.mark.parametrize("count", [1025, 40_000, 100_001])

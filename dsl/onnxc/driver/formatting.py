@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from onnxc import limits
 from onnxc.diagnostics import Problem, Refusal, refusal, refuse_errors
 from onnxc.source import Source
@@ -12,6 +14,7 @@ from onnxc.syntax.printer import print_file
 # Reading a result back takes a third of the time. One longer than this is spared it if it has no
 # comments and differs from its source in white space alone.
 _ALWAYS_READ_BACK = 1 << 16
+_PIECE = 1 << 15
 
 
 def format_source(source: Source, start: str = "file") -> str:
@@ -37,11 +40,21 @@ def format_source(source: Source, start: str = "file") -> str:
 
 def _is_respaced(before: str, after: str) -> bool:
     """Whether nothing but white space has changed."""
-    return _without_space(before) == _without_space(after)
+    rest = _without_space(after)
+    ahead = b""
+    for piece in _without_space(before):
+        while len(ahead) < len(piece) and (more := next(rest, None)) is not None:
+            ahead += more
+        if not ahead.startswith(piece):
+            return False
+        ahead = ahead[len(piece) :]
+    return not ahead and not any(rest)
 
 
-def _without_space(text: str) -> bytes:
-    return text.encode().translate(None, b" \t\n\r\f\v")
+def _without_space(text: str) -> Iterator[bytes]:
+    """In pieces that fit a cache, since fresh memory for the whole costs more than the work."""
+    for start in range(0, len(text), _PIECE):
+        yield text[start : start + _PIECE].encode().translate(None, b" \t\n\r\f\v")
 
 
 def _comments(file: ast.File) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from onnxc.codec.types import decode_dimension, encode_dimension
 from onnxc.ir.types import spell_dim
@@ -57,8 +57,7 @@ def _type(field: bytes) -> str:
     size = len(field)
     if not 8 <= size < 128 or field[5] not in BY_NUMBER:
         return ""
-    # The tags and lengths of `type`, `tensor_type`, `elem_type` and `shape`.
-    if field[:8] != bytes((0x12, size - 2, 0x0A, size - 4, 0x08, field[5], 0x12, size - 8)):
+    if not field.startswith(_heading(size, field[5])):
         return ""
     dims, start = [], 8
     while start + 1 < size:
@@ -67,6 +66,12 @@ def _type(field: bytes) -> str:
         return ""
     element = BY_NUMBER[field[5]].name
     return f"{element}[{', '.join(dims)}]" if dims else element
+
+
+@cache
+def _heading(size: int, element: int) -> bytes:
+    """The tags and lengths of `type`, `tensor_type`, `elem_type` and `shape`."""
+    return bytes((0x12, size - 2, 0x0A, size - 4, 0x08, element, 0x12, size - 8))
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,6 @@ from onnxc.wire.decode import Buffer
 
 # The tags of a node's inputs, outputs and name.
 _INPUT, _OUTPUT, _NAME = 0x0A, 0x12, 0x1A
-_NAME_TAGS = frozenset((_INPUT, _OUTPUT, _NAME))
 _PLAIN_BYTES = bytes(code for code in range(128) if chr(code).isprintable()).translate(
     None, b' ",\\'
 )
@@ -67,17 +66,17 @@ def _rows(
         text, end, named = data.decode("latin-1"), 0, len(names)
         inputs = outputs = label = ""
         try:
-            while (tag := data[end]) in _NAME_TAGS:
-                start = end + 2
-                end = start + data[end + 1]
-                names.append(name := text[start:end])
+            while data[end] == _INPUT:
+                names.append(name := text[end + 2 : (end := end + 2 + data[end + 1])])
                 spelling = name if name.isidentifier() else f'"{name}"'
-                if tag == _INPUT:
-                    inputs = f"{inputs}, {spelling}" if inputs else spelling
-                elif tag == _OUTPUT:
-                    outputs = f"{outputs}, {spelling}" if outputs else spelling
-                else:
-                    label = name and spelling
+                inputs = f"{inputs}, {spelling}" if inputs else spelling
+            while data[end] == _OUTPUT:
+                names.append(name := text[end + 2 : (end := end + 2 + data[end + 1])])
+                spelling = name if name.isidentifier() else f'"{name}"'
+                outputs = f"{outputs}, {spelling}" if outputs else spelling
+            if data[end] == _NAME:
+                names.append(name := text[end + 2 : (end := end + 2 + data[end + 1])])
+                label = name if name.isidentifier() or not name else f'"{name}"'
         except IndexError:
             outputs = ""
         head = text[end:]

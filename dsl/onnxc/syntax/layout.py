@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 WIDTH = 100
 INDENT = "  "
+_MANY_LINES = 64
 
 
 class Entry(list["str | Block"]):
@@ -108,7 +109,15 @@ class LongTexts:
         self._texts.append(pieces)
         return f"{self._MARK}{len(self._texts) - 1}{self._MARK}"
 
+    def joined(self, separator: str, lines: list[str]) -> str:
+        """Many lines are set aside but for the first, so that the layout still sees a break."""
+        if len(lines) < _MANY_LINES:
+            return separator.join(lines)
+        return lines[0] + separator + self.mark([self.restored(separator.join(lines[1:]))])
+
     def restored(self, text: str) -> str:
+        if self._MARK not in text:
+            return text
         pieces: list[str] = []
         for index, part in enumerate(text.split(self._MARK)):
             pieces += self._texts[int(part)] if index % 2 else [part]

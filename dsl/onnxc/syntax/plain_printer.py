@@ -5,23 +5,35 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from onnxc.syntax import ast
-from onnxc.syntax.layout import INDENT, WIDTH, Block, Parts, bracketed, fit, flat, labelled
+from onnxc.syntax.layout import (
+    INDENT,
+    WIDTH,
+    Block,
+    LongTexts,
+    Parts,
+    bracketed,
+    fit,
+    flat,
+    labelled,
+)
 
 
 class PlainLines(Block):
-    __slots__ = ("_head_parts", "_heads", "_run")
+    __slots__ = ("_head_parts", "_heads", "_long_texts", "_run")
 
     def __init__(
         self,
         run: ast.PlainNodes,
         head_parts: Callable[[ast.Call], Parts],
         heads: dict[str, str],
+        long_texts: LongTexts,
     ) -> None:
         """`heads` keeps the flat text of each head from run to run."""
         self.flat, self.opener = None, ""
         self._run = run
         self._head_parts = head_parts
         self._heads = heads
+        self._long_texts = long_texts
 
     def broken(self, indent: str) -> str:
         _, _, labels, all_outputs, all_heads, all_inputs, calls, _ = self._run
@@ -48,7 +60,7 @@ class PlainLines(Block):
                 gap = " " if len(label) + len(line) + 3 <= room else newline
                 line = f"[{label}]{gap}{line}"
             lines.append(line)
-        return newline.join(lines)
+        return self._long_texts.joined(newline, lines)
 
     def _in_general(self, label: str, outputs: str, head: str, inputs: str, indent: str) -> str:
         arguments = bracketed("()", [[name] for name in inputs.split(", ") if name])
@@ -59,14 +71,16 @@ class PlainLines(Block):
 class DeclarationLines(Block):
     """A list with no comments in it, which is too long for one line."""
 
-    __slots__ = ("_closer", "_items")
+    __slots__ = ("_closer", "_items", "_long_texts")
 
     def __init__(
         self,
         brackets: str,
         declarations: ast.Declarations,
         parts_of: Callable[[ast.Declaration], Parts],
+        long_texts: LongTexts,
     ) -> None:
+        self._long_texts = long_texts
         self.flat, self.opener, self._closer = None, brackets[0], brackets[1]
         self._items = [
             parts_of(each) if isinstance(each, ast.Declaration) else each
@@ -83,5 +97,5 @@ class DeclarationLines(Block):
                 lines += map(" ".join, zip(types, each.names, strict=True))
             else:
                 lines.append(fit(each, inner, each is not last))
-        joined = f",\n{inner}".join(lines)
+        joined = self._long_texts.joined(f",\n{inner}", lines)
         return f"{self.opener}\n{inner}{joined}\n{indent}{self._closer}"

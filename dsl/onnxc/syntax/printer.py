@@ -201,7 +201,7 @@ class _Printer:
         items: Sequence[Any] = declarations.items
         if len(items) > 1 or (items and not isinstance(items[0], ast.Declaration)):
             if ast.count_of(declarations) > _FEW and self._comments.is_bare(declarations):
-                return DeclarationLines(brackets, declarations, self._declaration)
+                return DeclarationLines(brackets, declarations, self._declaration, self.long_texts)
             items = ast.declarations_of(declarations)
         return self._group(brackets, declarations, items, self._declaration, may_be_flat)
 
@@ -218,7 +218,7 @@ class _Printer:
     def _statement(self, statement: ast.Statement) -> Parts:
         match statement:
             case ast.PlainNodes():
-                return [PlainLines(statement, self._plain_head, self._heads)]
+                return [PlainLines(statement, self._plain_head, self._heads, self.long_texts)]
             case ast.Assign():
                 return self._assign(statement)
             case ast.Update():

@@ -8,16 +8,28 @@ from typing import Any
 
 from onnxc import limits
 from onnxc.wire.encode import varint
-from onnxc.wire.schema import DELIMITED, ENUMS, FIXED32, FIXED64, VARINT, Field, fields_of
+from onnxc.wire.schema import (
+    ATTRIBUTE_WORDS,
+    DELIMITED,
+    ENUMS,
+    FIXED32,
+    FIXED64,
+    VARINT,
+    Field,
+    fields_of,
+)
 
 Buffer = bytes | memoryview
 Fields = dict[str, Any]
 
 # Longer content is viewed, not copied.
 _COPIED_BYTES = 1 << 16
+# Once a field of a long message has come this often, its repeats are read from a copied window.
+_MANY = 64
+_WINDOW = 1 << 14
 _FIXED_SIZES = {FIXED32: 4, FIXED64: 8}
 _STARTS_WITH_VARINT = frozenset((DELIMITED, VARINT))
-_TEXT, _ONE, _ALL = "text", "one message", "messages"
+_TEXT, _TEXTS, _ONE, _ALL, _KIND = "text", "texts", "message", "messages", "kind of attribute"
 _UNCOMMON = "", ""
 
 
@@ -56,6 +68,10 @@ def interpret(
             found[name] = values
         elif form is _ONE and len(values) == 1:
             found[name] = values[0]
+        elif form is _TEXTS:
+            found[name] = [str(each, "utf-8", "surrogateescape") for each in values]
+        elif form is _KIND and values[-1] in ATTRIBUTE_WORDS:
+            found[name] = values[-1]
         elif not _add_field(found, message, tag, values) and on_unknown:
             on_unknown(f"field {tag >> 3} of {message}Proto")
     return found
@@ -74,7 +90,7 @@ def _add_field(found: Fields, message: str, tag: int, values: list[Any]) -> bool
     elif field.wire_type != DELIMITED:
         found[field.name] = Packed(found.get(field.name, b"") + _pack(tag, values))
     else:
-        found[field.name] = list(map(_text, values)) if field.kind == "string" else values
+        found[field.name] = values
     return True
 
 
@@ -85,8 +101,10 @@ def _common_fields(message: str) -> dict[int, tuple[str, str]]:
     for tag, field in _fields_by_tag(message).items():
         if field.is_message and not field.in_oneof:
             common[tag] = field.name, _ALL if field.is_repeated else _ONE
-        elif field.kind == "string" and not field.in_oneof and not field.is_repeated:
-            common[tag] = field.name, _TEXT
+        elif field.kind == "string" and not field.in_oneof:
+            common[tag] = field.name, _TEXTS if field.is_repeated else _TEXT
+        elif field.kind == "AttributeType":
+            common[tag] = field.name, _KIND
     return common
 
 
@@ -126,6 +144,9 @@ def split(data: Buffer) -> dict[int, list[Any]]:
                     value = bytes(data[start:position]) if is_view else data[start:position]
             if tag in values:
                 values[tag].append(value)
+                if view is not None and wire_type == DELIMITED and len(values[tag]) > _MANY:
+                    window = bytes(view[position : position + _WINDOW])
+                    position += _split_repeats(window, tag, values[tag])
             elif tag < 8:
                 raise DecodeError
             else:
@@ -137,6 +158,21 @@ def split(data: Buffer) -> dict[int, list[Any]]:
     if position > size:
         raise DecodeError(is_truncated=True)
     return values
+
+
+def _split_repeats(data: bytes, tag: int, values: list[Any]) -> int:
+    """Takes the leading fields that have one short tag and are whole; gives their size."""
+    position, size = 0, len(data)
+    while position + 2 < size and data[position] == tag < 128:
+        start, length = position + 2, data[position + 1]
+        if length > 127:
+            # A length of three bytes comes out as more than a window holds.
+            start, length = start + 1, length - 128 + (data[start] << 7)
+        if (end := start + length) > size:
+            break
+        values.append(data[start:end])
+        position = end
+    return position
 
 
 def read_varint(data: Buffer, position: int) -> tuple[int, int]:
