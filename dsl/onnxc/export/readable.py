@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from tempfile import TemporaryDirectory
 
 from onnxc import limits
+from onnxc.checker.model import check_model
 from onnxc.diagnostics import Problem, Refusal, file_warning
 from onnxc.driver import compiling, printing
 from onnxc.driver.loaded import Loaded
@@ -60,7 +61,7 @@ def to_text(
 ) -> Printed:
     """With no `weight_file` the text holds every tensor. Raises `NotReadable`.
 
-    Types are inferred without value_info, since a wrong claim must not choose a form.
+    Types are inferred without value_info, which the text will lack.
     """
     model = loaded.model
     claims = {graph: graph.value_infos for graph in model.graph.all_graphs()}
@@ -93,7 +94,14 @@ def has_large_weights(model: Model) -> bool:
 def _first_that_compiles(
     loaded: Loaded, weight_file: str | None, new_side_file: Callable[[], SideFile | None]
 ) -> Printed:
-    errors = [each for each in loaded.check(with_warnings=False) if each.is_error]
+    problems = check_model(
+        loaded.model,
+        loaded.source,
+        lambda each: each.code in loaded.waived_codes,
+        trusts_claims=False,
+        gives_warnings=False,
+    )
+    errors = [each for each in problems if each.is_error]
     if errors:
         raise NotReadable(f"it has an error: {errors[0].message}")
     for liberties in _RETREATS:

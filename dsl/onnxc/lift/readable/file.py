@@ -8,7 +8,8 @@ from onnxc.ir.graph import Model
 from onnxc.ir.tensors import Tensor
 from onnxc.lift.context import Lifting, bare, items
 from onnxc.lift.readable import expressions, forms, headings, hints, literals, reading
-from onnxc.lift.readable.flow import Body, Path, Step, Value
+from onnxc.lift.readable.flow import Body, Path, Step, Value, Weight
+from onnxc.lift.readable.ordering import reorder
 from onnxc.lift.readable.outline import Definition, Outline
 from onnxc.lift.readable.repeats import Group, Repeats, weights_of
 from onnxc.lift.readable.statements import Tree, Writer
@@ -23,6 +24,8 @@ from onnxc.tensors.elements import BY_NUMBER
 _FREE_INITIALIZERS, _FUNCTIONS = 4, 8
 # From this opset a Constant can take a function's attribute that is a number.
 _NUMBER_ATTRIBUTES = 12
+# Fewer uses of a weight may all be within one layer.
+_COMMON_USES = 4
 
 
 class Liberties(NamedTuple):
@@ -64,9 +67,13 @@ class _File:
         self._main = main = reading.read(model)
         opset = model.opsets.get("", 0)
         self._sizes = forms.shorten(main, opset, lifting, liberties.blocks, liberties.tree)
+        for body in list(main.all_bodies()):
+            reorder(body)
         steps = main.all_steps()
         self._weights = shared_weights(main) + [each for step in steps for each in weights_of(step)]
         self._has_tree = liberties.tree and bool(self._weights)
+        for weight in self._weights:
+            weight.is_common = self._has_tree and weight.uses >= _COMMON_USES
         repeats = Repeats(main)
         if liberties.defs:
             repeats.search()
@@ -110,7 +117,7 @@ class _File:
         return Readable(whole, weights, alias)
 
     def _is_function(self, definition: Definition) -> bool:
-        return not (self._has_tree and definition.weight_count)
+        return not (self._has_tree and definition.reads_tree)
 
     def _ir_version(self) -> int:
         own = self._model.ir_version or 0
@@ -152,7 +159,7 @@ class _File:
         depths = [len(each.module) for each in definition.calls]
         is_function = self._is_function(definition)
         tree = None
-        if self._layouts and not is_function:
+        if self._layouts and definition.weight_count:
             tree = Tree(bare(namer.new("p")), self._layouts.of(definition))
         writer = Writer(
             self._outline, self._lifting, namer, tree, lambda unit: self._stem(rows[unit], depths)
@@ -165,6 +172,10 @@ class _File:
         if not tree:
             given |= {each: bare(namer.new(hints.snake(each.role))) for each in example.weights()}
         writer.known |= given
+        if self._layouts:
+            paths, values = self._layouts.main.paths, (v for s in example.steps() for v in s.values)
+            common = [each for each in values if isinstance(each, Weight) and each.is_common]
+            writer.known |= {each: expressions.member(bare(alias), paths[each]) for each in common}
         inputs = [_parameter(name, value if is_function else None) for value, name in given.items()]
         inputs += [_parameter(tree.root)] if tree else []
         results = [each for each in example.root.outputs if each]
@@ -180,13 +191,9 @@ class _File:
         return ast.Graph(0, 0, *heading, None, None, items(lines), items(attributes), True)
 
     def _inputs(self, definition: Definition, new: Callable[[str], str]) -> dict[Value, ast.Name]:
-        """An input is `x`, unless all calls give it the same value, which then names it."""
-        names = {}
-        for slot, value in enumerate(definition.example.inputs):
-            is_shared = len({each.inputs[slot] for each in definition.calls}) == 1
-            is_shared &= len(definition.example.inputs) > 1
-            names[value] = bare(new(hints.shared_name(value) if is_shared else "x"))
-        return names
+        columns = zip(*(each.inputs for each in definition.calls), strict=True)
+        is_alone = len(definition.example.inputs) == 1
+        return {each[0]: bare(new(hints.parameter_name(each, is_alone))) for each in columns}
 
 
 def _parameter(name: ast.Name, value: Value | None = None) -> ast.Declaration:

@@ -38,16 +38,18 @@ class Literal(Value):
 class Weight(Value):
     """`module` and `role` are the path that it would like to have in the tree.
 
-    `use` is the step that it is a parameter of, and its place among the operands.
+    `use` is the step that it is a parameter of, and its place among the operands. One that
+    `is_common` is shared by so many steps that a def names it in full, and is not given it.
     """
 
-    __slots__ = ("module", "role", "tensor", "use")
+    __slots__ = ("is_common", "module", "role", "tensor", "use")
 
     def __init__(self, name: str, tensor: Tensor) -> None:
         super().__init__(name, tensor.type)
         self.tensor = tensor
         self.module: Path = ()
         self.role = ""
+        self.is_common = False
         self.use: tuple[Step, int] | None = None
 
 
@@ -125,6 +127,10 @@ class Body:
 def is_private(value: object) -> bool:
     """Whether it is a weight of one step alone, which a def can then find in its tree."""
     return isinstance(value, Weight) and value.uses == 1
+
+
+def is_common(value: object) -> bool:
+    return isinstance(value, Weight) and value.is_common
 
 
 def common_path(paths: list[Path]) -> Path:

@@ -9,7 +9,7 @@ from onnxc.ir.tensors import Tensor
 from onnxc.lift.context import Lifting
 from onnxc.lift.readable import hints, literals
 from onnxc.lift.readable.flow import Body, Literal, Operand, Step, Value, Weight, is_private
-from onnxc.tensors.elements import BOOL, BY_NUMBER, INT64
+from onnxc.tensors.elements import BOOL, BY_NAME, BY_NUMBER, INT64
 
 _SYMBOLS = {
     **{"Add": "+", "Sub": "-", "Mul": "*", "Div": "/", "MatMul": "@", "Equal": "=="},
@@ -61,6 +61,8 @@ def _as_expression(step: Step, opset: int) -> None:
 def _copied(step: Step) -> Value | None:
     """The operand, if the step gives just that."""
     source, name = step.values[0], step.op.name
+    if BY_NUMBER.get(source.type.element) == BY_NAME["float16"]:
+        return None  # onnxruntime computes these as floats, and rounds where one is copied
     is_same_type = name == "Cast" and step.op.get("to") == source.type.element
     is_whole = step.form == "index" and set(step.layout) <= {":", "..."}
     return source if name == "Identity" or is_same_type or is_whole else None
@@ -105,6 +107,9 @@ class _Sizes:
         self.found: dict[str, Value] = {}
         declared = {each.name: each.type for each in main.graph.inputs}
         seen = {*declared, *main.graph.output_names, *(each.name for each in main.declared)}
+        # In a subgraph that declares the same name, it would mean that graph's own input.
+        inner = [each for graph in [*main.graph.all_graphs()][1:] for each in graph.inputs]
+        seen.update(dim for each in inner for dim in each.type.shape or () if isinstance(dim, str))
         for value in main.inputs:
             type = declared[value.name]
             for axis, dim in enumerate(type.shape or () if type.kind == "tensor" else ()):
@@ -306,6 +311,8 @@ def _as_loop(step: Step, body: Body) -> None:
     """Afterwards a loop with no condition has None for it, and none among its body's results."""
     count, condition = step.operands[:2]
     turn, going = body.inputs[:2]
+    if any(each.type.shape for each in body.graph.inputs[:2]):
+        return  # onnxruntime gives these the rank that is declared
     used = {each for inner in body.all_steps() for each in inner.values}
     used.update(each for inner in body.all_bodies() for each in inner.results)
     if (count is None and turn in used) or len(step.outputs) != len(body.results) - 1:

@@ -37,8 +37,13 @@ _NOUNS = {
     **dict.fromkeys(("ScatterND", "ScatterElements"), "updated"),
     **dict.fromkeys(("MaxPool", "AveragePool", "GlobalAveragePool"), "pooled"),
     **dict.fromkeys(("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"), "mask"),
+    **dict.fromkeys(("QuantizeLinear", "DynamicQuantizeLinear"), "quantized"),
+    **dict.fromkeys(("RandomNormalLike", "RandomUniformLike"), "noise"),
+    **{"DequantizeLinear": "dequantized", "MatMulInteger": "product"},
     **dict.fromkeys(("And", "Or", "Xor", "Not"), "mask"),
 }
+_TELLING_NOUNS = {"mask", "shape", "size", "indices", "positions", "scale", "zero_point"}
+_MOST_NAMED_OUTPUTS = 8
 _ROLES = {"Mul": "weight", "MatMul": "weight", "Gather": "weight", "Add": "bias"}
 _SCHEMA_ROLES = {
     **dict.fromkeys(("w", "x", "data", "input", "inputs"), "weight"),
@@ -56,7 +61,9 @@ _KNOWN_DEFS = (
     ("RmsNorm", "ReduceMean Sqrt", "Conv"),
     ("ErfGelu", "Erf", "Conv"),
     ("Linear", "MatMul Add", "Conv"),
-    ("Pads", "Concat Reshape Slice Transpose", "Conv MatMul Pad Add Mul"),
+    ("QuantizedConv", "ConvInteger", ""),
+    ("Padded", "Reshape Slice Transpose Pad", "Conv MatMul Add Mul"),
+    ("Pads", "Reshape Slice Transpose", "Conv MatMul Add Mul"),
     ("QuantizedLinear", "MatMulInteger", "Softmax Erf"),
 )
 _PLUMBING = frozenset(
@@ -121,10 +128,11 @@ def place_weight(weight: Weight, user: Step, slot: int) -> None:
     weight.use, name = (user, slot), weight.name.removesuffix("__SHAPE")
     name = name if user.module else name.rpartition("/")[2]
     path = path_of(name)
-    if path and not re.search(_GENERATED, name):
+    if path and not re.search(_GENERATED, name) and "_output_" not in name:
         weight.module, weight.role = path[:-1], path[-1]
     else:
-        weight.module, weight.role = user.module, role_of(user, slot)
+        ending = re.search("_(scale|zero_point)$", name)
+        weight.module, weight.role = user.module, ending[1] if ending else role_of(user, slot)
 
 
 def role_of(user: Step, slot: int) -> str:
@@ -230,9 +238,13 @@ def _by_operators(operators: Sequence[str], telling: Sequence[str]) -> str:
         )
     if operators[-1] == "Conv" and len(telling) == 1:
         return "Convolution"
-    words = [*dict.fromkeys(each.replace("Normalization", "Norm") for each in telling or operators)]
+    words = [*dict.fromkeys(_shortened(each) for each in telling or operators)]
     name = "".join(words if len(words) <= 3 and telling else dict.fromkeys([words[0], words[-1]]))
     return re.sub("[^A-Za-z]", "", name) or "Block"
+
+
+def _shortened(operator: str) -> str:
+    return re.sub("alization$|^Dynamic|(?<=uantize)Linear$", "", operator)
 
 
 class Namer:
@@ -256,8 +268,24 @@ def is_plain_word(name: str) -> bool:
     return name.isascii() and name.isidentifier() and name not in _TAKEN
 
 
-def shared_name(value: Value) -> str:
-    """For a value that all calls of a def are given, as an attention mask is."""
-    if isinstance(value, Weight):
-        return snake(value.role)
-    return own_name(value) or (noun_of(value.step) if value.step else "x")
+def parameter_name(given: Sequence[Value], is_alone: bool) -> str:
+    """`x`, unless the values that the calls give have more in common, as masks do."""
+    first = given[0]
+    if len(set(given)) == 1 and not is_alone:
+        name = snake(first.role) if isinstance(first, Weight) else own_name(first)
+        if name:
+            return name
+    if all(isinstance(each, Weight) for each in given):
+        return "weight"
+    nouns = {output_name(each, noun_of(each.step)) if each.step else "" for each in given}
+    return nouns.pop() if len(nouns) == 1 and nouns <= _TELLING_NOUNS else "x"
+
+
+def output_name(value: Value | None, stem: str) -> str:
+    """One of several outputs is named as the operator's signature names it."""
+    step = value.step if value else None
+    if step is None or step.signature is None or not 1 < len(step.outputs) <= _MOST_NAMED_OUTPUTS:
+        return stem
+    at, outputs = step.outputs.index(value), step.signature.outputs
+    is_named = 0 < at < len(outputs) and outputs[at].option != "variadic"
+    return snake(outputs[at].name.removeprefix("y_")) if is_named else stem

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from onnxc.lift.readable import hints
-from onnxc.lift.readable.flow import Body, Path, Setting, Step
+from onnxc.lift.readable.flow import Body, Path, Setting, Step, is_common
 from onnxc.lift.readable.repeats import Group, Pattern, Repeats, weights_of
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast
@@ -15,7 +15,9 @@ from onnxc.syntax import ast
 _DEF, _CALL, _STEP, _INPUT, _PARAMETER, _WEIGHT = 90, 10, 4, 8, 16, 24
 # A module that takes more than this gets a def even if it is called in one place.
 _LONG_MODULE = 400
-_FEWEST_TURNS, _MOST_VARYING = 3, 4
+_FEWEST_TURNS = 3
+# Where the turns of a loop differ in more than this, separate calls are easier to read.
+_LONGEST_LISTS = 70
 
 
 # One member of a def, in each of its calls. The first is the one that is written.
@@ -39,6 +41,8 @@ class Definition:
         self.example = self.calls[0]
         self.parameters = _parameters(self.calls)
         self.weight_count = len(self.example.weights())
+        values = (each for step in self.example.steps() for each in step.values)
+        self.reads_tree = self.weight_count > 0 or any(map(is_common, values))
         self.name = ""
 
 
@@ -82,7 +86,7 @@ class Outline:
 
     def _is_allowed(self, definition: Definition) -> bool:
         outputs = definition.example.root.outputs
-        is_expanded = self._has_tree and definition.weight_count > 0
+        is_expanded = self._has_tree and definition.reads_tree
         return bool(outputs) and all(outputs) and (is_expanded or self._has_functions)
 
     def _call_cost(self, definition: Definition) -> int:
@@ -110,7 +114,8 @@ class Outline:
             return
         turn = self.definitions.get(turns[0].pattern) or Definition(turns[0].pattern)
         can_index = self._has_tree or not turn.weight_count
-        if can_index and self._is_allowed(turn) and len(_parameters(turns)) <= _MOST_VARYING:
+        is_short = all(_listed_length(each.parts) <= _LONGEST_LISTS for each in run.groups)
+        if can_index and is_short and self._is_allowed(turn):
             self.definitions[turns[0].pattern] = turn
             self._costs[turns[0].pattern] = self._call_cost(turn)
             self._costs[run] = self._call_cost(turn) + _DEF
@@ -187,6 +192,13 @@ def _cost_of(step: Step) -> int:
         is_written = isinstance(attribute, ast.Attribute) or not attribute.is_default
         cost += _PARAMETER // 2 * is_written
     return _STEP + cost + _WEIGHT * len(weights_of(step)) + 3 * len(step.operands)
+
+
+def _listed_length(turns: Sequence[Group]) -> int:
+    """Of the lists that a loop needs, for what differs from turn to turn."""
+    places = [each.places[0] for each in _parameters(turns)]
+    settings = [turn[place] for turn in map(Group.settings, turns) for place in places]
+    return sum(len(number) + 2 for each in settings for number in each.numbers)
 
 
 def _parameters(calls: Sequence[Group]) -> list[Parameter]:

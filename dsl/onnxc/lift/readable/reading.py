@@ -13,7 +13,7 @@ from onnxc.ir.graph import Graph, Model, Node, canonical_domain
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN
 from onnxc.lift.readable import hints
-from onnxc.lift.readable.flow import Body, Literal, Step, Value, Weight
+from onnxc.lift.readable.flow import Body, Literal, Path, Step, Value, Weight, common_path
 from onnxc.operators import registry
 from onnxc.tensors.elements import BY_NUMBER, FLOAT, INT64
 from onnxc.tensors.storage import element_count
@@ -26,6 +26,7 @@ _FEWEST_SHORT_PARAMETERS = 12
 # gets its own place in the tree again.
 _MOST_COPIED_BYTES = 1 << 16
 _CONSTANT_KINDS = {"int": (INT64, "q"), "float": (FLOAT, "f")}
+_QUANTIZERS = ("DynamicQuantizeLinear", "QuantizeLinear", "DequantizeLinear")
 _WORDS = frozenset(("true", "false", "None", "_"))
 _Scope = MutableMapping[str, Value]
 
@@ -47,6 +48,7 @@ class _Reader:
         self._positions = count()
         self._functions = {each.key for each in model.functions}
         self._parameters = _short_parameters(model.graph) | _stand_ins(model.graph)
+        self._reads: Counter[str] = Counter()
         self._wrapping = hints.wrapping(model.graph.all_nodes())
 
     def body(self, graph: Graph, outer: ChainMap[str, Value]) -> Body:
@@ -71,6 +73,7 @@ class _Reader:
                 scope[node.first_output] = constant
             else:
                 body.steps.append(self._step(node, body, scope))
+        _move_quantizers(body)
         body.results = [_find(scope, name) for name in graph.output_names]
         return body
 
@@ -84,13 +87,22 @@ class _Reader:
             Literal(tensor) if is_short and name not in self._parameters else Weight(name, tensor)
         )
 
+    def _operand(self, scope: _Scope, name: str) -> Value:
+        """Tools store equal zero points once, which would tie unrelated layers."""
+        found = _find(scope, name)
+        if isinstance(found, Weight) and name in self._parameters:
+            self._reads[name] += 1
+            if self._reads[name] > 1:  # with a name that says only what kind it is
+                return Weight(f"::{name}", found.tensor)
+        return found
+
     def _step(self, node: Node, body: Body, scope: ChainMap[str, Value]) -> Step:
         op, types = node.op, body.graph.types
         step = Step(op, body, hints.module_of(node)[self._wrapping :], next(self._positions))
         domain = canonical_domain(op.domain)
         if op.key not in self._functions and domain in self._model.opsets:
             step.signature = registry.find(domain, op.name, self._model.opsets[domain])
-        step.operands = [_find(scope, name) if name else None for name in node.inputs]
+        step.operands = [self._operand(scope, name) if name else None for name in node.inputs]
         for attribute in op.attributes:
             if attribute.kind == "graphs" and attribute.graphs:
                 raise Unprintable(f"{op.name} has a list of graphs")
@@ -101,6 +113,17 @@ class _Reader:
         ]
         scope.update({each.name: each for each in step.outputs if each})
         return step
+
+
+def _move_quantizers(body: Body) -> None:
+    """They are named after what they quantize, but belong to the modules that read them."""
+    readers: dict[Step, list[Path]] = {}
+    for step in reversed(body.steps):
+        if step in readers:
+            step.module = common_path(readers[step])
+        for value in step.values:
+            if value.step and value.step.op.name in _QUANTIZERS:
+                readers.setdefault(value.step, []).append(step.module)
 
 
 def _find(scope: _Scope, name: str) -> Value:

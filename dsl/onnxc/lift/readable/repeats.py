@@ -22,6 +22,7 @@ from onnxc.lift.readable.flow import (
     Value,
     Weight,
     common_path,
+    is_common,
     is_private,
 )
 from onnxc.syntax import ast
@@ -74,8 +75,8 @@ class Group:
         return [each for step in self.steps() for each in weights_of(step)]
 
     def weights_module(self) -> Path:
-        """The module that all of its weights are in."""
-        return common_path([each.module for each in self.weights()] or [()])
+        """The module that all of its weights are in, of those that are in any."""
+        return common_path([each.module for each in self.weights() if each.module] or [()])
 
 
 def weights_of(step: Step) -> list[Weight]:
@@ -101,14 +102,17 @@ class Repeats:
         for body in main.all_bodies():
             self._use(body.results, None)
         self._heights = _heights({each.module for each in steps})
-        self._height = 0
+        self._height = 0.0
 
     def groups_of(self, body: Body) -> list[Group]:
         return [self._groups[each] for each in body.steps if each in self._groups]
 
     def search(self) -> None:
-        """Joins within the innermost modules first, then within those around them."""
-        for height in sorted(set(self._heights.values())):
+        """Joins within the innermost modules first, then within those around them.
+
+        A step with several outputs mostly starts something, so only the last round ends on one.
+        """
+        for height in (*sorted(set(self._heights.values())), math.inf):
             self._height = height
             for group in self._groups.values():
                 self._offer(group)
@@ -118,7 +122,8 @@ class Repeats:
                         self._join(group)
 
     def _group_of(self, step: Step) -> Group:
-        inputs = [*dict.fromkeys(each for each in step.values if not is_private(each))]
+        given = (each for each in step.values if not (is_private(each) or is_common(each)))
+        inputs = [*dict.fromkeys(given)]
         key = step if step.blocks or len(inputs) > _MOST_INPUTS else _head(step, inputs)
         return Group(self.patterns.setdefault(key, Pattern(len(self.patterns), 1)), step, inputs)
 
@@ -136,6 +141,8 @@ class Repeats:
         if user is None or user.root.body is not group.root.body:
             return None
         if group.root.blocks or user.root.blocks or len(user.inputs) > _MOST_INPUTS:
+            return None
+        if len(user.root.outputs) > 1 and self._height < math.inf:
             return None
         height = self._heights[common_path([group.module, user.module])]
         return user if height <= self._height else None
@@ -229,6 +236,8 @@ def _join_of(group: Group, user: Group) -> Hashable:
 
 def _head(step: Step, inputs: list[Value]) -> Hashable:
     def of_operand(operand: Operand) -> Hashable:
+        if is_common(operand):
+            return operand
         if isinstance(operand, Value):
             slot = -1 if is_private(operand) else inputs.index(operand)
             return slot, operand.type.kind, operand.type.element

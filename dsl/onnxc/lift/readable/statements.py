@@ -184,9 +184,8 @@ class Writer:
         if result and self._reads[result] == 1 and result not in self._targets and not step.blocks:
             self._pending[result] = _Pending(syntax, width, max(inner, default=0) + nesting, stem)
         else:
-            self._lines.append(
-                assignment([self._name(each, stem) for each in step.outputs], syntax)
-            )
+            names = [self._name(each, hints.output_name(each, stem)) for each in step.outputs]
+            self._lines.append(assignment(names, syntax))
 
     def _stem(self, unit: Group, values: list[Value]) -> str:
         """A value that is only rearranged keeps the name that a module gave it."""

@@ -47,10 +47,13 @@ class Layout:
             self._branches.update(key[:length] for length in range(len(key)))
         return path
 
+    def has(self, path: Path) -> bool:
+        return path in self._branches or path in self._leaves
+
     def unused(self, word: str) -> Path:
         """A new branch at the root."""
         path = (word,)
-        while path in self._branches or path in self._leaves:
+        while self.has(path):
             self._tries[word,] += 1
             path = (f"{word}_{self._tries[word,] + 1}",)
         return path
@@ -170,7 +173,8 @@ def _place_weight(
     step, usual = _user_of(weight), hints.role_of(*weight.use)
     role = weight.role if all(each.role == weight.role for each in weights) else usual
     module = paths.agreed(each.module for each in weights)
-    if not module and role == usual and branches is not None and step:
+    is_nameless = not weight.module or layout.has((role,))
+    if is_nameless and not module and role == usual and branches is not None and step:
         word = _LAYERS.get(step.op.name) or hints.snake(
             step.op.name.replace("Normalization", "Norm")
         )
