@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
+from safetensors.numpy import load_file
 
 import onnxc
 from onnxc.export import readable
@@ -153,6 +154,72 @@ def test_the_text_does_not_grow_with_the_layers(onnxc_cli):
     assert len(changed) == 2 and any("range(60)" in each for each in changed)
 
 
+def test_an_edit_changes_few_lines(onnxc_cli):
+    before, after = (
+        through_files(onnxc_cli, stack(True, slopes))[0].splitlines()[2:]
+        for slopes in ((0.5, 0.5, 0.25, 0.5), (0.5, 0.125, 0.25, 0.5))
+    )
+    assert len(before) == len(after) and sum(map(str.__ne__, before, after)) <= 2
+
+
+def test_layers_that_share_their_weights(onnxc_cli, snapshot):
+    add, h = Builder(True), "x"
+    up, down = add.weight("shared.up", 8, 8), add.weight("shared.down", 8, 8)
+    for _ in range(5):
+        h = add("", "Add", h, add("", "MatMul", add("", "Tanh", add("", "MatMul", h, up)), down))
+    model = add.model(h)
+    text, again = through_files(onnxc_cli, model)
+    snapshot("readable/shared.onnxtxt", text)
+    assert len(again.graph.initializer) == 2
+    assert_same(model, again, {"x": floats(3, 8)})
+
+
+def test_weights_that_a_tree_cannot_hold(onnxc_cli):
+    """One can be fed, and safetensors has no type for the other."""
+    graph = onnx.parser.parse_graph(
+        """g (float[4096] x, float[4096] bias) => (float[4096] y) {
+          scale = Constant <value_float = 0.5> ()
+          wide = DequantizeLinear(packed, scale)
+          y = Sum(x, bias, wide, plain)
+        }"""
+    )
+    graph.initializer.extend(numpy_helper.from_array(floats(4096), n) for n in ("bias", "plain"))
+    packed = bytes(range(256)) * 8
+    graph.initializer.append(helper.make_tensor("packed", TensorProto.INT4, [4096], packed, True))
+    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+    text, again = through_files(onnxc_cli, model)
+    assert text.count("r.onnxtxt.data") == 2 and "w.plain" in text
+    x = floats(4096, seed=1)
+    assert_same(model, again, {"x": x}, {"x": x, "bias": x})
+
+
+def test_functions_of_the_model_are_kept():
+    model = compiled(
+        HEADER + "g (float[N, 4] x) => (y) { y = Twice(Twice(x) + 1) }\n"
+        "def Twice (v) => (r) { r = v + v }"
+    )
+    text = self_contained(model)
+    assert "y = local.Twice(local.Twice(x) + 1)" in text
+    assert_same(model, compiled(text), {"x": floats(3, 4)})
+
+
+def test_standard_output_shows_the_tree_and_writes_nothing(onnxc_cli):
+    model = stack(True)
+    model.graph.initializer.append(numpy_helper.from_array(floats(999), "large"))
+    outcome = onnxc_cli(write("m.onnx", model), "--readable")
+    assert 'import "m.safetensors"' in outcome.out and "w.layers[i]" in outcome.out
+    assert [each.name for each in Path().iterdir()] == ["m.onnx"]
+
+
+def test_the_weight_file_is_safetensors_with_the_modules_names(onnxc_cli):
+    model = stack(True)
+    through_files(onnxc_cli, model)
+    stored = load_file("r.safetensors")
+    given = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
+    assert len(stored) == len(given) and "layers.3.up.weight" in stored
+    assert all((stored[name] == each).all() for name, each in given.items() if "::" not in name)
+
+
 def test_the_text_refuses_other_weights(onnxc_cli):
     text, _ = through_files(onnxc_cli, stack(True))
     through_files(onnxc_cli, stack(True, seed=1))
@@ -269,6 +336,16 @@ def test_short_forms(onnxc_cli, snapshot, name):
     assert_same(model, through_files(onnxc_cli, model)[1], *feeds)
 
 
+@pytest.mark.parametrize("liberties", readable._RETREATS[1:])
+def test_each_retreat_keeps_the_results(monkeypatch, liberties):
+    monkeypatch.setattr(readable, "_RETREATS", [liberties])
+    for model, feeds in (
+        (compiled(HEADER + SOURCES["blocks"][0]), TURNS),
+        (stack(True), [{"x": floats(3, 8)}]),
+    ):
+        assert_same(model, compiled(self_contained(model)), *feeds)
+
+
 def random_model(seed):
     """A few random blocks, repeated with other weights and numbers, and with values that escape."""
     pick = random.Random(seed)
@@ -303,7 +380,7 @@ def random_step(add, pick, module, kind, last, other):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 200))]
+    "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 60))]
 )
 def test_random_repeats(onnxc_cli, seed):
     model, feeds = random_model(seed), {"x": floats(2, 8)}

@@ -102,3 +102,16 @@ def test_fuse_finds_every_norm_and_gelu(onnxc_cli, fetch):
     assert {"layer_norm: 13 matches", "gelu: 6 matches"} <= set(outcome.err.splitlines())
     before, after = (in_onnxruntime(path, **SENTENCES)[0] for path in ("real.onnx", "m.onnx"))
     np.testing.assert_allclose(after, before, atol=1e-5)
+
+
+@pytest.mark.parametrize("name, most", [("MiniLM", 100), ("MiniLM int8", 100), ("Piper", 1400)])
+def test_readable_text_is_short_and_gives_the_same_bits(onnxc_cli, fetch, monkeypatch, name, most):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    bits = runpy.run_path(str(ROOT / "benchmarks/readable.py"))["bits"]
+    assert onnxc_cli(fetch(name), "--readable", "-o", "minilm.onnxtxt") == (0, "", "")
+    text = Path("minilm.onnxtxt").read_text()
+    assert text.count("\n") <= most
+    assert onnxc_cli("minilm.onnxtxt", "-o", "again.onnx").status == 0
+    assert bits("again.onnx") == bits("real.onnx")
+    if name == "MiniLM":
+        assert text in (ROOT / "docs/readable.md").read_text()

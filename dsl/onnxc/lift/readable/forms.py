@@ -20,6 +20,8 @@ _LAST = (1 << 63) - 1
 _FURTHEST_AXIS = 4
 # From here on, operators broadcast as NumPy does; and indexing is written with inputs.
 _SYMBOL_OPSET, _INDEX_OPSET = 7, 11
+# A block may need an Identity, which from here on takes sequences and optionals.
+_ANY_COPY_OPSET = 16
 
 
 def shorten(
@@ -34,7 +36,7 @@ def shorten(
         if not (step.op.standard_name and step.signature and step.operands):
             continue
         if step.blocks and has_blocks and opset >= _INDEX_OPSET:
-            _as_block(step)
+            _as_block(step, opset)
         if step.blocks or len(step.outputs) != 1 or None in (*step.outputs, *step.operands[:2]):
             continue
         (result,) = filter(None, step.outputs)
@@ -284,7 +286,10 @@ _FORMS: dict[str, Callable[[Step], None]] = {
 }
 
 
-def _as_block(step: Step) -> None:
+def _as_block(step: Step, opset: int) -> None:
+    are_tensors = all(each and each.type.kind == "tensor" for each in step.outputs)
+    if not are_tensors and opset < _ANY_COPY_OPSET:
+        return
     if None in step.outputs or any(each.declared for each in step.blocks.values()):
         return
     if step.op.name == "If" and not isinstance(step.operands[0], Literal):
@@ -311,6 +316,8 @@ def _as_loop(step: Step, body: Body) -> None:
     """Afterwards a loop with no condition has None for it, and none among its body's results."""
     count, condition = step.operands[:2]
     turn, going = body.inputs[:2]
+    if any(each.type.kind == "optional" for each in step.values):
+        return  # a turn may give back what it holds, and a name cannot change its type
     if any(each.type.shape for each in body.graph.inputs[:2]):
         return  # onnxruntime gives these the rank that is declared
     used = {each for inner in body.all_steps() for each in inner.values}

@@ -19,6 +19,7 @@ _BUILT_IN = frozenset(("range", "len", "given"))
 _LONGEST_NAME = 28
 _DEEPEST_MODULE = 12
 _GENERATED = r"[:/]|^[_0-9]|^(?i:const|val_|initializer|helper)|^[A-Za-z]_?[0-9]{2,}$|^t[0-9]$"
+_MOST_NAMING_OPERATORS = 5
 _LONGEST_TRAIL = 8
 # What these give is the same thing as what they take, to a reader.
 REARRANGING = frozenset(
@@ -49,22 +50,22 @@ _SCHEMA_ROLES = {
     **dict.fromkeys(("w", "x", "data", "input", "inputs"), "weight"),
     **{"b": "bias", "input_mean": "mean", "input_var": "var"},
 }
-# The first whose operators a def has, with none of its exceptions, names it.
+# A def has the first name whose operators it has, if it has no more steps that compute than this.
 _KNOWN_DEFS = (
-    ("Layer", "Softmax MatMul Erf", ""),
-    ("Layer", "Softmax MatMul Sqrt", ""),
-    ("SelfAttention", "Softmax MatMul", ""),
-    ("FeedForward", "MatMul Erf", ""),
-    ("Heads", "MatMul Reshape Transpose", "Conv"),
-    ("DenseNorm", "MatMul ReduceMean Sqrt", ""),
-    ("LayerNorm", "ReduceMean Sub Sqrt", "Conv"),
-    ("RmsNorm", "ReduceMean Sqrt", "Conv"),
-    ("ErfGelu", "Erf", "Conv"),
-    ("Linear", "MatMul Add", "Conv"),
-    ("QuantizedConv", "ConvInteger", ""),
-    ("Padded", "Reshape Slice Transpose Pad", "Conv MatMul Add Mul"),
-    ("Pads", "Reshape Slice Transpose", "Conv MatMul Add Mul"),
-    ("QuantizedLinear", "MatMulInteger", "Softmax Erf"),
+    ("Linear", "MatMul Add", 2),
+    ("Heads", "MatMul Reshape Transpose", 2),
+    ("QuantizedHeads", "MatMulInteger Reshape Transpose", 5),
+    ("QuantizedLinear", "MatMulInteger", 5),
+    ("QuantizedConv", "ConvInteger", 7),
+    ("ErfGelu", "Erf", 5),
+    ("FeedForward", "MatMul Erf", 10),
+    ("LayerNorm", "ReduceMean Sub Sqrt", 10),
+    ("RmsNorm", "ReduceMean Sqrt", 8),
+    ("Layer", "Softmax MatMul Erf", 200),
+    ("Layer", "Softmax MatMul Sqrt ReduceMean", 200),
+    ("SelfAttention", "Softmax MatMul", 30),
+    ("Pads", "Reshape Slice Transpose", 1),
+    ("Padded", "Reshape Slice Transpose Pad", 3),
 )
 _PLUMBING = frozenset(
     [
@@ -210,12 +211,12 @@ def _is_mean(step: Step) -> bool:
 def def_name(modules: Sequence[Path], owners: Sequence[Path], operators: Sequence[str]) -> str:
     """For each call, `modules` has the one that it is all of, and `owners` that of its weights."""
     present = set(operators)
+    telling = [each for each in operators if each not in _PLUMBING]
     known = (
         name
-        for name, needed, exceptions in _KNOWN_DEFS
-        if present.issuperset(needed.split()) and present.isdisjoint(exceptions.split())
+        for name, needed, most in _KNOWN_DEFS
+        if present.issuperset(needed.split()) and len(telling) <= most
     )
-    telling = [each for each in operators if each not in _PLUMBING]
     by_owner = _usual_name(owners) if len(telling) > 3 else ""
     return _usual_name(modules) or next(known, "") or by_owner or _by_operators(operators, telling)
 
@@ -236,6 +237,8 @@ def _by_operators(operators: Sequence[str], telling: Sequence[str]) -> str:
         return (
             "Residual" if ending & {"Add", "Sum"} else "Branches" if "Concat" in ending else "Convs"
         )
+    if len(set(telling)) > _MOST_NAMING_OPERATORS:
+        return "Block"
     if operators[-1] == "Conv" and len(telling) == 1:
         return "Convolution"
     words = [*dict.fromkeys(_shortened(each) for each in telling or operators)]

@@ -47,8 +47,8 @@ class _Reader:
         self._model = model
         self._positions = count()
         self._functions = {each.key for each in model.functions}
-        self._parameters = _short_parameters(model.graph) | _stand_ins(model.graph)
-        self._reads: Counter[str] = Counter()
+        self._reads = Counter(name for node in model.graph.all_nodes() for name in node.inputs)
+        self._parameters = _short_parameters(model.graph, self._reads) | _stand_ins(model.graph)
         self._wrapping = hints.wrapping(model.graph.all_nodes())
 
     def body(self, graph: Graph, outer: ChainMap[str, Value]) -> Body:
@@ -90,10 +90,8 @@ class _Reader:
     def _operand(self, scope: _Scope, name: str) -> Value:
         """Tools store equal zero points once, which would tie unrelated layers."""
         found = _find(scope, name)
-        if isinstance(found, Weight) and name in self._parameters:
-            self._reads[name] += 1
-            if self._reads[name] > 1:  # with a name that says only what kind it is
-                return Weight(f"::{name}", found.tensor)
+        if isinstance(found, Weight) and name in self._parameters and self._reads[name] > 1:
+            return Weight(f"::{name}", found.tensor)  # so that its use names it
         return found
 
     def _step(self, node: Node, body: Body, scope: ChainMap[str, Value]) -> Step:
@@ -141,7 +139,7 @@ def _stand_ins(graph: Graph) -> set[str]:
     return {name for each in makers for name in each.inputs} if is_stripped else set()
 
 
-def _short_parameters(main: Graph) -> set[str]:
+def _short_parameters(main: Graph, reads: Counter[str]) -> set[str]:
     """The short constants that were learnt or measured, unlike an epsilon or a shape.
 
     Those are bytes, or floats of many digits that occur once; and a model has many or none.
@@ -155,7 +153,6 @@ def _short_parameters(main: Graph) -> set[str]:
         if _is_storable(each) and element_count(each.dims) <= _LONGEST_LITERAL
     }
     copies = Counter(short.values())
-    reads = Counter(name for node in nodes for name in node.inputs)
     found = {
         name
         for name, (element, raw) in short.items()
