@@ -161,7 +161,7 @@ def _readable(loaded: Loaded, request: Request) -> Product:
     except readable.NotReadable as reason:
         product = _written(loaded, request)
         return product._replace(warnings=[reason.warning(loaded.name), *product.warnings])
-    return Product([printed.text.encode()], printed.side_file, (), (), printed.weights)
+    return Product([printed.text.encode()], printed.side_file, (), (), weights=printed.weights)
 
 
 def _written(loaded: Loaded, request: Request) -> Product:
