@@ -45,7 +45,10 @@ def shrunk(model, check, **options):
     return result, len(tries)
 
 
-@pytest.mark.parametrize(("first", "second"), [(0, 1), (311, 312), (40, 460)])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(40, 460), *(pytest.param(*each, marks=pytest.mark.slow) for each in ((0, 1), (311, 312)))],
+)
 def test_two_nodes_of_500_in_100_tries(first, second):
     result, tries = shrunk(needle_in_a_haystack(500, first, second), has_pair)
     assert (operators(result.graph), tries <= 100) == (["Sin", "Cos"], True)
@@ -104,7 +107,7 @@ def test_a_check_gets_captured_values_and_small_weights():
     ("name", "words"),
     [
         ("BadFusion", "differs in"),
-        ("FailingFusion", "cannot fuse"),
+        pytest.param("FailingFusion", "cannot fuse", marks=pytest.mark.slow),
         pytest.param("CrashingFusion", "crashed", marks=pytest.mark.slow),
     ],
 )
@@ -160,6 +163,7 @@ def test_nothing_to_shrink_by(onnxc_cli, flags, status, words):
     )
 
 
+@pytest.mark.slow
 def test_an_interrupt_keeps_the_best_so_far(tmp_path):
     model = write(tmp_path / "m.onnx", needle_in_a_haystack(100, 3, 4))
     hangs_once_small = "import os, sys, time; os.path.getsize(sys.argv[1]) < 700 and time.sleep(99)"
