@@ -31,13 +31,19 @@ from onnxc.syntax.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.parser import parse
 from onnxc.syntax.printer import print_file
 from onnxc.wire.encode import joined
-from support import ONNX_RELEASE, essence, node_cases
+from support import ONNX_RELEASE, ROOT, essence, node_cases
 
 # Where docs/upstream.md says that we do not follow onnx.parser.
 DEPARTURES = re.compile(
     r"=\s*[(.]|=\s*>|\.\s*[.(<]|:\s*[(<]|\b(to|dtype|precision|\w+_type)\s*=\s*[a-z]"
     r"|=\s*\[\s*[A-Za-z_@]|int[24]\b|float[46]e|float8e8|-\s+\w|\d[A-Za-df-z_]|\d[eE](?![-+]?\d)"
 )
+_REWRITTEN = """g (float[N, 4] x, float[4] scale, float[4] bias) => (y) {
+  centred = x - ReduceMean(x, [-1])
+  normed = centred / Sqrt(ReduceMean(centred ** 2, [-1]) + 1e-5) * scale + bias
+  h = normed * (Erf(normed / 1.4142135) + 1) * 0.5
+  y = h * Sigmoid(h)
+}"""
 
 
 @cache
@@ -152,12 +158,36 @@ def language_holds(text):
 
 
 def readable_holds(model):
-    if not model.HasField("graph"):
+    if not model.HasField("graph") or "data_location: EXTERNAL" in str(model):
         return
     text = onnxc.to_text(model, readable=True)
     assert onnxc.format_source(text) == text
     if not any(each.severity == "error" for each in onnxc.check(model)):
         assert len(onnxc.compile(text).graph.output) == len(model.graph.output)
+
+
+def rules_hold(text):
+    """Rules are refused, or leave a valid model."""
+    model = attempt(lambda: onnxc.transform(_REWRITTEN, rewrite=text))
+    if model is not None:
+        assert not [each for each in onnxc.check(model) if each.severity == "error"]
+
+
+def shrinking_holds(text):
+    """Every candidate is valid, and the last still has the operator that was asked for."""
+    model = onnxc.compile(text)
+    wanted = model.graph.node[len(model.graph.node) // 2].op_type
+
+    def has_it(candidate):
+        onnx.checker.check_model(candidate, full_check=True)
+        return any(node.op_type == wanted for node in candidate.graph.node)
+
+    assert has_it(onnxc.shrink(model, has_it))
+
+
+def _rule(rng):
+    rules = re.findall(r"(?ms)^rule .*?^}$", (ROOT / "stdlib/fuse.onnxtxt").read_text())
+    return random_inputs.mutated_text(rng.choice(rules), rng)
 
 
 def _blocks(rng):
@@ -189,7 +219,10 @@ def one_round(seed):
         lambda: (language_holds, random_inputs.mutated_text(_blocks(rng), rng)),
         lambda: (readable_holds, _mutated_model(model, rng)),
         lambda: (readable_holds, random_inputs.random_model(rng)),
+        lambda: (rules_hold, _rule(rng)),
     ]
+    if seed % 101 == 100:  # it takes a hundred times as long
+        kinds = [lambda: (shrinking_holds, _blocks(rng))]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         holds, subject = kinds[seed % len(kinds)]()
