@@ -6,12 +6,14 @@ It is CPU time, with that of any process that the tool starts, so that other loa
 """
 
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import onnx
 import psutil
 import real_models
+from huggingface_hub import hf_hub_download
 
 WARM_UP = """<ir_version: 8, opset_import: ["": 17]>
 g (float[N] x) => (float[N] y) <float c = {2}> { d = Sqrt(c)  y = Add(x, d) }"""
@@ -48,7 +50,8 @@ def count(graph):
 
 def cpu_seconds():
     own = psutil.Process()
-    return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children(recursive=True)))
+    running = (each.cpu_times()[:4] for each in own.children(recursive=True))
+    return time.process_time() + sum(own.cpu_times()[2:4]) + sum(map(sum, running))
 
 
 def measure(tool, path):
@@ -68,8 +71,13 @@ def best_of_three(tool, path):
     return min(runs)
 
 
+def default_models():
+    john = hf_hub_download("rhasspy/piper-voices", "en/en_US/john/medium/en_US-john-medium.onnx")
+    return {"MiniLM": real_models.download()["MiniLM"], "Piper, john-medium": john}
+
+
 def main():
-    paths = {Path(each).stem: each for each in sys.argv[1:]} or real_models.download()
+    paths = {Path(each).stem: each for each in sys.argv[1:]} or default_models()
     print(
         "| model | nodes | `-O` | `-O2` | onnxslim | onnxsim | s: `-O2` | onnxslim | onnxsim | ratio |"
     )

@@ -46,6 +46,8 @@ def nearest_miss(model, rules):
         ("e = Erf(x / 1.4142135)\ny = x * (e + 1) * 0.5 + e", GELU, "Div Erf Gelu Add"),
         ("y = x * (Erf(x / float[1,1] {1.4142135}) + 1) * 0.5", GELU, "Gelu"),
         ("y = -(-(-(-Relu(x))))", "(x) => (y) { y = -(-x) } => { y = x }", "Relu"),
+        ("y = x * (Erf(x / Sqrt(2.0)) + 1) * (1 / 2)", GELU, "Gelu"),
+        ("y = Abs(x) ** 0.5", "(x) => (y) { y = Pow(x, 1 / 2) } => { y = Sqrt(x) }", "Abs Sqrt"),
         ("y = -(-x)", "(x) => (y) { y = -(-x) } => { y = x }", "Identity"),
         ("y = Abs(-(-x))", "(x) => (y) { y = -(-x) } => { y = Identity(x) }", "Identity Abs"),
         ("y = Identity(Abs(Identity(x)))", "(x) => (y) { y = Identity(x) } => { y = x }", "Abs"),
@@ -222,6 +224,13 @@ def test_both_bodies_are_checked(rule, code):
         onnxc.transform(graph("y = Abs(x)"), rewrite=f"rule r {rule}")
 
 
+def test_rules_that_never_settle_in_a_large_model():
+    body = "\n".join(f"v{n + 1} = Neg(v{n})" for n in range(400))
+    with pytest.raises(onnxc.CompileError, match="never settle: after 6,000 matches"):
+        model = graph(body, 21, "(float[2] v0) => (v400)")
+        onnxc.transform(model, rewrite="rule r (x) => (y) { y = -x } => { y = -x }")
+
+
 def test_rule_is_no_reserved_word_and_leaves_no_trace():
     text = "rule (float rule) => (y) { y = -rule }\n"
     assert onnxc.compile(text + SQUARE) == onnxc.compile(text)
@@ -290,7 +299,7 @@ RMS = "y = float[3] {1, 2, 3} * (x * (1 / Sqrt(ReduceMean(x ** 2, axes = [-1]) +
 def test_fuse_goes_by_the_models_opset(body, opset, fused):
     model = graph(body, opset)
     assert real(rewritten(model, "fuse").graph) == [fused]
-    assert operators(onnxc.transform(model, optimize=2).graph) == [fused]
+    assert (operators(onnxc.transform(model, optimize=2).graph) == [fused]) == (fused != "Swish")
     if opset != 18:
         nearest_miss(older := graph(body, opset - 1), "fuse")
         assert fused not in operators(onnxc.transform(older, optimize=2).graph)

@@ -25,6 +25,8 @@ from onnxc.syntax.parser import parse
 
 # The modules whose rules change only rounding.
 _OPTIMISING = ("fuse", "gemm")
+# onnxruntime runs it only at the opset that added it.
+_NEVER_MADE = {"Swish"}
 
 
 def _file_of(given: str | Source) -> ast.File:
@@ -84,8 +86,7 @@ def _where_standard(rule: Rule, opset: int) -> Rule:
     """onnxruntime has a few of ONNX's operators at older opsets too, where nothing else does."""
     for node in () if rule.obstacle else rule.replacement.function.body.all_nodes():
         name = node.op.standard_name
-        versions = registry.versions_of("", name)
-        if versions and min(versions) > opset:
+        if name and not _is_standard(name, opset) and (versions := registry.versions_of("", name)):
             message = f"{name} needs opset {min(versions)}, but this is opset {opset}"
             rule = rule._replace(obstacle=Problem("needs_opset", NOWHERE, message))
     return rule._replace(fails_at_match=False)
@@ -154,9 +155,16 @@ def optimising_rules(opsets: Mapping[str, int], operators: set[str]) -> list[Rul
         rule
         for module in _OPTIMISING
         for position, (needed, made) in enumerate(_operators_of(module))
-        if needed <= operators and all(registry.find("", name, opset) for name in made)
+        if needed <= operators
+        and not made & _NEVER_MADE
+        and all(_is_standard(name, opset) for name in made)
         for rule in _standard_rule(module, position, opset)
     ]
+
+
+def _is_standard(operator: str, opset: int) -> bool:
+    signature = registry.find("", operator, opset)
+    return signature is not None and signature.origin == "onnx"
 
 
 def _rules_in(module: str) -> tuple[ast.File, list[ast.Rule]]:
@@ -184,4 +192,4 @@ def _standard_rule(module: str, position: int, opset: int) -> list[Rule]:
     file, rules = _rules_in(module)
     alone = file._replace(items=[rules[position]])
     lowered = lower_file(alone, compiling.options_of(Settings()), {"": opset})
-    return [each for each in lowered.rules if not _where_standard(each, opset).obstacle]
+    return [each for each in lowered.rules if not each.obstacle]

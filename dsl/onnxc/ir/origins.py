@@ -52,13 +52,20 @@ def declaration_of(origin: DeclarationOrigin) -> Declaration | None:
 
 def place_only(origin: NodeOrigin) -> NodeOrigin:
     """For a node that is made from another, and has other operands than the text shows."""
+    # A node may be made from another thousands of times over, so these must not nest.
+    if origin is None or isinstance(origin[0], _PlaceOf):
+        return origin
+    return _PlaceOf(origin), 0
 
-    def site(_: int) -> Site:
-        whole = site_of(origin)
+
+class _PlaceOf:
+    def __init__(self, origin: NodeOrigin) -> None:
+        self._origin = origin
+
+    def __call__(self, _: int) -> Site:
+        whole = site_of(self._origin)
         assert whole is not None
         return Site(whole.source, whole.place, trail=whole.trail)
-
-    return None if origin is None else (site, 0)
 
 
 class GraphText:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import repeat
 
 from onnxc import limits
 from onnxc.checker.context import Definition
@@ -54,14 +55,14 @@ class Applier:
 
     def apply(self, index: Index, function: Definition | None) -> bool:
         """New nodes are tried at once, so that one walk follows a chain of matches."""
-        graph, key, before = index.graph, self.matcher.key, self.count
-        if not any(node.op.key == key for node in graph.nodes):
+        graph, before = index.graph, self.count
+        if not any(map(self._may_match, graph.nodes, repeat(index))):
             return False
         self._index, self._function = index, function
         pending, order = graph.nodes[::-1], list[Node]()
         while pending:
             order.append(node := pending.pop())
-            if node.op.key == key and node not in index.removed:
+            if node not in index.removed and self._may_match(node, index):
                 match = self.matcher.match(index, node, self._objection)
                 pending += self._replace(match)[::-1] if match else ()
         if self.count > before:
@@ -69,6 +70,12 @@ class Applier:
             if len(self._outputs) > 1:
                 graph.nodes = in_dataflow_order(graph.nodes)
         return self.count > before
+
+    def _may_match(self, node: Node, index: Index) -> bool:
+        """The nearest miss is of no interest to one that is wary."""
+        if node.op.name != self.matcher.key[1] or node.op.key != self.matcher.key:
+            return False
+        return not self._is_wary or self.matcher.pattern.may_end_at(node, index.producers)
 
     def _objection(self, match: Match) -> str:
         index, outputs = self._index, {match.values[name] for name in self._outputs}

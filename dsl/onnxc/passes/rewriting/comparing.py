@@ -7,38 +7,13 @@ from typing import Any
 
 import numpy
 
-from onnxc.ir.graph import Attribute, Node, Op
+from onnxc.ir.graph import Attribute
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.operators.signature import Parameter
-from onnxc.passes.arrays import Array, array_of, attribute_of, dtype_of, tensor_of, widened
-from onnxc.passes.facts import constant_of
-from onnxc.passes.rewriting.index import Index
-from onnxc.passes.rewriting.patterns import CASTS
-from onnxc.tensors.elements import BY_NUMBER, STRING
+from onnxc.passes.arrays import Array, array_of, attribute_of, tensor_of, widened
 
 _TOLERANCE = 1e-6
-
-
-def literal_array(attribute: Attribute) -> Array | None:
-    tensor = constant_of(Node(Op("Constant", [attribute]), [], []))
-    return None if tensor is None else array_of(tensor)
-
-
-def constant_in(index: Index, name: str) -> Tensor | None:
-    """Also through a cast to floats, which is how a function's literal gets its type."""
-    if (tensor := index.constant(name)) is not None:
-        return tensor
-    node, element = index.maker(name), index.type(name).element
-    if node is None or node.op.standard_name not in CASTS:
-        return None
-    source = index.constant(node.inputs[0])
-    if source is None or source.element == STRING or math.prod(source.dims) > 256:
-        return None
-    array = array_of(source)
-    if array is None or not element:
-        return source
-    return tensor_of(array.astype(dtype_of(element))) if BY_NUMBER[element].format else None
 
 
 def are_equal(wanted: Array, found: Array) -> bool:

@@ -14,6 +14,7 @@ from onnxc.passes.arrays import Array, array_of
 from onnxc.passes.job import Untransformable
 from onnxc.passes.rewriting import comparing
 from onnxc.passes.rewriting.index import Index
+from onnxc.passes.rewriting.literals import constant_in, literal_array
 from onnxc.passes.rewriting.patterns import Pattern, Step
 from onnxc.records import NamedTuple
 
@@ -76,9 +77,7 @@ class Matcher:
         self.pattern, self._defaults = pattern, defaults
         self.key = pattern.steps[0].node.op.key
         self.nearest: Miss | None = None
-        self._literals = {
-            name: comparing.literal_array(each) for name, each in pattern.literals.items()
-        }
+        self._literals = {name: literal_array(each) for name, each in pattern.literals.items()}
 
     def match(self, index: Index, root: Node, objection: Callable[[Match], str]) -> Match | None:
         self._index, self._tries = index, 0
@@ -175,7 +174,7 @@ class Matcher:
 
     def _bind_literal(self, match: Match, own: str, value: str, node: Node, position: int) -> str:
         attribute, wanted = self.pattern.literals[own], self._literals[own]
-        tensor = comparing.constant_in(self._index, value)
+        tensor = constant_in(self._index, value)
         if tensor is None:
             return f"{quoted(value)} is not a constant"
         is_scalar = attribute.kind in ("int", "float") if wanted is None else not wanted.ndim

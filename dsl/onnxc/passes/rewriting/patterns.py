@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from onnxc import limits
 from onnxc.checker.context import Definition
@@ -12,9 +12,10 @@ from onnxc.ir.graph import Attribute, Graph, Node
 from onnxc.passes import cleanup
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Untransformable
+from onnxc.passes.rewriting.literals import literal_of
 from onnxc.records import NamedTuple
 
-CASTS = ("Cast", "CastLike")
+_GLANCE = 3
 
 
 def flattened(definition: Definition) -> Graph:
@@ -55,7 +56,7 @@ class Step(NamedTuple):
 
 
 class Pattern:
-    """`literals` has the attribute of each Constant, by its name and by that of a Cast of it."""
+    """`literals` has each constant of the pattern, as the attribute of a Constant."""
 
     def __init__(self, rule: Rule) -> None:
         self.rule, self.body = rule, flattened(rule.pattern)
@@ -63,15 +64,31 @@ class Pattern:
         self.inputs = {each.name: each for each in rule.inputs}
         self.typed = {each.name: each for each in (*rule.inputs, *rule.outputs)}
         outputs, nodes = self.body.output_names, list[Node]()
+        cast: set[str] = set()
         for node in self.body.nodes:
-            name, operator = node.first_output, node.op.standard_name
-            if operator == "Constant" and name not in outputs:
-                self.literals[name] = node.op.attributes[0]
-            elif operator in CASTS and node.inputs[0] in self.literals and name not in outputs:
-                self.literals[name] = self.literals[node.inputs[0]]
+            literal = literal_of(node, self.literals, cast)
+            if literal and node.first_output not in outputs:
+                self.literals[node.first_output] = literal
             else:
                 nodes.append(node)
         self.steps = self._steps(nodes)
+        made_by = {name: node for node in nodes for name in node.outputs if name}
+        self._sources = {
+            node: [made_by[name] for name in node.inputs if name in made_by] for node in nodes
+        }
+
+    def may_end_at(self, node: Node, made_by: Mapping[str, Node]) -> bool:
+        """A glance at the operators of the last few nodes, which rules most places out."""
+
+        def fits(wanted: Node, found: Node, depth: int) -> bool:
+            if wanted.op.name != found.op.name or not depth:
+                return wanted.op.name == found.op.name
+            sources = [made_by[name] for name in found.inputs if name in made_by]
+            return all(
+                any(fits(own, each, depth - 1) for each in sources) for own in self._sources[wanted]
+            )
+
+        return fits(self.steps[0].node, node, _GLANCE)
 
     def _steps(self, nodes: list[Node]) -> list[Step]:
         """From the last node backwards, since a value has one producer but may have many users."""

@@ -17,7 +17,8 @@ from onnxc.passes import cleanup
 from onnxc.passes.arrays import array_of, dtype_of, make_node, tensor_of
 from onnxc.passes.facts import constant_of
 from onnxc.passes.instances import instantiate
-from onnxc.passes.rewriting.patterns import CASTS, flattened
+from onnxc.passes.rewriting.literals import CASTS
+from onnxc.passes.rewriting.patterns import flattened
 from onnxc.tensors.elements import BY_NUMBER, STRING
 
 
