@@ -56,7 +56,7 @@ class Group(Block):
     def _flat(self) -> str | None:
         texts = []
         for entry in self.entries:
-            text = flat(entry)
+            text = entry[0] if len(entry) == 1 and isinstance(entry[0], str) else flat(entry)
             if text is None or (type(entry) is Entry and (entry.trailing or any(entry.leading))):
                 return None
             texts.append(text)

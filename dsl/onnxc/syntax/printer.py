@@ -115,6 +115,8 @@ class _Printer:
         parts_of: Callable[[T], Parts],
         may_be_flat: bool = True,
     ) -> Group:
+        if self._comments.are_absent:
+            return Group(brackets, list(map(parts_of, items)), (), ",", may_be_flat)
         entries, dangling = self._entries(place, items, parts_of)
         return Group(brackets, entries, dangling, ",", may_be_flat)
 
@@ -309,7 +311,8 @@ class _Printer:
             if symbol in _LOGICAL and isinstance(operand, ast.Chain):
                 # A comparison moves to the next line whole, rather than break.
                 right = [Either(flat(right), right, len(f"{INDENT}{symbol} "))]
-            parts += [" " if symbol in _TIGHT else _CONTINUATION, f"{symbol} ", *right]
+            parts += " " if symbol in _TIGHT else _CONTINUATION, f"{symbol} "
+            parts += right
         return parts
 
     def _subscripts(self, items: ast.Items[ast.Subscript]) -> str | Block:
