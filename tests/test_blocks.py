@@ -110,3 +110,16 @@ def test_mistakes(onnxc_cli, snapshot):
     ]
     snapshot("block_mistakes.txt", "\n".join(each.err for each in reports))
     assert [each.err.count("error[") for each in reports] == [1] * len(MISTAKES)
+
+
+def test_a_loop_refuses_to_read_a_size_that_it_assigns():
+    with pytest.raises(onnxc.CompileError, match="a loop cannot carry a size"):
+        run("y = n for i in range(2) { N = N + 1 y = N }")
+    assert run("y = x for i in range(2) { N = y * 2 y = N }") == [[4, -8, 12]]
+
+
+@pytest.mark.parametrize("in_def", [False, True])
+@pytest.mark.parametrize("loop", ["for", "static for"])
+def test_a_yielded_name_goes_on_from_its_first_value(loop, in_def):
+    body = f"y = x[0] * 10 {loop} i in range(3) {{ yield y = y + x[i] }}"
+    assert run(body, in_def=in_def) == [[11, 9, 12]]

@@ -16,7 +16,7 @@ from onnxc.lower import (
     statics,
     variables,
 )
-from onnxc.lower.bindings import Gone, assigned_in
+from onnxc.lower.bindings import Gone, assigned_in, names_read
 from onnxc.lower.literals import Demand
 from onnxc.lower.scope import Scope, Value
 from onnxc.records import NamedTuple
@@ -59,6 +59,7 @@ class _Loop:
             name.value: name
             for name in reversed(list(assigned_in(statement.body.items, with_yields=False)))
         }
+        assigned = {name.value: name for name in _yielded_and_read(scope, statement)} | assigned
         self._assigned = [name for name in sorted(assigned.values()) if name.value != index]
         self._carried = [name for name in self._assigned if _is_carried(scope, name.value)]
 
@@ -155,6 +156,9 @@ class _Loop:
         }
         yields = names.yields = {}
         names.in_loop = True
+        for name in self._assigned:
+            if name not in self._carried:
+                _hide(inner, name)
         self._bind_index(inner, turn)
         bodies.lower_all(inner, self._statement.body.items)
         ends = [
@@ -231,6 +235,28 @@ def _keeps_rank(before: Type, after: Type) -> bool:
     if before.shape is None or after is POISONED:
         return True
     return after.shape is not None and len(after.shape) == len(before.shape)
+
+
+def _yielded_and_read(scope: Scope, statement: ast.For) -> list[ast.Name]:
+    """With a first value above the loop, `yield sum = sum + x` goes on from the turn before."""
+    body = statement.body.items
+    names = [each.name for each in body if isinstance(each, ast.Yield)]
+    outer = [name for name in names if _is_carried(scope, name.value)]
+    # The `yield` itself counts as one reading.
+    read = names_read(body) if outer else []
+    return [name for name in outer if read.count(name.value) > 1]
+
+
+def _hide(scope: Scope, name: ast.Name) -> None:
+    """What a loop assigns and cannot carry would else have its first meaning in every turn."""
+    found = scope.binding(name.value)
+    if isinstance(found, Tree):
+        kind, help = "a group of weights", "to go from one group to the next, use `static for`"
+    elif found is None and scope.size_source(name.text):
+        kind, help = "a size", f"give it a name above the loop, as in `size = {name.text}`"
+    else:
+        return
+    scope.names.bindings[name.value] = Gone(name, f"a loop cannot carry {kind}", help)
 
 
 def _is_carried(scope: Scope, name: str) -> bool:
