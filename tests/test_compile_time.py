@@ -170,3 +170,21 @@ def test_a_wrong_path(onnxc_cli, imported, path, said):
 def test_a_wrong_const(items, code):
     (found,) = onnxc.check(f"{items} g (float x) => (y) {{ y = x }}")
     assert found.code == code
+
+
+def test_a_loop_refuses_to_carry_a_group_of_weights(tmp_path):
+    np.savez(tmp_path / "w.npz", **{"0.w": np.float32([1]), "1.w": np.float32([2])})
+    (tmp_path / "m.onnxtxt").write_text(
+        'import "w.npz" as w g () => (y) { p = w[0] for i in range(2) { yield y = p.w p = w[1] } }'
+    )
+    with pytest.raises(onnxc.CompileError, match="a loop cannot carry a group of weights"):
+        onnxc.compile_file(tmp_path / "m.onnxtxt")
+
+
+def test_a_def_that_only_a_function_calls_is_imported():
+    model = onnxc.compile(
+        """<opset_import: ["" : 21, "my" : 1]> g (float x) => (y) { y = my.F(x) }
+        <domain: "my", opset_import: ["" : 21]> F (a) => (b) { b = Negated(a) }
+        def Negated (a) => (b) { b = -a }"""
+    )
+    assert in_onnxruntime(model, x=np.array(2, np.float32))[0] == -2

@@ -206,6 +206,10 @@ def _used_domains(module: Module, functions: list[context.Definition]) -> dict[s
         if not (opsets.is_listed and unit.opsets is not opsets):
             for domain, version in unit.domains.items():
                 used.setdefault(domain, version)
+    # A function with imports of its own may be the only caller of a def.
+    for each in functions:
+        if each.function.is_def:
+            used.setdefault(each.function.key[0], 1)
     return used
 
 
