@@ -146,3 +146,37 @@ def test_indexing(opset, sizes):
 def test_the_nodes_are_those_that_a_person_would_write(expression, nodes):
     graph = onnxc.compile(f"g (float[N, 8] x) => (y) {{ y = {expression} }}").graph
     assert [each for each in operators(graph) if each != "Constant"] == nodes
+
+
+@pytest.mark.parametrize("opset", [11, 13, 21])
+@pytest.mark.parametrize("base", ["0.5", "(1 / 2)"])
+def test_a_fraction_to_an_integer_power_is_a_float(base, opset):
+    text = f'<opset_import: ["" : {opset}]> g (int64 n) => (y) {{ y = {base} ** n }}'
+    assert in_onnxruntime(onnxc.compile(text), n=np.array(3))[0] == 0.125
+
+
+@pytest.mark.parametrize(
+    "body", ["y = n ** (1 / 2)", "y = F(n) } def F (a) => (b) { b = a ** (1 / 2)"]
+)
+def test_the_root_of_an_integer_is_refused(body):
+    with pytest.raises(onnxc.CompileError, match="would be cut to an integer"):
+        onnxc.compile(f"g (int64 n) => (y) {{ {body} }}")
+
+
+@pytest.mark.parametrize(
+    ("operand", "result", "expected"),
+    [("i", "a ** 2", 1), ("i", "x[a]", 7), ("SplitToSequence(x)", "a[1]", [7])],
+)
+def test_a_def_takes_narrow_integers_and_sequences(operand, result, expected):
+    model = onnxc.compile(
+        f"""g (float[2] x, uint8 i) => (y) {{ y = Outer(x, {operand}) }}
+        def Outer (x, a) => (b) {{ b = Inner(x, a) }}
+        def Inner (x, a) => (b) {{ b = {result} }}"""
+    )
+    (found,) = in_onnxruntime(model, x=np.float32([5, 7]), i=np.array(1, np.uint8))
+    assert found.tolist() == expected
+
+
+def test_a_constant_expression_in_a_list_takes_its_neighbours_type():
+    model = onnxc.compile("g (float x) => (y) { y = [x, 1 / 2] }")
+    assert in_onnxruntime(model, x=np.array(2, np.float32))[0].tolist() == [2, 0.5]

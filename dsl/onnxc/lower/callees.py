@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from onnxc.checker.callees import MODEL_DOMAIN, look_up
-from onnxc.checker.context import Callee
+from onnxc.checker.context import Callee, Definition
 from onnxc.checker.operator_errors import name_place
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
@@ -107,3 +107,9 @@ def is_method(scope: Scope, operator: ast.Operator) -> bool:
     """Whether what reads as a custom operator's domain is a value, as in `x.reshape(...)`."""
     is_like_one = operator.name[:1].islower() and operator.domain not in scope.unit.opsets.stated
     return is_like_one and bool(operator.domain and scope.binding(operator.domain))
+
+
+def assumes_usual_types(function: Definition) -> bool:
+    """Such a def is expanded at a call that gives it others."""
+    is_sound_def = function.function.is_def and not function.is_broken
+    return is_sound_def and isinstance(function.unit, Unit) and function.unit.assumes_usual_types

@@ -14,6 +14,7 @@ from onnxc.lower.scope import Results, Scope
 from onnxc.operators import registry
 from onnxc.operators.signature import Signature
 from onnxc.syntax import ast
+from onnxc.tensors.elements import BY_NUMBER, INT32, INT64
 
 
 def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Sequence[Type]:
@@ -40,10 +41,21 @@ def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Seq
     if resolved.callee.is_broken and any(statics.tree_of(scope, each) for each in arguments):
         arguments = [each for each in arguments if not statics.tree_of(scope, each)]
     operands = expressions.operands_of(scope, signature, arguments, demand)
+    if function and is_sound and callees.assumes_usual_types(function):
+        if any(_is_unusual(each.type) for each in operands):
+            return expansion.lower(scope, resolved, call, operands, results)
+        unit.assumes_usual_types |= not all(each.type.is_known for each in operands)
     node = nodes.node_of(scope, op, operands, results, call)
     if resolved.model:
         return imported_models.inline(scope, resolved.model, node, call, is_sound)
     return nodes.add(scope, node, is_sound, resolved.is_lost)
+
+
+def _is_unusual(type: Type) -> bool:
+    """Indexing and `**` need other nodes for these than for a value of unknown type."""
+    if type.kind != "tensor":
+        return type.kind == "seq"
+    return BY_NUMBER[type.element].kind in ("int", "uint") and type.element not in (INT32, INT64)
 
 
 def _refuse_method(scope: Scope, call: ast.Call) -> None:

@@ -101,6 +101,8 @@ class Unit(context.Unit):
         self.wide_literals: list[tuple[Node, Nested]] = []
         self.sizes: dict[tuple[str, int], str] = {}
         self.is_expanded = False
+        # Whether a value of unknown type was taken to be no sequence and no narrow integer.
+        self.assumes_usual_types = False
         self.expansion_depth = 0
         # How many times the statements at hand are repeated, by the loops around them.
         self.turns = 1

@@ -42,7 +42,7 @@ def lower(
     scope: Scope,
     resolved: Resolved,
     call: ast.Call,
-    arguments: Sequence[ast.Expression],
+    arguments: Sequence[Argument],
     results: Results,
 ) -> Sequence[Type]:
     unit, function = scope.unit, cast("Function", resolved.callee.function)
@@ -92,7 +92,7 @@ def _bound(
     resolved: Resolved,
     function: Function,
     call: ast.Call,
-    arguments: Sequence[ast.Expression],
+    arguments: Sequence[Argument],
     count: int,
 ) -> Names:
     """Holds the call to the def's signature, as a node that is then thrown away."""
@@ -102,7 +102,8 @@ def _bound(
     (stand_in,) = scope.fresh().names
     scope.bind(stand_in, UNKNOWN)
     given: list[Argument] = [
-        Value(stand_in, UNKNOWN, each) if at in known else each for at, each in enumerate(arguments)
+        Value(stand_in, UNKNOWN, each) if at in known and not isinstance(each, Value) else each
+        for at, each in enumerate(arguments)
     ]
     operands = expressions.operands_of(scope, resolved.callee.signature, given, NO_DEMAND)
     settings, graphs = _attributes(scope, resolved, call)
@@ -140,14 +141,16 @@ def _bound(
 
 
 def _known(
-    scope: Scope, parameters: Sequence[ast.Declaration], arguments: Sequence[ast.Expression]
+    scope: Scope, parameters: Sequence[ast.Declaration], arguments: Sequence[Argument]
 ) -> dict[int, Binding]:
     """The trees and the constants, by position. A parameter with a type takes a tensor."""
     known: dict[int, Binding] = {}
     for at, (parameter, argument) in enumerate(zip(parameters, arguments, strict=False)):
-        if not parameter.type and (tree := statics.tree_of(scope, argument)):
+        if parameter.type or isinstance(argument, Value):
+            continue
+        if tree := statics.tree_of(scope, argument):
             known[at] = tree
-        elif not parameter.type and statics.is_static(scope, argument):
+        elif statics.is_static(scope, argument):
             known[at] = statics.const_of(scope, argument)
     return known
 

@@ -218,7 +218,7 @@ def joined(
             )
         if isinstance(item, Value):
             return Emitter(scope, item.place)("Reshape", item, [1])
-        if literals.is_literal(scope, item, True) or literals.is_worked_out(scope, item):
+        if literals.is_literal(scope, item, True) or statics.is_static(scope, item):
             return ast.Array(item.start, item.end, [item])
         return _call_of("Reshape", [item, Emitter(scope, item).literal([1])], item)
 

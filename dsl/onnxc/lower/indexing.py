@@ -34,6 +34,7 @@ def lower(scope: Scope, index: ast.Index, results: Results) -> Sequence[Type]:
     value = expressions.value_of(scope, index.base)
     if value.type is POISONED:
         raise Abandoned
+    scope.unit.assumes_usual_types |= not value.type.is_known
     emit = expressions.Emitter(scope, index)
     steps = (
         _Plan(emit, index, value).steps() if value.type.kind != "seq" else _of_sequence(emit, index)
@@ -103,6 +104,7 @@ class _Plan:
                 f"an index must be an integer, but {self._text(syntax)} is {value.type}",
                 help=help,
             )
+        scope.unit.assumes_usual_types |= not element.number
         return value if element.number in (0, INT32, INT64) else self._emit.cast(value, INT64)
 
     def _text(self, syntax: ast.Subscript) -> str:

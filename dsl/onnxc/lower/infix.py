@@ -157,10 +157,7 @@ def power(scope: Scope, power: ast.Power, results: Results) -> Sequence[Type]:
         scope, power.exponent
     ):
         scope.unit.needs_call()  # of attributes, whose power is to take its neighbour's type
-    emit, (base, exponent) = (
-        expressions.Emitter(scope, power),
-        _peers(scope, power.base, power.exponent),
-    )
+    emit, (base, exponent) = expressions.Emitter(scope, power), _power_operands(scope, power)
     kinds = [BY_NUMBER[each.type.element].kind for each in (base, exponent)]
     if kinds[0] in ("int", "uint") and kinds[1] == "float":
         message = f"the power of {_shown(scope, base)}: {base.type} would be cut to an integer"
@@ -172,12 +169,36 @@ def power(scope: Scope, power: ast.Power, results: Results) -> Sequence[Type]:
         "undefined",
     )
     if emit.opset >= _INTEGER_POWER_OPSET and is_native:
+        scope.unit.assumes_usual_types |= not base.type.is_known
         return [emit("Pow", base, exponent, into=results).type]
     element = element_of(scope, "`**`", base)
     if element.kind == "float":
         return [emit("Pow", base, emit.cast(exponent, element.number), into=results).type]
     wide = emit("Pow", emit.cast(base, DOUBLE), emit.cast(exponent, DOUBLE))
     return [emit("Cast", emit.cast(wide, INT64), into=results, to=element.number).type]
+
+
+def _power_operands(scope: Scope, power: ast.Power) -> Sequence[Value]:
+    """Beside an integer a fraction stays one, so that `n ** (1 / 2)` is never `n ** 0`."""
+    sides = power.base, power.exponent
+    is_real = [
+        literals.is_fraction(scope, each)
+        or (
+            literals.takes_any_type(scope, each)
+            and literals.natural_element(scope, [each]) == FLOAT
+        )
+        for each in sides
+    ]
+    if not any(is_real) or all(literals.takes_any_type(scope, each) for each in sides):
+        return _peers(scope, *sides)
+    real, other = sides if is_real[0] else sides[::-1]
+    value = expressions.value_of(scope, other)
+    if BY_NUMBER[value.type.element].kind in ("int", "uint"):
+        literal = expressions.value_of(scope, real, Demand(FLOAT))
+        return (literal, value) if is_real[0] else (value, literal)
+    if not value.type.is_known and literals.is_fraction(scope, real):
+        scope.unit.needs_call()
+    return _peers(scope, *((real, value) if is_real[0] else (value, real)))
 
 
 def demand_in_power(

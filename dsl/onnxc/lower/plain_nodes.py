@@ -78,7 +78,12 @@ def _op_of(scope: Scope, call: ast.Call, head: str) -> Op | None:
     resolved = callees.resolve(scope.unit, call.operator)
     function = resolved.callee.function
     is_special = statics.built_in(scope, call) or callees.is_method(scope, call.operator)
-    if resolved.is_lost or resolved.model or (function and function.is_expanded) or is_special:
+    if (
+        resolved.is_lost
+        or resolved.model
+        or (function and (function.is_expanded or callees.assumes_usual_types(function)))
+        or is_special
+    ):
         return None
     if call.attributes and scope.may_have_consts:
         return None
