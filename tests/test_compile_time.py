@@ -137,7 +137,7 @@ def test_a_tree_of_weights(imported, loop):
     assert sorted(each.name for each in model.graph.initializer) == sorted(
         WEIGHTS.keys() - {"unused"}
     )
-    assert set(operators(model.graph)) == {"Identity", "MatMul", "Gather"}
+    assert set(operators(model.graph)) == {"MatMul", "Gather"}
 
 
 @pytest.mark.parametrize(

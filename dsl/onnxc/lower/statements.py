@@ -121,7 +121,7 @@ def _assign(scope: Scope, statement: ast.Assign) -> None:
 
 
 def _without_a_node(scope: Scope, statement: ast.Assign) -> Binding | None:
-    """A name for a group of weights; and in a block, for any value or constant that is at hand."""
+    """A name for a group of weights, or the first of several values; in a block, for anything."""
     value, targets = statement.value, statement.targets
     if (
         len(targets) != 1
@@ -133,7 +133,11 @@ def _without_a_node(scope: Scope, statement: ast.Assign) -> Binding | None:
         return None
     tree = statics.tree_of(scope, value)
     if not scope.names.in_block:
-        return tree if tree and tree.children else None
+        if tree and tree.children:
+            return tree
+        is_copy = isinstance(value, ast.Name) and isinstance(scope.binding(value.value), str)
+        if not (is_copy and targets[0].name.value in scope.names.body.varying):
+            return None
     if tree or isinstance(value, ast.Name):
         found = tree or scope.binding(value.value)  # type: ignore[union-attr]
         if found and not isinstance(found, Gone):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from onnxc import limits
 from onnxc.diagnostics import quoted
 from onnxc.ir.graph import Function, FunctionKey, Graph, Node, canonical_domain
-from onnxc.passes.conversion import Converter
+from onnxc.passes.conversion.converter import Converter
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.wire.decode import decode

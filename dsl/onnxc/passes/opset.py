@@ -9,7 +9,7 @@ from onnxc.checker.versions import lowest_ir_version
 from onnxc.ir.editing import copied
 from onnxc.ir.graph import Declared, Function, Model
 from onnxc.operators import native, versions
-from onnxc.passes.conversion import Converter
+from onnxc.passes.conversion.converter import Converter
 from onnxc.passes.declarations import unlist_weights
 from onnxc.passes.inline import INLINE
 from onnxc.passes.job import Job, Pass, Untransformable

@@ -8,11 +8,10 @@ import numpy
 
 from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.types import Shape, tensor
-from onnxc.passes import normalizations
 from onnxc.passes.arrays import FLOAT16, make_node
-from onnxc.passes.facts import constant_of
-from onnxc.passes.rewrite import Rewrite
-from onnxc.passes.upgrades import (
+from onnxc.passes.conversion import normalizations
+from onnxc.passes.conversion.adapting import Rewrite
+from onnxc.passes.conversion.upgrades import (
     HAMMING,
     REDUCTIONS,
     SOFTMAXES,
@@ -24,6 +23,7 @@ from onnxc.passes.upgrades import (
     renamed,
     unused_mask,
 )
+from onnxc.passes.facts import constant_of
 from onnxc.tensors.elements import BOOL, DOUBLE, FLOAT, INT64
 
 _LARGEST_FLOAT16 = 65504.0

@@ -8,8 +8,8 @@ from typing import Any
 import numpy
 
 from onnxc.ir.graph import Declared, Graph, Node, Op
-from onnxc.passes import normalizations, retired
-from onnxc.passes.rewrite import Rewrite
+from onnxc.passes.conversion import normalizations, retired
+from onnxc.passes.conversion.adapting import Rewrite
 
 Adapter = Callable[[Rewrite], None]
 

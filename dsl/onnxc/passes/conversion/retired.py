@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy
 
-from onnxc.passes import normalizations
-from onnxc.passes.rewrite import Rewrite
+from onnxc.passes.conversion import normalizations
+from onnxc.passes.conversion.adapting import Rewrite
 from onnxc.tensors.elements import FLOAT
 
 _LAST = (1 << 63) - 1

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import numpy
 
-from onnxc.passes.rewrite import Rewrite
+from onnxc.passes.conversion.adapting import Rewrite
 from onnxc.tensors.elements import DOUBLE, FLOAT
 
 Mean = Callable[[str], str]

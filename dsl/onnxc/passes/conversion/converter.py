@@ -21,12 +21,12 @@ from onnxc.operators import native, registry, versions
 from onnxc.operators.constraints import constraint
 from onnxc.operators.signature import Signature, parameter_at
 from onnxc.passes.arrays import FLOAT16, make_node
-from onnxc.passes.downgrades import DOWNGRADES
+from onnxc.passes.conversion.adapting import Rewrite, Step
+from onnxc.passes.conversion.downgrades import DOWNGRADES
+from onnxc.passes.conversion.upgrades import UPGRADES
 from onnxc.passes.facts import Facts
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Job, Untransformable
-from onnxc.passes.rewrite import Rewrite, Step
-from onnxc.passes.upgrades import UPGRADES
 from onnxc.records import NamedTuple
 from onnxc.tensors.elements import FLOAT
 from onnxc.wire.encode import joined

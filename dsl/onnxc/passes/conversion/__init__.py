@@ -1,0 +1,1 @@
+"""Moves nodes from one opset to another, through an adapter for each change of an operator."""
