@@ -1,12 +1,12 @@
 """Lines and seconds of `--readable` beside the lossless text, and whether the bits are the same.
 
 Usage: readable.py [MODEL.onnx...]. "nameless" is the same model with every name replaced by a
-number. Each time is of one whole command. Both models run in onnxruntime, unoptimised.
+number. Each time is the processor's, for one whole command. onnxruntime runs both, unoptimised.
 """
 
+import os
 import subprocess
 import sys
-import time
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,10 +36,15 @@ def without_names(path, folder):
     return folder / "nameless.onnx"
 
 
+def processor_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def convert(*arguments):
-    start = time.perf_counter()
+    start = processor_seconds()
     subprocess.run([sys.executable, "-m", "onnxc", *map(str, arguments)], check=True)
-    return time.perf_counter() - start
+    return processor_seconds() - start
 
 
 def feed_of(parameter, random):
