@@ -22,6 +22,7 @@ RELEASE = "7c530cf"
     "body", ["y = x / x", "y = Div(x, x)", "[n] y = Div(x, x)", "y = Relu(Div(x, x))"]
 )
 def test_every_spelling_of_a_node_reaches_the_one_checker(body, monkeypatch):
+    monkeypatch.setattr("onnxc.lower.memory._learnt", {})
     seen, admit = [], nodes.callees.admit
     monkeypatch.setattr(
         nodes.callees, "admit", lambda unit, node: seen.append(node.op.name) or admit(unit, node)
