@@ -110,7 +110,7 @@ def _constant(
 
 def _warn_of_underflow(scope: Scope, literal: nested.Nested, element: Element) -> None:
     assert element.format is not None
-    for leaf in nested.flatten(literal)[1]:
+    for leaf in [literal] if isinstance(literal, ast.Number) else nested.flatten(literal)[1]:
         is_small = isinstance(leaf, ast.Number) and (element.bits < 16 or _IS_SMALL(leaf.text))
         if not is_small or not re.match(r"-?[0.]*[1-9]", leaf.text):
             continue
