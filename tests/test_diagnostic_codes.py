@@ -9,7 +9,7 @@ import pytest
 
 import onnxc
 from onnxc.driver.reference import code_manuals
-from support import ROOT, write
+from support import ROOT, RUNTIME_RELEASE, write
 
 # What these show depends on the machine's random numbers or on onnxruntime's wording.
 VARYING = {
@@ -34,6 +34,8 @@ def report_of(onnxc_cli, language, example):
 
 @pytest.mark.parametrize("code", code_manuals())
 def test_examples(code, onnxc_cli, snapshot, monkeypatch):
+    if code == "backends_differ" and RUNTIME_RELEASE < (1, 32):
+        pytest.skip("this onnxruntime overflows as the reference does")
     monkeypatch.setenv("PATH", "")
     write("w.bin", bytes(8))
     np.save("w.npy", np.zeros(2, np.float32))

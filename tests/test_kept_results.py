@@ -1,11 +1,13 @@
 """Conversions on inputs that are far from zero, huge, empty or 16 bits wide."""
 
+import re
+
 import numpy as np
 import onnxruntime
 import pytest
 
 import onnxc
-from support import ONNX_RELEASE, floats, operators
+from support import ONNX_RELEASE, RUNTIME_RELEASE, floats, operators
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxc.CompileWarning")
 
@@ -91,6 +93,10 @@ def assert_near(actual, expected, kind):
 
 @pytest.mark.parametrize(("source", "target", "expression"), CASES)
 def test_awkward_inputs(source, target, expression):
+    if RUNTIME_RELEASE < (1, 32) and re.search(
+        r"ceil_mode = 1, count_|Resize.*axes = \[-", expression
+    ):
+        pytest.skip("this onnxruntime gets the original or its twin at the other opset wrong")
     compared = []
     for kind, x in INPUTS.items():
         text = text_of(source, f"y = {expression}", "float16" if kind == "float16" else "float")
@@ -131,6 +137,7 @@ def test_mean_variance_normalization_keeps_its_newer_definition(kind):
     assert_near(results(model, x=x)[0], standardised(x, (0, 2, 3), 0).astype(x.dtype), kind)
 
 
+@pytest.mark.skipif(RUNTIME_RELEASE < (1, 32), reason="its own variance is not stable")
 def test_layer_normalization_gives_its_statistics_at_any_rank():
     model = onnxc.compile(
         """<opset_import: ["" : 17]> g (float[] x, float[] s) => (y, m, r) {

@@ -88,6 +88,7 @@ def test_a_literal_in_a_def_follows_each_call():
     assert (a, a.dtype, b, b.dtype) == (0.1 * 2 + 1, np.float64, 7, np.int32)
     (error,) = errors(text.replace("+ 1", "+ 0.5"))
     assert (error.line, error.code) == (2, "bad_literal")
+    assert [each.code for each in errors(text.replace("+ 1", "+ 1.0 + 0.5"))] == ["bad_literal"]
     assert errors(text.replace("by: int", "by: float"))[0].code == "type_mismatch"
 
 

@@ -14,6 +14,7 @@ from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, Type
 from onnxc.lower import attribute_values, callees, nodes, statics, substitution, tensors
 from onnxc.lower.bindings import Const, Static
+from onnxc.lower.context import Unit
 from onnxc.lower.literals import (
     NO_DEMAND,
     Demand,
@@ -209,5 +210,10 @@ def _converted(
             f"a literal can follow the unknown type of {peer} only from opset {_CAST_LIKE_OPSET}"
         )
         raise Problem("needs_opset", literal, message, help="declare the type, or raise the opset")
-    op = callees.standard(unit, "CastLike").op()
+    op = _own_cast_like(unit)
     return nodes.add(scope, nodes.node_of(scope, op, [value, like], results, literal, literal))
+
+
+def _own_cast_like(unit: Unit) -> Op:
+    """Not the shared one, whose results the checker remembers without looking at the literal."""
+    return Op(callees.standard(unit, "CastLike").name, states_domain=True)
