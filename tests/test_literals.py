@@ -104,3 +104,19 @@ def test_an_attribute_takes_its_kind_from_the_operator():
         "FLOAT",
         "FLOAT",
     ]
+
+
+@pytest.mark.parametrize(
+    ("indices", "codes"),
+    [
+        ("int64[1] {5}", []),
+        ("int64[1] {6}", ["bad_index"]),
+        ("int64[1, 2] {1, 2}", []),
+        ("int64[1, 2] {2, 1}", ["bad_index"]),
+    ],
+)
+def test_the_indices_of_a_sparse_tensor(indices, codes):
+    sparse = f"sparse_tensor(float[2, 3]) _s = {{values: float[1] {{2}}, indices: {indices}}}"
+    assert [
+        each.code for each in onnxc.check(f"g (float x) => (y) <{sparse}> {{ y = x }}")
+    ] == codes

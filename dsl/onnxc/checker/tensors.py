@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import cycle
 
 from onnxc.checker.context import Unit
 from onnxc.diagnostics import NOWHERE, Label, Problem, counted, quoted
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
 from onnxc.syntax import ast
-from onnxc.tensors.elements import BY_NUMBER, STRING
+from onnxc.tensors import storage
+from onnxc.tensors.elements import BY_NUMBER, INT64, STRING
 from onnxc.tensors.storage import element_count
 from onnxc.wire.decode import decode
 from onnxc.wire.encode import joined
@@ -19,7 +21,9 @@ Literal = ast.Tensor | ast.Declaration
 
 def check(unit: Unit, tensor: Tensor, syntax: Callable[[], object]) -> None:
     """`syntax` gives the tensor's literal, and is called only if there is something to say."""
-    if tensor.raw is not None or tensor.is_sparse:
+    if tensor.is_sparse:
+        return _check_indices(unit, tensor, syntax)
+    if tensor.raw is not None:
         return
     fields, type = decode("Tensor", joined(tensor.storage or ()) + tensor.extra), tensor.type
     has_data_type = (
@@ -43,6 +47,21 @@ def check(unit: Unit, tensor: Tensor, syntax: Callable[[], object]) -> None:
     else:
         message = f"the data of {_subject(literal)} does not fit {type}"
         unit.report(Problem("element_count", literal.data or literal, message))
+
+
+def _check_indices(unit: Unit, tensor: Tensor, syntax: Callable[[], object]) -> None:
+    """They are positions in the flat tensor, or else rows of coordinates."""
+    indices = decode(
+        "Tensor", decode("SparseTensor", joined(tensor.storage or ())).get("indices", b"")
+    )
+    raw = storage.raw_bytes(indices) if indices.get("data_type") == INT64 else None
+    bounds = tensor.dims if len(storage.dims_of(indices)) == 2 else [element_count(tensor.dims)]
+    for index, bound in zip(memoryview(raw or b"").cast("q"), cycle(bounds)):
+        if not 0 <= index < bound:
+            place = found if isinstance(found := syntax(), Literal) else NOWHERE
+            message = f"the index {index} lies outside {tensor.type}, which onnx's checker refuses"
+            unit.report(Problem("bad_index", place, message, severity="warning"))
+            return
 
 
 def _subject(literal: Literal) -> str:

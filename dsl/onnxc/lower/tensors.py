@@ -31,7 +31,6 @@ def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Tensor
     literal = substitution.tensor(scope, literal)
     name, data = literal.name.value if literal.name else "", literal.data
     raw: Sequence[Piece] | None
-    from onnxc.codec.decode import sparse_tensor
     from onnxc.lower import stored_tensors
 
     if isinstance(data, ast.Message) and stored_tensors.names_a_file(data):
@@ -40,8 +39,14 @@ def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Tensor
     else:
         type = _sized_type(scope, literal)
         if type.kind == "sparse_tensor":
-            whole = joined(_sparse(scope, literal, type))
-            return sparse_tensor(type.element, _dims(type), name, whole)._replace(origin=literal)
+            from onnxc.codec.decode import sparse_tensor
+
+            sparse = sparse_tensor(
+                type.element, _dims(type), name, joined(_sparse(scope, literal, type))
+            )
+            if scope.unit.infers:
+                checks.check(scope.unit, sparse, lambda: literal)
+            return sparse._replace(origin=literal)
         content, raw = _content(scope, literal, type)
     extra = fields.annotation(scope, "Tensor", literal.annotation)
     lowered = Tensor(
