@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from onnxc.checker import name_errors, scope
@@ -117,10 +118,9 @@ class Scope(scope.Scope):
             self.unit.notes.mention_global(name)
 
     def undefined(self, name: ast.Name) -> Problem:
-        visible = [*self.names.bindings, *self.unit.module.consts.items, *self.unit.module.trees]
-        return name_errors.undefined(
-            self, name, [*visible, *(() if self.names.renames else reversed(self.types))]
-        )
+        module, values = self.unit.module, () if self.names.renames else reversed(self.types)
+        visible = chain(self.names.bindings, module.consts.items, module.trees, values)
+        return name_errors.undefined(self, name, visible)
 
     def poisoned(self) -> str:
         """A value that stands for a mistake which has been reported."""
