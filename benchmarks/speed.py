@@ -1,6 +1,6 @@
 """Times whole processes beside upstream's, in turns, and prints ours / peer as Markdown.
 
-Usage: speed.py [compile] [fmt] [print] [fixtures] [growth] [models]     (default: all but models)
+Usage: speed.py [compile] [fmt] [print] [opset] [fixtures] [growth] [models]  (default: all but models)
 docs/performance.md has the method.
 """
 
@@ -27,6 +27,8 @@ PEERS = {
     "fmt": PARSE + WRITE_TEXT,
     "print": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
     "print, in full": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
+    "opset": "import onnx, sys; m = onnx.load(sys.argv[1]); "
+    "onnx.save(onnx.version_converter.convert_version(m, 21), sys.argv[2])",
 }
 IN_FULL = (
     "import onnx, onnxc, sys; open(sys.argv[2], 'w').write(onnxc.to_text(onnx.load(sys.argv[1])))"
@@ -56,6 +58,7 @@ def compare(job, title, path, peers_path=None):
         "fmt": [*ONNXC, "fmt", "-"],
         "print": [*ONNXC, path, "-o", "ours.onnxtxt"],
         "print, in full": [sys.executable, "-c", IN_FULL, path, "ours.onnxtxt"],
+        "opset": [*ONNXC, path, "--opset", "21", "-o", "ours.onnx"],
     }[job]
     peer = [sys.executable, "-c", PEERS[job], peers_path or path, "peer.out"]
     rounds = 3 if os.path.getsize(path) > 10_000_000 else 9
@@ -72,14 +75,19 @@ def saved(name, text):
     return name
 
 
+def light_model(name):
+    import onnx
+
+    return Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx"
+
+
 def texts():
     import onnx
 
     for size in SIZES:
         yield f"{size:,} nodes", saved(f"{size}.onnxtxt", inputs.exporter_style(size))
     for name in ("resnet50", "densenet121"):
-        path = Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx"
-        yield name, saved(f"{name}.onnxtxt", onnx.printer.to_text(onnx.load(path)))
+        yield name, saved(f"{name}.onnxtxt", onnx.printer.to_text(onnx.load(light_model(name))))
     yield "10 million elements", saved("literal.onnxtxt", inputs.literal(10_000_000))
     yield "2,000 Ifs", saved("subgraphs.onnxtxt", inputs.subgraphs(2_000))
 
@@ -174,6 +182,7 @@ JOBS = {
     "compile": lambda: text_job("compile"),
     "fmt": lambda: text_job("fmt"),
     "print": print_job,
+    "opset": lambda: compare("opset", "densenet121", light_model("densenet121")),
     "fixtures": fixtures,
     "models": models,
     "growth": growth,
