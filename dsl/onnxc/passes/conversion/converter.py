@@ -7,7 +7,7 @@ else replaced by its operator's function body, else refused.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -133,19 +133,31 @@ class Converter:
     def _plans(self, facts: Facts, changing: set[str]) -> Iterator[_Plan]:
         plan = _Plan(facts, {}, {})
         step = Step(self._next, self._target, self._job.names, self._marks)
+        # With no adapter, a node's fate follows from its operator and its operands' types.
+        unchanged: set[object] = set()
         for node in facts.graph.nodes:
-            for each in facts.within(node):
+            for each in facts.within(node) if node.op.graphs else ():
                 yield from self._plans(each, changing)
             if node.op.standard_name not in changing:
+                continue
+            names = (*node.inputs, *node.outputs)
+            kind = node.op, len(node.inputs), *(name and facts.type(name) for name in names)
+            if kind in unchanged:
                 continue
             try:
                 if (nodes := self._adapted(Rewrite(node, facts, step))) != [node]:
                     plan.adapted[node] = nodes
+                elif self._adapter(node.op.standard_name) is None:
+                    unchanged.add(kind)
             except Untransformable:
                 if (body := self._function_body(node, facts)) is None:
                     raise
                 plan.bodies[node] = body
         yield plan
+
+    def _adapter(self, operator: str) -> Callable[[Rewrite], object] | None:
+        adapters = UPGRADES if self._next > self._opset else DOWNGRADES
+        return adapters.get((operator, max(self._opset, self._next)))
 
     def _adapted(self, rewrite: Rewrite) -> list[Node]:
         name, is_up = rewrite.operator, self._next > self._opset
@@ -153,7 +165,7 @@ class Converter:
             is_up or self._next >= versions.OLDEST_RUNTIME_OPSET,
             f"there is no way below opset {self._opset}",
         )
-        if adapter := (UPGRADES if is_up else DOWNGRADES).get((name, max(self._opset, self._next))):
+        if adapter := self._adapter(name):
             adapter(rewrite)
         new = registry.find("", rewrite.operator, self._next)
         if new is None or new.origin != "onnx":
@@ -259,5 +271,5 @@ def _fit_operands(rewrite: Rewrite, new: Signature, opset: int) -> None:
         )
         for index, name in enumerate(names):
             type, allowed = rewrite.facts.type(name), parameter_at(parameters, index).allowed
-            is_allowed = not type.is_known or not allowed or constraint(type) in allowed
-            rewrite.require(is_allowed, f"{quoted(name)} cannot be {type} at opset {opset}")
+            if type.is_known and allowed and constraint(type) not in allowed:
+                raise rewrite.refuse(f"{quoted(name)} cannot be {type} at opset {opset}")
