@@ -55,6 +55,10 @@ class Source:
     def excerpt(self, place: Placed) -> str:
         return self.text[place.start : place.end]
 
+    def one_line(self, place: Placed) -> str:
+        """An excerpt for a message, with each run of white space as one space."""
+        return " ".join(self.excerpt(place).split())
+
 
 class LateSource(Source):
     """A text that is made only if it is looked at."""

@@ -24,7 +24,7 @@ def _shown(node: Node, index: int) -> str:
     place = places.operand(node, index)
     if isinstance(place, ast.Name):
         return shorten(place.value)
-    return shorten(" ".join(places.site(node).source.excerpt(place).split()))
+    return shorten(places.site(node).source.one_line(place))
 
 
 def placed(scope: Scope, node: Node, inputs: Sequence[Type], mismatch: Mismatch) -> Problem:

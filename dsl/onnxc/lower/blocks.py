@@ -19,7 +19,7 @@ from onnxc.tensors.elements import BOOL
 
 def condition(scope: Scope, syntax: ast.Expression) -> Value:
     value = expressions.value_of(scope, syntax)
-    type, text = value.type, shorten(" ".join(scope.unit.source.excerpt(syntax).split()))
+    type, text = value.type, shorten(scope.unit.source.one_line(syntax))
     if type is not POISONED and type.is_known and (type.kind, type.element) != ("tensor", BOOL):
         message = f"a condition must be bool, but {text} is {type}"
         raise Problem("type_mismatch", syntax, message, help=f"compare it, as in `{text} != 0`")

@@ -123,7 +123,7 @@ def _size(scope: Scope, input: str, axis: int, place: ast.Name) -> Value:
 
 def _no_member(scope: Scope, member: ast.Member) -> Exception:
     base, name = member.base, member.name.value
-    owner = shorten(" ".join(scope.unit.source.excerpt(base).split()))
+    owner = shorten(scope.unit.source.one_line(base))
     if (
         isinstance(base, ast.Name)
         and base.value in scope.unit.module.libraries

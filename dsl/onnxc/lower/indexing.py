@@ -108,7 +108,7 @@ class _Plan:
         return value if element.number in (0, INT32, INT64) else self._emit.cast(value, INT64)
 
     def _text(self, syntax: ast.Subscript) -> str:
-        return shorten(" ".join(self._scope.unit.source.excerpt(syntax).split()))
+        return shorten(self._scope.unit.source.one_line(syntax))
 
     def _of_kind(self, *kinds: str) -> list[_Item]:
         return [each for each in self._items if each.kind in kinds]

@@ -58,7 +58,7 @@ def _peers(scope: Scope, left: Argument, right: Argument) -> list[Value]:
 
 
 def _shown(scope: Scope, value: Value) -> str:
-    return shorten(" ".join(scope.unit.source.excerpt(value.place).split()))
+    return shorten(scope.unit.source.one_line(value.place))
 
 
 def element_of(scope: Scope, purpose: str, *values: Value) -> Element:

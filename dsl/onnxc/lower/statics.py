@@ -163,7 +163,7 @@ def arguments_of(call: ast.Call, most: int) -> list[ast.Expression]:
 
 def not_static(scope: Scope, expression: ast.Subscript) -> Problem:
     """In a def it may be known at each call, so this raises `NeedsCall` there."""
-    text = quoted(" ".join(scope.unit.source.excerpt(expression).split()))
+    text = quoted(scope.unit.source.one_line(expression))
     help = "only literals, consts, attributes, `static for` indices and `len` are known that early"
     problem = Problem(
         "not_static", expression, f"{text} is not known until the model runs", help=help

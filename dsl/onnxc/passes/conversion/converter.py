@@ -105,11 +105,10 @@ class Converter:
     def _changing(self, graph: Graph) -> set[str]:
         """The graph's operators that differ between the two opsets."""
         boundary = max(self._opset, self._next)
-        adapters = UPGRADES if self._next > self._opset else DOWNGRADES
         return {
             name
             for name in {node.op.standard_name for node in graph.all_nodes()}
-            if boundary in registry.versions_of("", name) or (name, boundary) in adapters
+            if boundary in registry.versions_of("", name) or self._adapter(name)
         }
 
     def _step(self) -> None:
