@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from onnxc.codec.decode import Decoder
 from onnxc.ir.graph import Attribute, Function, Op, has_default
 from onnxc.ir.types import Shape
-from onnxc.operators import registry
+from onnxc.operators import native, registry
 
 # ONNX states these only in words: each is the default of every item of a list.
 _EACH_AXIS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
@@ -26,13 +26,12 @@ class Defaults:
         if op.key not in self._known:
             domain = op.key[0]
             signature = registry.find(domain, op.name, self._opsets.get(domain, 1))
-            specs = signature.schema.attributes if signature and signature.schema else {}
-            protos = (each.default_value for each in specs.values())
-            self._known[op.key] = {
-                each.name: Decoder().attribute(each.SerializeToString())
-                for each in protos
-                if each.name
-            }
+            schema = signature and signature.schema
+            encoded = (
+                (native.default_of(schema, name) for name in schema.attributes) if schema else ()
+            )
+            defaults = (Decoder().attribute(each) for each in encoded)
+            self._known[op.key] = {each.name: each for each in defaults if each.name}
         return self._known[op.key]
 
 
