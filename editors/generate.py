@@ -17,6 +17,7 @@ SCOPES = {
     "reference": "variable.parameter",
     "function": "entity.name.function",
     "operator": "keyword.operator",
+    "floor": "keyword.operator",
 }
 
 
@@ -94,6 +95,7 @@ syntax match onnxtxtReference /[[:alnum:]_)\]]\@1<!@\h\w*/
 syntax match onnxtxtNumber /\<nan:0x\x\+\|\%(\<\d\+\.\?\d*\|\.\d\+\)\%([eE][+-]\?\d\+\)\?/
 syntax region onnxtxtString start=/\%(\<e\)\?"/ skip=/\\./ end=/"/
 syntax match onnxtxtComment /\%(#\|\/\/\).*/ contains=@Spell
+syntax match onnxtxtOperator /[[:alnum:]_)\]"]\@1<=\s*\/\/=\?/
 
 highlight default link onnxtxtComment Comment
 highlight default link onnxtxtString String
@@ -119,7 +121,7 @@ def tree_sitter_highlights():
 (string) @string
 (number) @number
 [{any_of([*words.BEFORE_NAME, *words.BEFORE_OPERAND])}] @keyword
-["=>" "=" "+" "-" "*" "/" "%" "**" "&" "|" "^" "~" "==" "!=" "<=" ">=" "..."] @operator
+["=>" "=" "+" "-" "*" "/" "//" "%" "**" "&" "|" "^" "~" "==" "!=" "<=" ">=" "..."] @operator
 (binary ["@" "<" ">"] @operator)
 (update_symbol) @operator
 (reference) @variable.parameter

@@ -80,6 +80,8 @@ def shortcuts_agree(text):
 
 
 def grammar_agrees(text):
+    if re.search(r"\S[ \t]*//", text):
+        return  # Lark's lexer cannot ask whether an operand stands on the same line
     try:
         is_accepted = bool(_reference_parser().parse(text, start="file"))
     except lark.LarkError:
@@ -129,7 +131,11 @@ def model_holds(model):
 
 def plain_holds(model):
     """Upstream reads `--plain` text, and all of the model is in it, unless a warning says not."""
-    text, notices = printing.to_text(Binary(model.SerializeToString()), Lifting(is_plain=True))
+    try:
+        text, notices = printing.to_text(Binary(model.SerializeToString()), Lifting(is_plain=True))
+    except Refusal as refused:
+        assert [each.code for each in refused.problems] == ["not_plain"]
+        return
     if ONNX_RELEASE < (1, 24):
         return  # its parser lacks the forms that some invalid models need
     if not any("cannot read" in each.message for each in notices):

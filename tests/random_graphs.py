@@ -115,7 +115,7 @@ def shapes(random):
     def size():
         source, count = random.choice([("$", rank), ("$", rank), ("other", 2)])
         one = f"Gather(Shape({source}), {ints(random.randrange(count))})"
-        one = random.choice([one, one, one, f"{one} * 2", f"{one} + 1", f"{one} / 2"])
+        one = random.choice([one, one, one, f"{one} * 2", f"{one} + 1", f"Div({one}, 2)"])
         return random.choice([f"Reshape({one}, [1])"] * 5 + ["[1]", "[2]"])
 
     for _ in range(random.randint(1, 3)):

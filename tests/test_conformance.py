@@ -163,7 +163,7 @@ def test_random_integers_span_their_type(element):
         ("Gather(t, Cast <to = 7> (Unsqueeze(i, [0])))", 0, 6),
         ("Pick(t, i)", 0, 6),
         ("Gather(t, i + 1)", 0, 1),
-        ("i / i", 1, 9),
+        ("i // i", 1, 9),
         ("Tile(t, Cast <to = 7> (i[:1]))", 1, 4),
         (
             "If <then_branch = a () => (u) { u = t[i] }, else_branch = b () => (v) { v = t[i] }> (true)",

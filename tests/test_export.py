@@ -34,7 +34,7 @@ def rebuilt(onnxc_cli):
 
 def test_helper_is_lossless(rebuilt):
     models = [
-        onnxc.compile_file(SAMPLE),
+        onnxc.compile_file(SAMPLE, include_dirs=ROOT),
         onnxc.compile(BRANCHES),
         *(case.model for case in node_cases()[::29]),
     ]

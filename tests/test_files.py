@@ -291,3 +291,16 @@ def test_the_public_surface(snapshot):
         assert all(flag in (ROOT / "docs/cli.md").read_text() for flag in flags)
         lines.append(f"{command}: {' '.join(flags)}")
     snapshot("public_surface.txt", "\n".join(lines) + "\n")
+
+
+@pytest.mark.parametrize(
+    "flags", [["-O2"], ["--rewrite", "fuse"], ["--opset", "13"], ["--readable"]]
+)
+def test_default_attributes_that_are_written_out(tmp_path, flags):
+    """In a fresh process, since importing onnx gives its schemas properties that they else lack."""
+    text = """g (float[2, 4] x) => (y) <float[4] w = {1, 2, 3, 4}> {
+      c = x - ReduceMean <keepdims = 1, noop_with_empty_axes = 0> (x, [-1])
+      y = c / Sqrt(ReduceMean <keepdims = 1> (c ** 2, [-1]) + 1e-5) * w + w }"""
+    words = [*ONNXC, write(tmp_path / "m.onnxtxt", text), *flags, "-o", tmp_path / "n.onnxtxt"]
+    assert subprocess.run(words, capture_output=True).returncode == 0
+    assert onnxc.run(tmp_path / "n.onnxtxt")["y"] == pytest.approx(onnxc.run(text)["y"], rel=1e-4)

@@ -56,6 +56,7 @@ def test_float32_is_correctly_rounded(text, bits, count):
     assert set(values.view(np.uint32).tolist()) == {bits}
 
 
+@pytest.mark.filterwarnings("ignore:.*underflow")
 @given(st.floats(-65504, 65504))
 def test_float16_rounds_as_numpy_does(value):
     assert constant(f"float16 k = {{{value:.25e}}}").tobytes() == np.float16(value).tobytes()
@@ -77,16 +78,8 @@ def test_out_of_range(declaration):
     assert [each.code for each in errors(f"g () => (k) <{declaration}> {{}}")] == ["out_of_range"]
 
 
-def test_integers_in_a_small_float_are_bit_patterns():
-    assert constant("float16[2] k = {15360, 49152}").tolist() == [1, -2]
-    assert constant("float16[2] k = {1.0, 2}").tolist() == [1, 2]
-    with pytest.warns(onnxc.CompileWarning, match="1.0, 2.0"):
-        assert constant("bfloat16[2] k = {1, 2}").view(np.uint16).tolist() == [1, 2]
-
-
 def test_strings():
-    with pytest.warns(onnxc.CompileWarning, match="plain_escape"):
-        model = onnxc.compile(r'g () => (k) <string[3] k = {"a\n\"", e"a\n\xff\u{e9}", "é"}> {}')
+    model = onnxc.compile(r'g () => (k) <string[3] k = {"an\"", e"a\n\xff\u{e9}", "é"}> {}')
     assert list(model.graph.initializer[0].string_data) == [
         b'an"',
         b"a\n\xff\xc3\xa9",

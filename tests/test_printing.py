@@ -1,3 +1,6 @@
+import bz2
+import gzip
+import lzma
 import random
 import subprocess
 from pathlib import Path
@@ -13,6 +16,7 @@ from support import (
     ONNX_RELEASE,
     ONNXC,
     RELU,
+    ROOT,
     SAMPLE,
     essence,
     floats,
@@ -103,14 +107,14 @@ def test_types(onnxc_cli, snapshot):
 
 @pytest.mark.skipif(ONNX_RELEASE < (1, 23), reason="this onnx.parser reads no quoted size")
 def test_plain_is_read_by_upstream_and_says_what_it_drops(onnxc_cli):
-    outcome = onnxc_cli(write("m.onnx", onnxc.compile_file(SAMPLE)), "--plain")
-    assert len(onnx.parser.parse_model(outcome.out).graph.node) == len(
-        onnx.load("m.onnx").graph.node
-    )
+    text = 'g () => (y) <float w = {nan:0x1}> { y = Neg(w) @{doc_string: "n"} } <doc_string: e"\\xff"> F () => () {}'
+    outcome = onnxc_cli(write("m.onnx", onnxc.compile(text)), "--plain")
+    assert len(onnx.parser.parse_model(outcome.out).graph.node) == 1
     assert all(
-        each in outcome.err
-        for each in ("NodeProto.metadata_props", "sparse_initializer", "NaN payloads", "not UTF-8")
+        each in outcome.err for each in ("NodeProto.doc_string", "NaN payloads", "not UTF-8")
     )
+    outcome = onnxc_cli(write("m.onnx", onnxc.compile_file(SAMPLE, include_dirs=ROOT)), "--plain")
+    assert (outcome.status, outcome.out) == (1, "") and "sparse_initializer" in outcome.err
     for case in node_cases()[::23]:
         outcome = onnxc_cli(write("m.onnx", case.model), "--plain")
         assert outcome.err or essence(onnx.parser.parse_model(outcome.out)) == essence(case.model)
@@ -133,7 +137,14 @@ def test_plain_drops_names_that_upstream_takes_for_something_else(onnxc_cli, nam
         (lambda data: str(onnx.ModelProto.FromString(data)).encode(), "protobuf's text format"),
         (lambda _: RELU.encode(), "this is text"),
         (lambda _: b"", "empty"),
-        (lambda _: b"PK\x03\x04\x00\x00", "not an ONNX model"),
+        (lambda _: b"\x07\x03\x04\x00\x00", "not an ONNX model"),
+        (lambda _: b"PK\x03\x04\x00\x00", "a zip archive"),
+        (gzip.compress, "compressed with gzip"),
+        (lzma.compress, "compressed with xz"),
+        (bz2.compress, "compressed with bzip2"),
+        (lambda _: b"\x14\0\0\0ORTM\0\0", ".ort format"),
+        (lambda _: RELU.encode("utf-16"), "UTF-16"),
+        (lambda _: RELU.encode("utf-16-be"), "UTF-16"),
     ],
 )
 @pytest.mark.parametrize("command", [(), ("check",), ("run",)])

@@ -277,7 +277,7 @@ SOURCES = {
         """g (float[N, 4] x, int64 n) => (a, b, c, d, e, f) {
           a = x[1:, ::2][::-1, None]
           b = Slice(x, [2], [0], [0], [-1])
-          c = Reshape(x[:n], [-1, 2, Shape(x)[1] / 2])[..., -1]
+          c = Reshape(x[:n], [-1, 2, Shape(x)[1] // 2])[..., -1]
           d = Gather <axis = -2> (x, int32[2] {2, 0}) + Gather(float[2] {1, 2}, n % 2)
           e = Slice(x, [0, 1], [2, 3], [-1, 0])
           f = Expand(x[0, 0], [N, n])

@@ -147,7 +147,9 @@ def test_no_word_is_reserved(word):
         ("a = 1[n] b = Neg(a)", ast.Number, "n"),
         ("a = x float[N] b = Neg(a)", ast.Name, None),
         ("a = F(x) <k = 1>= G(a)", ast.Call, None),
-        ("a = x //===== a rule\n b = a", ast.Name, None),
+        ("a = x\n //===== a rule\n b = a", ast.Name, None),
+        ("a = x // y\n b = a", ast.Chain, None),
+        ("a = F(x) // y\n b = a", ast.Chain, None),
         ("a = not float\n b = a", ast.Name, None),
     ],
 )
@@ -243,7 +245,6 @@ def test_a_run_time_branch_under_a_static_one_keeps_its_kind():
         ("y = a if c else b", "no `a if c else b`", None),
         ("return y", "no `return`", None),
         ("while c { break }", "no `break`", None),
-        ("x //= 2", "no operator `//=`", None),
         ("if a = b {}", "cannot assign", None),
         ("x[0] = 1", "cannot be assigned", None),
         ("y = F(x).reshape(2)", "no methods", None),

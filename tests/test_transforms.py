@@ -128,7 +128,7 @@ def test_inlining_keeps_defaults(transformed):
     ("body", "left"),
     [
         ("y = x + (1 + 2 + 3)\n_dead = Relu(x)", ["Add"]),
-        ("y = Reshape(x, [Gather(Shape(x), 0), Size(x) / 2])", ["Reshape"]),
+        ("y = Reshape(x, [Gather(Shape(x), 0), Size(x) // 2])", ["Reshape"]),
         ("y = x + ConstantOfShape([100, 100, 2, 3, 4])", ["ConstantOfShape", "Add"]),
         (
             "y = x + RandomUniformLike <seed = 1> (Cast <to = float> ([1]))",

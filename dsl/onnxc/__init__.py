@@ -3,7 +3,7 @@
 The names in `__all__`, `onnxc.testing` and the command line are public. All else is private.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CompileError",

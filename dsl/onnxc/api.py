@@ -301,17 +301,17 @@ def compile_source(source: Source) -> onnx.ModelProto:
     return _compile(source, Settings(), None, None)
 
 
-def load_model(text: str | bytes) -> onnx.ModelProto:
+def load_model(text: str | bytes, path: str | None) -> onnx.ModelProto:
     """For `onnx.load`, which reads external data itself. Checks only a text with no versions."""
-    model = parse_model(text)  # type: ignore[arg-type]
+    source = source_of(text)
+    source = Source(source.text, path, os.path.dirname(path) or ".") if path else source
+    model = _as_written(source, "model", onnx.ModelProto, verifies=bool(path))
     if model.HasField("ir_version") and model.opset_import:
         return model
-    source, options = (
-        source_of(text),
-        compiling.options_of(Settings())._replace(keeps_references=True),
-    )
-    result = guarded(None, lambda: compiling.compile_model(source, Settings(), options).result)
-    return guarded(None, lambda: message_of(onnx.ModelProto, result, source.name))
+    options = compiling.options_of(Settings())._replace(keeps_references=True)
+    lowered = guarded(None, lambda: compiling.compile_model(source, Settings(), options))
+    warn(None, lowered.problems)
+    return guarded(None, lambda: message_of(onnx.ModelProto, lowered.result, source.name))
 
 
 def _settings(
@@ -365,15 +365,15 @@ def _transformed(
     return guarded(origin, lambda: message_of(onnx.ModelProto, loaded.model, origin.name))
 
 
-def _as_written(text: str, kind: str, message: type[M]) -> M:
-    source = source_of(text)
+def _as_written(text: str | Source, kind: str, message: type[M], verifies: bool = False) -> M:
+    source = text if isinstance(text, Source) else source_of(text)
+    options = compiling.options_of(Settings(checks=False))
+    options = options._replace(keeps_references=True, verifies_references=verifies)
 
     def lower() -> M:
         with limits.room_to_work:
             file = parse(source, start="statements" if kind == "node" else "file")
-        lowered = compiling.lower(
-            file, compiling.options_of(Settings(checks=False))._replace(keeps_references=True), kind
-        )
+        lowered = compiling.lower(file, options, kind)
         refuse_errors(lowered.problems)
         if lowered.result is None:
             refuse_errors(

@@ -41,7 +41,10 @@ _QUIET_CODES = ("unused", "unknown_rank")
 def is_path(given: object) -> bool:
     """Every text that has a graph has an arrow."""
     if isinstance(given, str):
-        has_extension = reading.extension_of(given) in (".onnx", *reading.TEXT_EXTENSIONS)
+        has_extension = reading.extension_of(given) in (
+            *reading.MODEL_EXTENSIONS,
+            *reading.TEXT_EXTENSIONS,
+        )
         return has_extension and "=>" not in given and "\n" not in given
     return isinstance(given, os.PathLike)
 

@@ -20,6 +20,7 @@ from pygments.token import (
 from onnxc.words import PATTERNS
 
 _TOKENS = {
+    "floor": Operator,
     "comment": Comment.Single,
     "string": String.Double,
     "keyword": Keyword,
@@ -38,8 +39,8 @@ class OnnxTextLexer(RegexLexer):
     filenames: ClassVar = ["*.onnxtxt", "*.onnxtext"]
     tokens: ClassVar = {
         "root": [
-            (r"\s+", Whitespace),
             *((pattern, _TOKENS[kind]) for kind, pattern in PATTERNS.items()),
+            (r"\s+", Whitespace),
             (r"[A-Za-z_]\w*", Name),
             (r"[][(){}<>,:.?]", Punctuation),
             (r".", Text),

@@ -12,6 +12,7 @@ import pytest
 
 if TYPE_CHECKING:
     from onnxc.driver.loaded import Loaded
+    from onnxc.driver.settings import Settings
     from onnxc.running.cases import Case
     from onnxc.running.requests import RunSettings
     from onnxc.running.rule_tests import RuleCase
@@ -33,6 +34,12 @@ class SourceFile(pytest.File):
     @property
     def location(self) -> Path:
         return Path(getattr(self, "path", None) or self.fspath)  # `path` came with pytest 7
+
+    @property
+    def settings(self) -> Settings:
+        from onnxc.driver.settings import Settings
+
+        return Settings(workspace=(".", str(self.config.rootpath)))
 
     def collect(self) -> Iterator[pytest.Item]:
         from onnxc.diagnostics import Refusal
@@ -69,24 +76,21 @@ class SourceFile(pytest.File):
     @cached_property
     def cases(self) -> list[list[Case]]:
         """Those of each block."""
-        from onnxc.driver.settings import Settings
         from onnxc.running.cases import cases_of
 
-        return [cases_of(self.loaded, block, Settings()) for block in self.loaded.tests]
+        return [cases_of(self.loaded, block, self.settings) for block in self.loaded.tests]
 
     @cached_property
     def rules(self) -> list[RuleCase]:
-        from onnxc.driver.settings import Settings
         from onnxc.running.rule_tests import cases_in
 
-        return cases_in(self.source, Settings())
+        return cases_in(self.source, self.settings)
 
     @cached_property
     def loaded(self) -> Loaded:
         from onnxc.driver.compiling import load
-        from onnxc.driver.settings import Settings
 
-        return load(self.source, Settings())
+        return load(self.source, self.settings)
 
 
 class _Item(pytest.Item):

@@ -26,7 +26,12 @@ def _collector(path: Path, parent: pytest.Collector, /, **place: Any) -> pytest.
     if path.suffix.lower() not in (".onnxtxt", ".onnxtext"):
         return None
     from onnxc.pytest_items import SourceFile, has_tests
+    from onnxc.tensors.external import is_within
 
+    # A search follows no link out of the project.
+    is_named = parent.session.isinitpath(path)
+    if path.is_symlink() and not (is_named or is_within(str(path), [str(parent.config.rootpath)])):
+        return None
     return SourceFile.from_parent(parent, **place) if has_tests(path) else None
 
 

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from traceback import walk_stack
 from typing import Any
 
 import onnx
@@ -20,8 +25,8 @@ class Serializer(onnx.serialization.ProtoSerializer):
         return api.to_text(proto).encode()
 
     def deserialize_proto(self, serialized: Any, proto: Any) -> Any:
-        readers = {
-            onnx.ModelProto: api.load_model,
+        readers: dict[type, Callable[[Any], Any]] = {
+            onnx.ModelProto: partial(api.load_model, path=_path_being_loaded()),
             onnx.GraphProto: api.parse_graph,
             onnx.FunctionProto: api.parse_function,
             onnx.NodeProto: api.parse_node,
@@ -29,3 +34,13 @@ class Serializer(onnx.serialization.ProtoSerializer):
         if type(proto) not in readers:
             raise TypeError(f"{type(proto).__name__} has no textual syntax")
         return readers[type(proto)](serialized)
+
+
+def _path_being_loaded() -> str | None:
+    """onnx gives a serializer only the bytes, but a text's other files are found beside it."""
+    for frame, _ in walk_stack(sys._getframe()):
+        if frame.f_code is onnx.load_model.__code__:
+            given = frame.f_locals.get("f")
+            path = given if isinstance(given, (str, os.PathLike)) else getattr(given, "name", None)
+            return os.fspath(path) if isinstance(path, (str, os.PathLike)) else None
+    return None

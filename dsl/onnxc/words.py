@@ -1,6 +1,6 @@
 """The words that editors highlight and offer. None of them is reserved."""
 
-from onnxc.syntax.lexer import CONTROL_WORDS, KEYWORDS
+from onnxc.syntax.lexer import CONTROL_WORDS, FLOOR_DIVISION, KEYWORDS
 from onnxc.tensors.elements import BY_NAME
 from onnxc.wire.schema import ATTRIBUTE_KINDS
 
@@ -20,6 +20,7 @@ _NAME = r"[A-Za-z_]\w*"
 _ATTRIBUTES = r'<\s*(?:$|>|(?:\w+|"[^"]*")\s*(?:=(?!=)|[:?>]|@\{|,[\w\s,?]*[>:]))'
 # Regular expressions that Python and TextMate read alike, in the order in which they are tried.
 PATTERNS = {
+    "floor": FLOOR_DIVISION,
     "comment": r"(?:#|//).*",
     "string": r'(?:\be)?"(?:[^"\\]|\\[\s\S])*"',
     "keyword": (

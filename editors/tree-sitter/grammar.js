@@ -4,8 +4,10 @@ const commas = (item) => optional(seq(item, repeat(seq(",", item)), optional(","
 const slots = (item) => seq(optional(item), repeat(seq(",", optional(item))));
 const anyOf = (items) => (items.length > 1 ? choice(...items) : items[0]);
 
+// `//` divides where it follows an operand on the same line, and begins a comment anywhere else.
+const FLOOR = alias(token.immediate(prec(1, /[ \t]*\/\//)), "//");
 // Binary operators, loosest first. Unary ones, `**` and selectors follow.
-const LEVELS = [["|"], ["^"], ["&"], ["==", "!=", "<", "<=", ">", ">="], ["+", "-"], ["*", "/", "%", "@"]];
+const LEVELS = [["|"], ["^"], ["&"], ["==", "!=", "<", "<=", ">", ">="], ["+", "-"], ["*", "/", FLOOR, "%", "@"]];
 const UNARY = LEVELS.length + 1;
 
 module.exports = grammar({
@@ -55,7 +57,7 @@ module.exports = grammar({
     body: ($) => seq("{", repeat(choice($.node, $.update, $.yield, $.if, $.for, $.while)), "}"),
 
     update: ($) => seq(field("name", $._target_name), $.update_symbol, $._expression),
-    update_symbol: () => choice("+=", "-=", "*=", "/=", "%=", "@=", "**=", "&=", "|=", "^="),
+    update_symbol: () => choice("+=", "-=", "*=", "/=", token.immediate(prec(1, /[ \t]*\/\/=/)), "%=", "@=", "**=", "&=", "|=", "^="),
     yield: ($) => seq("yield", field("name", $._name), "=", $._expression),
     if: ($) => seq(optional("static"), "if", $._expression, $.body, optional(seq("else", choice($.body, $.if)))),
     for: ($) =>

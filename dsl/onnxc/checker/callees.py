@@ -95,6 +95,9 @@ def admit(unit: Unit, node: Node) -> Callee:
         and (advice := operator_errors.doubtful_domain(unit, domain, name))
     ):
         unit.report(advice.at(places.call(node).operator))
+    elif not domain and key in unit.catalog.functions and unit.arguments is None:
+        problem = operator_errors.default_domain(name, is_hidden=function is None)
+        unit.report(problem.at(places.call(node).operator))
     return callee
 
 

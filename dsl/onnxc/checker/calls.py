@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from onnxc import limits
@@ -14,6 +15,8 @@ from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type
 from onnxc.operators.operation import Operation
 from onnxc.source import Placed
 
+# What is said at a call, though found in the body. A body's other warnings are its author's affair.
+CALLERS_WARNINGS = ("underflow", "out_of_range", "size_one")
 _MOST_LABELS = 6
 # Setting a call up takes about as long as checking this many nodes.
 _NODES_FOR_A_CALL = 30
@@ -35,19 +38,31 @@ def check_call(
     key = inputs, *operation.attributes.items()
     if key not in function.calls:
         function.calls[key] = _outcome(scope.unit.session, function, arguments, inputs)
-    outcome = function.calls[key]
-    if not isinstance(outcome, Problem):
-        return outcome[: len(node.outputs)]
-    raise failed_call(node.op.name, places.site(node).place, outcome)
+    outputs, problem = function.calls[key]
+    if problem:
+        problem = placed_on_call(node.op.name, places.site(node).place, problem)
+        if problem.is_error:
+            raise problem
+        if problem.code != "size_one" or not scope.parent:
+            scope.unit.report(problem)
+    return outputs[: len(node.outputs)]
 
 
-def failed_call(name: str, place: Placed, outcome: Problem) -> Problem:
-    """What went wrong inside a function, placed on its call."""
-    reason = outcome.message.split(" fails: ")[-1]
-    labels = [Label(outcome.place, "it fails here", outcome.source)]
-    labels += [label._replace(source=label.source or outcome.source) for label in outcome.labels]
-    message = f"this call of {name} fails: {reason}"
-    return Problem(outcome.code, place, message, help=outcome.help, labels=labels[:_MOST_LABELS])
+def placed_on_call(name: str, place: Placed, inner: Problem) -> Problem:
+    """What was found inside a function, for the caller to see."""
+    reason = re.sub(r"^(this call of .+? fails|in this call of .+?): ", "", inner.message)
+    opening = f"this call of {name} fails" if inner.is_error else f"in this call of {name}"
+    labels = [Label(inner.place, "it fails here" if inner.is_error else "here", inner.source)]
+    labels += [label._replace(source=label.source or inner.source) for label in inner.labels]
+    return Problem(
+        inner.code,
+        place,
+        f"{opening}: {reason}",
+        help=inner.help,
+        labels=labels[:_MOST_LABELS],
+        severity=inner.severity,
+        upgrade=inner.upgrade,
+    )
 
 
 def _outcome(
@@ -55,12 +70,13 @@ def _outcome(
     function: Definition,
     arguments: dict[str, Attribute],
     inputs: tuple[Type, ...],
-) -> Sequence[Type] | Problem:
+) -> tuple[Sequence[Type], Problem | None]:
+    """The outputs' types, and the first error, or else the first warning that the call causes."""
     body = function.function.body
     budget = limits.CHECKED_CALL_NODES // (1 if session.trusts_claims else _CHECKS_IN_A_TRANSFORM)
     if session.checked_call_nodes > budget:
         function.doubles_cast_to.add(0)
-        return [UNKNOWN] * len(body.outputs)
+        return [UNKNOWN] * len(body.outputs), None
     session.checked_call_nodes += len(body.all_nodes()) + _NODES_FOR_A_CALL
     defaults = {each.name: each for each in function.function.attributes if has_default(each)}
     unit = Unit(session, function.catalog, function, defaults | arguments)
@@ -69,7 +85,10 @@ def _outcome(
     graphs.check_nodes(scope)
     outputs = graphs.close_graph(scope)
     if errors := [problem for problem in unit.problems if problem.is_error]:
-        return errors[0]
+        return [], errors[0]
     if all(type.is_known or type is ABSENT for type in inputs):
         function.doubles_cast_to |= unit.doubles_cast_to
-    return [UNKNOWN if type in (ABSENT, POISONED) else type for _, type in outputs]
+    known = {(each.code, each.place) for each in function.unit.problems} if function.unit else ()
+    caused = (each for each in unit.problems if (each.code, each.place) not in known)
+    warning = next((each for each in caused if each.code in CALLERS_WARNINGS), None)
+    return [UNKNOWN if type in (ABSENT, POISONED) else type for _, type in outputs], warning

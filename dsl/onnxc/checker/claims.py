@@ -7,9 +7,14 @@ from collections.abc import Callable
 from onnxc.checker import name_errors, places
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import quoted
+from onnxc.ir import sizes
 from onnxc.ir.graph import Declared
+from onnxc.ir.sizes import Dim
 from onnxc.ir.types import POISONED, Type, merged
 from onnxc.source import Placed
+
+# Some of these are multiples of any usual stride, and some lie below any usual cap.
+_TRIED = (2, 3, 4, 5, 8, 16, 60, 64, 128, 224, 512, 1024, 3360, 6720)
 
 
 def declare(scope: Scope, declared: Declared) -> None:
@@ -72,7 +77,9 @@ def held_to(
     """`where` gives the places of the value and of the claim."""
     agreed = merged(claim, type)
     if agreed is not None:
-        if is_narrower(claim, type) and scope.unit.session.gives_warnings:
+        if scope.unit.session.gives_warnings and (
+            is_narrower(claim, type) or _names_another_size(scope, claim, type)
+        ):
             scope.unit.report(name_errors.narrower(name, type, claim, *where()))
         return agreed
     problem = name_errors.contradiction(name, type, claim, *where())
@@ -86,3 +93,25 @@ def is_narrower(claim: Type, inferred: Type) -> bool:
         return False
     pairs = zip(claim.shape or (), inferred.shape or (), strict=False)
     return any(isinstance(a, int) and not (b is None or isinstance(b, int)) for a, b in pairs)
+
+
+def _names_another_size(scope: Scope, claim: Type, inferred: Type) -> bool:
+    """Whether it says that a size is an input's, where that holds by coincidence at most."""
+    if scope.parent or scope.unit.function or claim.shape == inferred.shape:
+        return False
+    pairs = zip(claim.shape or (), inferred.shape or (), strict=False)
+    return claim.kind == "tensor" and any(
+        symbol in scope.unit.session.open_sizes and not _may_follow(size, str(symbol))
+        for symbol, size in pairs
+    )
+
+
+def _may_follow(size: Dim, symbol: str) -> bool:
+    """A size that other symbols give may: nothing says that the two are not fed alike."""
+    symbols = sizes.symbols_of(size)
+    if size is None or size == symbol or (symbols and symbol not in symbols):
+        return True
+    trials = ({**dict.fromkeys(symbols, other or n), symbol: n} for n in _TRIED for other in (0, 2))
+    return (
+        len({each[symbol] for each in trials if sizes.substitute(size, each) == each[symbol]}) > 1
+    )

@@ -17,6 +17,8 @@ from onnxc.source import Source
 # Each suggestion searches every name, so only the first problems get one.
 _MOST_SUGGESTIONS = 100
 _MOST_LABELS = 8
+# No node means what such a text says.
+_NEVER_WAIVED = "integer_division"
 
 
 class Session:
@@ -39,6 +41,7 @@ class Session:
         self.trusts_claims = trusts_claims
         self.gives_warnings = True
         self.ir_version: int | None = None
+        self.open_sizes: set[str] = set()  # the symbols of the main graph's inputs
         self.problems: list[Problem] = []
         self.waived_codes: set[str] = set()
         self.open_functions: list[Definition] = []
@@ -78,7 +81,7 @@ class Definition:
         self.is_broken = False
         # A def that needs what only a call can tell is lowered anew at each, and is no function.
         self.is_expanded = False
-        self.calls: dict[Any, Sequence[Type] | Problem] = {}
+        self.calls: dict[Any, tuple[Sequence[Type], Problem | None]] = {}
         # What its CastLike nodes make of doubles, over all calls with known types; 0 is unknown.
         self.doubles_cast_to: set[int] = set()
 
@@ -133,7 +136,7 @@ class Unit:
         """Records a finding, and gives the type of a value that it spoils."""
         self.finding_count += 1
         problem = problem.found_in(self.source)
-        if self.session.waives(problem):
+        if problem.code != _NEVER_WAIVED and self.session.waives(problem):
             if problem.is_error:
                 self.waived_count += 1
                 self.session.waived_codes.add(problem.code)

@@ -43,6 +43,8 @@ def check_nodes(scope: Scope) -> None:
 def open_graph(scope: Scope, passed: Passed | None = None) -> bool:
     """Defines the inputs and initializers. False if the node passes another number of inputs."""
     graph, is_counted = scope.graph, True
+    if scope.parent is None:
+        scope.unit.session.open_sizes = graph.input_symbols()
     for each in (*graph.outputs, *graph.value_infos):
         claims.declare(scope, each)
     if passed and len(passed.types) != len(graph.inputs):
@@ -55,6 +57,8 @@ def open_graph(scope: Scope, passed: Passed | None = None) -> bool:
             tensors.check(scope.unit, tensor, lambda: places.declaration(tensor))  # noqa: B023
         if stored.setdefault(tensor.name or "", tensor) is not tensor:
             scope.unit.report(name_errors.redefined(scope, places.declared_name(tensor)))
+    if stored and not scope.parent:
+        _warn_of_old_initializers(scope, [stored[name] for name in stored if name not in inputs])
     if scope.parent or not (
         stored.keys().isdisjoint(inputs) and scope.declared.keys().isdisjoint(inputs)
     ):
@@ -68,6 +72,15 @@ def open_graph(scope: Scope, passed: Passed | None = None) -> bool:
     for tensor in stored.values():
         _bind(scope, tensor, _stored_type(scope, tensor))
     return is_counted
+
+
+def _warn_of_old_initializers(scope: Scope, unlisted: Sequence[Tensor]) -> None:
+    version, needed = scope.unit.session.ir_version, IR_VERSIONS["initializer"]
+    if unlisted and version and version < needed and scope.unit.session.gives_warnings:
+        name = places.declared_name(unlisted[0])
+        message = f"at ir_version {version}, an initializer must also be an input"
+        help = f"raise ir_version to {needed}; onnx's checker refuses the model as it is"
+        scope.unit.report(Problem("bad_version", name, message, help=help, severity="warning"))
 
 
 def open_function(scope: Scope, given: Sequence[Type] | None) -> None:

@@ -13,6 +13,8 @@ from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.ir.graph import Model
 from onnxc.source import Source
 
+_SAID_ONCE = (("limit", "error"), ("limit", "warning"), ("bit_patterns", "warning"))
+
 
 class _Decoded(Definition):
     def build(self, session: Session) -> Unit:
@@ -73,11 +75,12 @@ def in_order(problems: list[Problem], source: Source) -> list[Problem]:
     if any(problem.is_error for problem in problems):
         # A misspelt name leaves the right one unused.
         problems = [problem for problem in problems if problem.code != "unused"]
-    limits_reached: dict[str, Problem] = {}
+    said: dict[object, Problem] = {}
     kept = (
         each
         for each in problems
-        if each.code != "limit" or limits_reached.setdefault(each.message, each) is each
+        if (each.code, each.severity) not in _SAID_ONCE
+        or said.setdefault((each.message, each.code != "limit" and each.source), each) is each
     )
     # What is unrolled would else say the same at each turn.
     unique: dict[object, Problem] = {}

@@ -13,6 +13,7 @@ from onnxc.checker import (
     name_errors,
     operand_errors,
     places,
+    size_one,
 )
 from onnxc.checker.context import Callee
 from onnxc.checker.operator_errors import wrong_count
@@ -147,20 +148,28 @@ def _counts_fit(scope: Scope, node: Node, callee: Callee) -> bool:
 def _inferred(
     scope: Scope, node: Node, callee: Callee, operation: Operation, inputs: tuple[Type, ...]
 ) -> Sequence[Type]:
+    looks_at_sizes = scope.unit.session.gives_warnings and operation.signature is not None
     try:
         if (
             node.op.graphs
             and (results := bodies.through(scope, node, operation, inputs)) is not None
         ):
+            if looks_at_sizes and node.op.name == "If":
+                size_one.check(scope, node, operation, inputs)
             return results
+        is_construct = isinstance(node.origin, Site) and node.origin.construct
+        if is_construct and POISONED not in inputs:
+            from onnxc.checker import constructs
+
+            constructs.check(scope, node, places.site(node), inputs)
         results = inference.infer(operation, inputs)
         if callee.function and not callee.function.is_expanded and POISONED not in inputs:
             operation.results.pop(inputs, None)  # which is only what the signature says
             given = list[Attribute](filter(None, attributes.resolved(scope.unit, node)))
             results = calls.check_call(scope, node, callee.function, given, operation, inputs)
             operation.results[inputs] = results
-        elif isinstance(node.origin, Site) and node.origin.literal:
-            operand_errors.check_literal(scope, node, node.origin, inputs[1])
+        elif looks_at_sizes and not is_construct:
+            size_one.check(scope, node, operation, inputs)
         return results
     except Mismatch as mismatch:
         problem = operand_errors.placed(scope, node, inputs, mismatch)

@@ -10,17 +10,15 @@ from onnxc.checker.name_errors import defined_at
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import Label, Problem, quoted, shorten
 from onnxc.ir.graph import Node
-from onnxc.ir.origins import Site
 from onnxc.ir.types import Type
 from onnxc.operators.operation import OPERAND_PATTERN, Mismatch, operand_name
 from onnxc.syntax import ast
-from onnxc.tensors import nested
 from onnxc.tensors.elements import BY_NUMBER
 
 _MOST_LABELS = 4
 
 
-def _shown(node: Node, index: int) -> str:
+def shown(node: Node, index: int) -> str:
     place = places.operand(node, index)
     if isinstance(place, ast.Name):
         return shorten(place.value)
@@ -34,8 +32,8 @@ def placed(scope: Scope, node: Node, inputs: Sequence[Type], mismatch: Mismatch)
         index = int(found[1])
         if index >= len(inputs):  # the marker was part of some name
             return found[0]
-        shown = _shown(node, mentioned.setdefault(node.inputs[index], index))
-        return f"{shown}: {shorten(str(inputs[index]), 120)}" if found[2] == "t" else shown
+        name = shown(node, mentioned.setdefault(node.inputs[index], index))
+        return f"{name}: {shorten(str(inputs[index]), 120)}" if found[2] == "t" else name
 
     message = re.sub(OPERAND_PATTERN, spelt, mismatch.message)
     advice = mismatch.help
@@ -69,26 +67,11 @@ def _conversion(scope: Scope, node: Node, inputs: Sequence[Type], indices: list[
     return f"convert one: Cast <to = {element}> ({operand_name(whole)})"
 
 
-def check_literal(scope: Scope, node: Node, site: Site, peer: Type) -> None:
-    """A literal in a function follows its neighbour's type, which must be able to hold it."""
-    element = BY_NUMBER.get(peer.element) if peer.kind == "tensor" else None
-    if not (element and element.number and site.literal) or scope.unit.arguments is None:
-        return
-    if isinstance(site.literal, ast.Reference):
-        if BY_NUMBER[scope.types[node.inputs[0]].element].kind == "float":
-            refuse_float(site.literal, element.number)
-        return
-    try:
-        nested.read(site.literal, element.number)
-    except Problem as problem:
-        raise following(problem, _shown(node, 1), peer) from None
-
-
 def refuse_float(given: ast.Reference, element: int) -> None:
     """For an attribute that is a float, as an operand of some element type."""
     if BY_NUMBER[element].kind != "float":
-        shown = quoted(f"@{given.name.value}")
-        message = f"{shown} is a float, but {BY_NUMBER[element].name} is needed here"
+        name = quoted(f"@{given.name.value}")
+        message = f"{name} is a float, but {BY_NUMBER[element].name} is needed here"
         raise Problem("type_mismatch", given, message)
 
 

@@ -152,6 +152,17 @@ def discouraged(unit: Unit, signature: Signature, opset: int) -> Problem | None:
     return None
 
 
+def default_domain(name: str, is_hidden: bool) -> Problem:
+    """For a call of a function that has no domain."""
+    message = (
+        f"this calls ONNX's {name}, and not the function of that name"
+        if is_hidden
+        else f"onnxruntime cannot call {quoted(name)}, a function in the default domain"
+    )
+    help = 'make it a `def`, or give it `domain: "local"` in its header and call it by that'
+    return Problem("default_domain", NOWHERE, message, help=help, severity="warning")
+
+
 def wrong_count(signature: Signature, what: str, count: int, place: Placed, opset: int) -> Problem:
     """`what` is "input" or "output"."""
     is_input = what == "input"

@@ -144,6 +144,11 @@ def _check(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fix", action="store_true", help="first apply the fixes that cannot change what was meant"
     )
+    parser.add_argument(
+        "--upgrade",
+        action="store_true",
+        help="first rewrite what is an error only since format 2, so that it keeps its meaning",
+    )
     _warning_flags(parser)
 
 

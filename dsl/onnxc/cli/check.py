@@ -17,8 +17,15 @@ from onnxc.source import Source
 
 def execute(arguments: Namespace) -> int:
     paths = files.expanded(arguments.paths, (*reading.TEXT_EXTENSIONS, ".onnx", ".py"))
-    if arguments.fix and reading.STANDARD_STREAM in paths:
-        raise refusal("wrong_format", "<stdin>", "`--fix` rewrites files, so it needs their paths")
+    if (arguments.fix or arguments.upgrade) and reading.STANDARD_STREAM in paths:
+        flag = "--fix" if arguments.fix else "--upgrade"
+        raise refusal(
+            "wrong_format", "<stdin>", f"`{flag}` rewrites files, so it needs their paths"
+        )
+    if arguments.upgrade:
+        from onnxc.cli.upgrade import upgrade_files
+
+        upgrade_files(paths, settings_of(arguments))
     colour = output.has_colour(sys.stderr)
     job = partial(_report, settings_of(arguments), arguments.fix, arguments.format, colour)
     status, gap = 0, ""
@@ -36,7 +43,7 @@ def _report(
     settings: Settings, fixes: bool, format: str, colour: bool, path: str
 ) -> tuple[str, bool]:
     try:
-        if fixes and reading.extension_of(path) not in (".py", ".onnx"):
+        if fixes and reading.extension_of(path) not in (".py", *reading.MODEL_EXTENSIONS):
             _fix(path, settings)
         problems = settings.judged(_problems(path, settings))
     except Refusal as refusal:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+import sys
 from argparse import Namespace
 from typing import Any
 
@@ -11,12 +14,13 @@ from onnxc.driver import reading
 from onnxc.driver.settings import Cuts, Transforms
 from onnxc.export import converting
 from onnxc.source import Source
-from onnxc.wire.encode import chunks_of
+from onnxc.wire.encode import chunks_of, joined
 
 
 def execute(arguments: Namespace) -> int:
     targets.refuse_unknown(arguments)
     origin = reading.read(arguments.input)
+    is_implied = arguments.output is None
     kind = targets.choose(arguments, isinstance(origin, Source))
     request = converting.Request(
         arguments.input,
@@ -29,16 +33,28 @@ def execute(arguments: Namespace) -> int:
         style=arguments.style or "helper",
         depfile=arguments.depfile,
         is_readable=arguments.readable,
+        is_implied=is_implied,
     )
     # The arguments outlive this function, so the process ends with the product not yet freed.
     arguments.product = product = converting.convert(origin, request, settings_of(arguments))
     output.show(product.warnings)
     output.tell(line for _, line in product.rule_counts)
-    if request.output == reading.STANDARD_STREAM:
-        output.write(chunks_of(product.pieces))
+    if request.output != reading.STANDARD_STREAM:
+        _tell_of_other_names(converting.write(product, request), request.output)
+    elif (
+        request.is_plain and sys.stdout.isatty()
+    ):  # its strings hold control characters as they are
+        output.write_printable(joined(product.pieces).decode())
     else:
-        converting.write(product, request)
+        output.write(chunks_of(product.pieces))
     return 0
+
+
+def _tell_of_other_names(paths: list[str], model: str) -> None:
+    stem = re.escape(os.path.splitext(os.path.basename(model))[0])
+    for path in paths:
+        if found := re.search(rf"({stem}(?:\.\w+)?)\.\d+(\.\w+)$", path):
+            output.tell([f"the weights are in {path}, so that {found[1]}{found[2]} stays as it is"])
 
 
 def _transforms(arguments: Namespace, kind: str) -> Transforms:

@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
+from onnxc.cli import output
+from onnxc.tensors.external import is_within
+
 T = TypeVar("T")
 
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages")
@@ -34,7 +37,11 @@ def _within(top: str, extensions: tuple[str, ...]) -> Iterator[str]:
             for name in sorted(names)
             if name.lower().endswith(extensions)
         )
-        yield from filter(os.path.isfile, paths)
+        for path in filter(os.path.isfile, paths):
+            if not os.path.islink(path) or is_within(path, [top]):
+                yield path
+            else:
+                output.tell([f"{path}: left out, since this link leads out of {top}"])
 
 
 def core_count() -> int:

@@ -50,31 +50,16 @@ def _format(only_checks: bool, shows_diff: bool, colour: bool, path: str) -> _Ou
 
 
 def _formatted(data: bytes, path: str) -> bytes:
-    if reading.extension_of(path) == ".onnx":
+    if reading.extension_of(path) in reading.MODEL_EXTENSIONS:
         raise refusal(
             "wrong_format", path, "a binary model has no layout", "print it with `onnxc model.onnx`"
         )
     if reading.extension_of(path) == ".py":
-        return _formatted_python(data, path)
+        from onnxc.fixtures import jobs
+
+        return jobs.edited(data, path, jobs.format_python)
     source, saved = reading.decode_source(data, path)
     return saved.encode(format_source(source))
-
-
-def _formatted_python(data: bytes, path: str) -> bytes:
-    """Edits the file's own characters, so that the rest keeps even its line ends."""
-    from onnxc.fixtures import jobs
-
-    encoding, python = jobs.encoding_of(data, path), jobs.read_python(data, path, ".")
-    text = data.decode(encoding)
-    line_starts = [0, *(found.end() for found in re.finditer("\r\n|\r|\n", text))]
-    for start, end, replacement in reversed(jobs.format_python(python)):
-        first, last = (
-            line_starts[line - 1] + column - 1
-            for line, column in map(python.position, (start, end))
-        )
-        newline = "\r\n" if "\r\n" in text[first:last] else "\n"
-        text = text[:first] + replacement.replace("\n", newline) + text[last:]
-    return text.encode(encoding)
 
 
 def _compared(before: bytes, after: bytes, name: str, shows_diff: bool) -> _Outcome:

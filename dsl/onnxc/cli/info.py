@@ -15,7 +15,9 @@ from onnxc.export.summary import summary_lines, summary_of
 
 def execute(arguments: Namespace) -> int:
     origin = reading.read_lazily(arguments.file)
-    loaded = compiling.load(origin, settings_of(arguments), needs_data=False)
+    # Verifying a checksum would read the weights.
+    settings = settings_of(arguments)._replace(allowed_codes=["external_data"])
+    loaded = compiling.load(origin, settings, needs_data=False)
     output.show(loaded.missing_data)
     with limits.room_to_work:
         summary = summary_of(loaded.model)

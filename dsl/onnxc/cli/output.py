@@ -40,6 +40,12 @@ def write_text(text: str) -> None:
     write([text.encode("utf-8", "backslashreplace")])
 
 
+def write_printable(text: str) -> None:
+    from onnxc.diagnostics.render import printable
+
+    write_text("\n".join(map(printable, text.split("\n"))))
+
+
 def write_diff(lines: Iterable[str]) -> None:
     from onnxc.diagnostics.render import printable
 

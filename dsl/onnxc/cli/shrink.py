@@ -13,7 +13,7 @@ import numpy
 from onnxc.cli import output, running
 from onnxc.diagnostics import Refusal, file_warning, refusal
 from onnxc.diagnostics.render import printable
-from onnxc.driver import compiling, reading, writing
+from onnxc.driver import compiling, ownership, reading, writing
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.export import converting
@@ -106,8 +106,10 @@ def _write(
         ending = f"\n# {command}\n{fixture.text}".encode("utf-8", "backslashreplace")
         product, files = product._replace(pieces=[*product.pieces, ending]), fixture.files
     elif fault.is_fed and all(isinstance(each, numpy.ndarray) for each in best.feeds.values()):
-        inputs = f"{os.path.splitext(path)[0]}.inputs.npz"
-        files = {inputs: running.npz(best.feeds, inputs)}
+        data = running.npz(best.feeds, path)
+        inputs = ownership.path_for_bytes(f"{os.path.splitext(path)[0]}.inputs", ".npz", data)
+        files = {inputs: data}
+        _say(f"its inputs are in {inputs}")
     writing.write_files([(name, [data]) for name, data in files.items()], read)
     converting.write(product._replace(files_used=read), request)
 

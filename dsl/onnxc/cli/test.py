@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from tempfile import TemporaryDirectory
 
 from onnxc.cli import files, output, running
 from onnxc.cli.settings import settings_of
@@ -26,7 +27,19 @@ _CASES_AHEAD = 64
 
 
 def execute(arguments: Namespace) -> int:
-    report, cores = _Report(arguments), files.core_count()
+    with TemporaryDirectory() as staging:
+        exporter = Exporter(arguments.export, staging) if arguments.export else None
+        report = _Report(arguments.strict, exporter)
+        _run_all(arguments, report)
+        if exporter:
+            exporter.write(report.files_read)
+    counts = report.counts
+    output.write_text(", ".join(f"{count} {what}" for what, count in counts.items()) + "\n")
+    return int(counts["failed"] + counts["not compiled"] > 0)
+
+
+def _run_all(arguments: Namespace, report: _Report) -> None:
+    cores = files.core_count()
     pending: deque[tuple[Case | RuleCase, Future[Verdict]]] = deque()
     with Workers(cores, arguments.timeout) as workers:
         how, pool = (
@@ -42,9 +55,6 @@ def execute(arguments: Namespace) -> int:
                 report.add(*pending.popleft())
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-    counts = report.counts
-    output.write_text(", ".join(f"{count} {what}" for what, count in counts.items()) + "\n")
-    return int(counts["failed"] + counts["not compiled"] > 0)
 
 
 def _judge(case: Case | RuleCase, how: RunSettings) -> Verdict:
@@ -58,8 +68,10 @@ def _cases(arguments: Namespace, report: _Report) -> Iterator[Case | RuleCase]:
     for path in files.expanded(arguments.paths, reading.TEXT_EXTENSIONS):
         try:
             source = reading.read_source(path)
+            report.files_read.add(path)
             if test_runner.blocks_in(source):
                 loaded = compiling.load(source, settings)
+                report.files_read.update(loaded.files)
                 for block in loaded.tests:
                     yield from cases_of(loaded, block, settings)
             yield from rule_tests.cases_in(source, settings)
@@ -69,10 +81,10 @@ def _cases(arguments: Namespace, report: _Report) -> Iterator[Case | RuleCase]:
 
 
 class _Report:
-    def __init__(self, arguments: Namespace) -> None:
+    def __init__(self, is_strict: bool, exporter: Exporter | None) -> None:
         self.counts = Counter({"passed": 0, "failed": 0})
-        self._is_strict = arguments.strict
-        self._exporter = Exporter(arguments.export) if arguments.export else None
+        self.files_read: set[str] = set()
+        self._is_strict, self._exporter = is_strict, exporter
 
     def add(self, case: Case | RuleCase, outcome: Future[Verdict]) -> None:
         verdict = outcome.result().strictly() if self._is_strict else outcome.result()
@@ -85,8 +97,9 @@ class _Report:
         if verdict.status == "failed":
             output.show(verdict.problems)
         if self._exporter and verdict.trial and isinstance(case, Case):
+            self.files_read.update(verdict.trial.loaded.files)
             try:
-                self._exporter.write(case, verdict.trial)
+                self._exporter.add(case, verdict.trial)
             except Unexportable as reason:
                 message = f'test "{case.title}" is not exported: {reason}'
                 output.show([file_warning("bad_test", case.source.name, message)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
@@ -67,10 +67,10 @@ _inputs_of, _outputs_of, _name_of = map(attrgetter, ("inputs", "outputs", "name"
 
 
 class Encoder:
-    """With a side file, tensors over 1,024 bytes go there."""
+    """With a side file, tensors over 1,024 bytes go there, but for the values that are `kept`."""
 
-    def __init__(self, side_file: SideFile | None = None) -> None:
-        self._side_file = side_file
+    def __init__(self, side_file: SideFile | None = None, kept: Collection[str] = ()) -> None:
+        self._side_file, self._kept = side_file, kept
 
     def model(self, model: Model) -> list[Piece]:
         header = _header(MODEL, "Model", model.header, model.ir_version, model.opsets)
@@ -103,13 +103,14 @@ class Encoder:
         made: list[Piece] = []
         for tensor in graph.initializers:
             field = "sparse_initializer" if tensor.is_sparse else "initializer"
-            content = _compact(GRAPH.pieces(field, self.tensor(tensor)))
+            encoder = Encoder() if tensor.name in self._kept else self
+            content = _compact(GRAPH.pieces(field, encoder.tensor(tensor)))
             (made if made or tensor.form in ("operand", "linked") else declared).extend(content)
         written, noted = b"", b""
         if infos:
             written, noted = (
-                _infos(GRAPH, "value_info", [each for each in infos if each.form == form])
-                for form in ("written", "noted")
+                _infos(GRAPH, "value_info", [each for each in infos if each.form in forms])
+                for forms in (("written", "untyped"), ("noted",))
             )
         name = b"" if graph.name is None else GRAPH.text("name", graph.name)
         return [
@@ -124,7 +125,8 @@ class Encoder:
     def node(self, node: Node) -> list[Piece]:
         names = NODE.texts("input", node.inputs) + NODE.texts("output", node.outputs)
         label = b"" if node.name is None else NODE.text("name", node.name)
-        return [names + label, *self._operator(node.op), node.extra]
+        is_kept = node.op.name == "Constant" and node.first_output in self._kept
+        return [names + label, *(Encoder() if is_kept else self)._operator(node.op), node.extra]
 
     def _nodes(self, nodes: Sequence[Node], writer: Writer) -> list[Piece]:
         pieces: list[Piece] = []
@@ -287,9 +289,11 @@ def _header(
 
 
 def encoded(
-    part: Model | Graph | Function | Node | bytes, side_file: SideFile | None = None
+    part: Model | Graph | Function | Node | bytes,
+    side_file: SideFile | None = None,
+    kept: Collection[str] = (),
 ) -> list[Piece]:
-    encoder = Encoder(side_file)
+    encoder = Encoder(side_file, kept)
     match part:
         case Model():
             return encoder.model(part)

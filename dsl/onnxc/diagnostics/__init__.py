@@ -28,6 +28,14 @@ class Fix(NamedTuple):
     is_safe: bool = False
 
 
+class Upgrade(NamedTuple):
+    """What to write for a place that format 1 accepted, so that it means what it did then."""
+
+    source: Source
+    place: Placed
+    replacement: str
+
+
 class Problem(Exception):
     """One error or warning. Code that cannot go on raises it; whoever can go on reports it."""
 
@@ -42,6 +50,7 @@ class Problem(Exception):
         labels: Sequence[Label] = (),
         severity: str = "error",
         source: Source | None = None,
+        upgrade: Upgrade | None = None,
     ) -> None:
         self.code = code
         self.place = Span(place.start, place.end)
@@ -51,6 +60,7 @@ class Problem(Exception):
         self.labels = list(labels)
         self.severity = severity
         self.source = source
+        self.upgrade = upgrade
         # The node that it is about, for a caller that has no text to point into.
         self.subject: object = None
 

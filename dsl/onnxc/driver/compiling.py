@@ -28,7 +28,7 @@ class Loader(Files):
     """Compiles and converts each whole model that is imported, before its importer goes on."""
 
     def __init__(self, settings: Settings, buffers: Mapping[str, str]) -> None:
-        super().__init__(settings.include_folders, buffers)
+        super().__init__(settings, buffers)
         self._settings = settings._replace(checks=True, is_strict=False, defines={})
         self._open: list[str] = []
         self._outcomes: dict[tuple[object, ...], Model | Problem | list[Problem]] = {}

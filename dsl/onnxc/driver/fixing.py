@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from onnxc.diagnostics import Fix, Problem
 from onnxc.driver import compiling
@@ -10,7 +10,7 @@ from onnxc.driver.settings import Settings
 from onnxc.ir.origins import GraphText
 from onnxc.lower.bindings import Body, assigned_in, names_read
 from onnxc.source import Source, Span
-from onnxc.syntax import ast
+from onnxc.syntax import ast, edits
 from onnxc.syntax.parser import parse
 from onnxc.syntax.strings import value_of
 
@@ -24,21 +24,11 @@ def fixed(source: Source, settings: Settings) -> Source:
         found = compiling.lower(file, compiling.options_of(settings)).problems
         problems = [each for each in found if each.source is source]
         fixes = [each.fix for each in problems if each.fix and each.fix.is_safe]
-        text = _applied(source.text, fixes or _reorderings(file, problems))
+        text = edits.applied(source.text, fixes or _reorderings(file, problems))
         if text == source.text:
             break
         source = Source(text, source.name, source.folder)
     return source
-
-
-def _applied(text: str, fixes: Iterable[Fix]) -> str:
-    """Of fixes that overlap or touch, the others wait for the next round."""
-    pieces, done = [], -1
-    for place, replacement, _ in sorted(fixes, key=lambda each: each.place.start):
-        if place.start > done:
-            pieces += [text[max(done, 0) : place.start], replacement]
-            done = place.end
-    return "".join([*pieces, text[max(done, 0) :]])
 
 
 def _reorderings(file: ast.File, problems: Sequence[Problem]) -> Iterator[Fix]:

@@ -58,4 +58,4 @@ def _without_space(text: str) -> Iterator[bytes]:
 
 
 def _comments(file: ast.File) -> list[str]:
-    return sorted(file.source.excerpt(comment).rstrip() for comment in file.comments)
+    return sorted(file.source.excerpt(each).rstrip().lstrip("#/") for each in file.comments)

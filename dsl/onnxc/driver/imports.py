@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.driver import reading
+from onnxc.driver.settings import Settings
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.syntax.strings import is_bare
+from onnxc.tensors.external import is_within, own_folders
 
 
 @cache
@@ -33,12 +35,9 @@ def standard_file(path: str) -> ast.File:
 class Files:
     """`buffers` holds an editor's unsaved texts, by real path."""
 
-    def __init__(
-        self,
-        include_folders: Sequence[str],
-        buffers: Mapping[str, str],
-    ) -> None:
-        self.include_folders = include_folders
+    def __init__(self, settings: Settings, buffers: Mapping[str, str]) -> None:
+        self.include_folders = settings.include_folders
+        self._readable = {*settings.workspace, *settings.include_folders, *settings.allowed_folders}
         self._buffers = buffers
         self.contents: dict[str, ast.File | reading.Binary] = {}
         self._spellings: dict[str, str] = {}
@@ -61,15 +60,20 @@ class Files:
             if path is None:
                 help = f"looked in {', '.join(folders)}; add a folder with -I"
                 raise Problem("import", target, f"cannot find {quoted(target.value)}", help=help)
-            if reading.extension_of(path) not in (".onnx", *reading.TEXT_EXTENSIONS):
-                raise Problem(
-                    "import",
-                    target,
-                    "only .onnx, .onnxtxt, .onnxtext, .safetensors and .npz can be imported",
-                )
+            self._admit(importer, path, target)
         path = self._spellings.setdefault(os.path.realpath(path), path)
         self.used[path] = None
         return path
+
+    def _admit(self, importer: Source, path: str, target: ast.Name) -> None:
+        self._readable.update(own_folders(importer))
+        if not is_within(path, self._readable):
+            message = f"{quoted(target.value)} leads outside this source's folder and the project"
+            help = "run onnxc in a folder that holds both files, or name the other with -I"
+            raise Problem("path_outside", target, message, help=help)
+        if reading.extension_of(path) not in (*reading.MODEL_EXTENSIONS, *reading.TEXT_EXTENSIONS):
+            message = "only a source, a model, and weights in .safetensors or .npz can be imported"
+            raise Problem("import", target, message)
 
     def library(self, path: str) -> ast.File | None:
         """None if the file is a model, which is to say that it has a graph."""

@@ -97,7 +97,7 @@ def _name_nodes(problems: list[Problem]) -> None:
 
 def load_binary(binary: Binary, settings: Settings, needs_data: bool = True) -> Loaded:
     """Lines and columns are those of the text that `onnxc model.onnx` prints."""
-    data = printing.ExternalData(binary, settings.allowed_folders, needs_data)
+    data = printing.ExternalData(binary, settings, needs_data)
     find = data.find if binary.folder else None
 
     def text() -> str:

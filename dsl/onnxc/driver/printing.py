@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, Refusal, file_warning, listed, refusal
 from onnxc.driver.reading import Binary, undecodable
+from onnxc.driver.settings import Settings
 from onnxc.lift import graphs
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
 from onnxc.syntax.printer import print_file
+from onnxc.tensors import digests
 from onnxc.tensors.external import DataFiles
 from onnxc.wire.decode import DecodeError, TooDeep, decode
 from onnxc.wire.encode import Piece
@@ -24,22 +26,26 @@ if TYPE_CHECKING:
 class ExternalData:
     """Finds a binary model's external data. What is missing is an error only if it is needed."""
 
-    def __init__(self, binary: Binary, allowed_folders: Sequence[str], is_needed: bool) -> None:
+    def __init__(self, binary: Binary, settings: Settings, is_needed: bool) -> None:
         self._binary = binary
         self._is_needed = is_needed
-        self.files = DataFiles(allowed_folders)
+        self._verifies = "external_data" not in settings.allowed_codes
+        self.files = DataFiles(settings.allowed_folders)
         self.problems: dict[str, Problem] = {}
 
     def find(self, entries: dict[str, str], size: int) -> Piece | None:
+        found = None
         try:
-            return self.files.slice(self._binary, entries, size, NOWHERE)
+            found = self.files.slice(self._binary, entries, size, NOWHERE)
+            if self._verifies and digests.stale_key(found, entries):
+                raise digests.stale(found.path, NOWHERE, "pass `--allow external_data`")
         except Problem as problem:
             problem.found_in(Source("", self._binary.name))
             if self._is_needed:
                 raise Refusal([problem]) from None
             problem.severity = "warning"
             self.problems.setdefault(entries.get("location", ""), problem)
-            return None
+        return found
 
 
 @contextmanager
@@ -77,6 +83,11 @@ def to_text(
 
             file = with_types(file, typed)
         text = print_file(file)
+    if lifting.essentials:
+        message = f"--plain would drop {listed(lifting.essentials)}, and so change the results"
+        raise refusal("not_plain", binary.name, message, "onnx.parser has no syntax for that")
+    if lifting.has_doubtful_bits:
+        text = f"# onnxc: allow bit_patterns\n{text}"
     notices = [("not_plain", f"--plain drops {what}") for what in lifting.dropped]
     notices += [("not_plain", f"onnx.parser cannot read {what}") for what in lifting.unreadable]
     if lifting.unknown_fields:

@@ -18,6 +18,8 @@ class Settings(NamedTuple):
     is_strict: bool = False
     # The consts that are set from outside: to a value, or to a `Source` with its text.
     defines: Mapping[str, Any] = {}
+    # The project's folders, from anywhere in which a source may import.
+    workspace: Sequence[str] = (".",)
 
     def judged(self, problems: Sequence[Problem]) -> list[Problem]:
         """Without the allowed warnings, and with the others as errors if that is asked for."""

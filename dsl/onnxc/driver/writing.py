@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from onnxc.diagnostics import refusal
 from onnxc.stopping import uninterrupted
@@ -37,8 +37,15 @@ def refuse_clashes(outputs: Iterable[str], inputs: Iterable[str]) -> None:
         taken[identity] = "this file is also another of the outputs"
 
 
-def write_files(contents: Sequence[tuple[str, Sequence[Piece]]], inputs: Iterable[str]) -> None:
-    """Writes all under temporary names, and then renames them together. `inputs` must survive."""
+def write_files(
+    contents: Sequence[tuple[str, Sequence[Piece]]],
+    inputs: Iterable[str],
+    guard: Callable[[], None] = lambda: None,
+) -> None:
+    """Writes all under temporary names, and then renames them together. `inputs` must survive.
+
+    `guard` may still refuse, at a time when no other run can change the folder.
+    """
     refuse_clashes((path for path, _ in contents), inputs)
     written: dict[str, str] = {}
     path = ""
@@ -56,9 +63,11 @@ def write_files(contents: Sequence[tuple[str, Sequence[Piece]]], inputs: Iterabl
             _write(written[target], pieces, path)
             with suppress(FileNotFoundError):
                 os.chmod(written[target], stat.S_IMODE(os.stat(target).st_mode))
-        with uninterrupted():
-            for target, temporary in written.items():
-                os.replace(temporary, target)
+        with _alone_in(os.path.dirname(next(iter(written), "./"))):
+            guard()
+            with uninterrupted():
+                for target, temporary in written.items():
+                    os.replace(temporary, target)
     except OSError as error:
         raise refusal("io", path, f"cannot write the file: {error.strerror}") from None
     finally:
@@ -95,36 +104,13 @@ def _with_progress(
     print(file=sys.stderr)
 
 
-def side_file_path(output: str, name: str) -> str:
-    """Beside the file that is written, which for a link is the one that it leads to."""
-    return os.path.join(os.path.dirname(_followed(output)), name)
+@contextmanager
+def _alone_in(folder: str) -> Iterator[None]:
+    """Other runs wait, where the system has such locks."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
 
-
-def side_file_name(output: str, still_needed: Iterable[str] = ()) -> str:
-    """`m.onnx.data` for `m.onnx`, or a numbered name if the input reads that file."""
-    needed, output = set(map(identity_of, still_needed)), _followed(output)
-    path, number = f"{output}.data", 1
-    while identity_of(path) in needed:
-        number += 1
-        path = f"{output}.{number}.data"
-    return os.path.basename(path)
-
-
-def weight_file_name(output: str) -> str:
-    """`m.safetensors` for `m.onnxtxt`."""
-    return f"{os.path.splitext(os.path.basename(_followed(output)))[0]}.safetensors"
-
-
-def weight_file_path(output: str) -> str:
-    """A model is often published beside a checkpoint of that very name, which must survive."""
-    from onnxc.tensors.weight_files import is_ours
-
-    path = side_file_path(output, weight_file_name(output))
-    if os.path.isfile(path) and not is_ours(path):
-        message = "onnxc did not write this file, so it is not overwritten"
-        raise refusal("io", path, message, "give the output another name, or remove the file")
-    return path
-
-
-def _followed(path: str) -> str:
-    return os.path.realpath(path) if os.path.islink(path) else path
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from onnxc import limits
 from onnxc.diagnostics import Problem, refusal, refuse_errors
-from onnxc.driver import writing
+from onnxc.driver import ownership, writing
 from onnxc.driver.reading import STANDARD_STREAM, TEXT_EXTENSIONS, Binary, extension_of
 from onnxc.driver.settings import Settings, Transforms
 from onnxc.records import NamedTuple
 from onnxc.source import Source
+from onnxc.tensors import digests
 from onnxc.tensors.external import FindData, SideFile
 from onnxc.wire.encode import Piece
 
@@ -38,6 +40,7 @@ class Request(NamedTuple):
     style: str = "helper"
     depfile: str | None = None
     is_readable: bool = False
+    is_implied: bool = False  # the user has not named the output
 
 
 class Product(NamedTuple):
@@ -48,7 +51,7 @@ class Product(NamedTuple):
     warnings: Sequence[Problem]
     files_used: Sequence[str]
     model: object = None
-    weights: Sequence[Piece] = ()  # the safetensors file of a readable text
+    weight_file: SideFile | None = None  # the safetensors file of a readable text
     rule_counts: Sequence[tuple[int, str]] = ()
 
 
@@ -75,7 +78,19 @@ def _side_file(request: Request, still_needed: Iterable[str]) -> SideFile:
     if request.output == STANDARD_STREAM:
         message = "a model over 2 GB needs a file for its weights"
         raise refusal("limit", request.input, message, "name an output with -o")
-    return SideFile(writing.side_file_name(request.output, [request.input, *still_needed]))
+    name = ownership.side_file_name(request.output, _to_keep(request, still_needed))
+    # Other programs read these two, so they get ONNX's own checksum.
+    return SideFile(
+        name, os.urandom(20).hex() if request.kind == BINARY or request.is_plain else None
+    )
+
+
+def _to_keep(request: Request, used: Iterable[str]) -> list[str]:
+    """A binary model may be transformed in place, and its side file with it."""
+    is_in_place = writing.identity_of(request.output) == writing.identity_of(request.input)
+    if is_in_place and extension_of(request.input) not in TEXT_EXTENSIONS:
+        return [each for each in used if not ownership.is_replaceable(each, request.output)]
+    return [each for each in (request.input, *used) if each != STANDARD_STREAM]
 
 
 def _compiled(source: Source, request: Request, settings: Settings) -> Product:
@@ -95,15 +110,20 @@ def _binary(model: Result, request: Request, used: Sequence[str]) -> Product:
         pieces = encoded(model)
         if sum(map(len, pieces)) <= limits.MODEL_BYTES:
             return Product(pieces, None, (), used)
+    from onnxc.codec.shape_inputs import encoded_apart
+    from onnxc.ir.graph import Model
+
+    if not isinstance(model, Model):
+        return Product(encoded(model), None, (), used)
     side_file = _side_file(request, used)
-    return Product(encoded(model, side_file), side_file, (), used)
+    return Product(encoded_apart(model, side_file), side_file, (), used)
 
 
 def _printed_binary(binary: Binary, request: Request, settings: Settings) -> Product:
     from onnxc.driver import printing
 
     is_file = request.output != STANDARD_STREAM
-    data = printing.ExternalData(binary, settings.allowed_folders, is_needed=is_file)
+    data = printing.ExternalData(binary, settings, is_needed=is_file)
     printing.refuse_other_bytes(binary)
     product = _printed(binary, request, data.find, ())
     used = list(data.files.used)
@@ -151,7 +171,8 @@ def _readable(loaded: Loaded, request: Request) -> Product:
 
     is_stream = request.output == STANDARD_STREAM
     # What is only shown names a file that is not written, unless its tensors are all short.
-    name = writing.weight_file_name(request.input if is_stream else request.output)
+    shown = os.path.splitext(os.path.basename(request.input))[0] + ownership.WEIGHTS
+    name = shown if is_stream else ownership.weight_file_name(request.output, loaded.files)
     try:
         printed = readable.to_text(
             loaded,
@@ -161,7 +182,9 @@ def _readable(loaded: Loaded, request: Request) -> Product:
     except readable.NotReadable as reason:
         product = _written(loaded, request)
         return product._replace(warnings=[reason.warning(loaded.name), *product.warnings])
-    return Product([printed.text.encode()], printed.side_file, (), (), weights=printed.weights)
+    weight_file = SideFile(name)
+    weight_file.pieces += printed.weights
+    return Product([printed.text.encode()], printed.side_file, (), (), weight_file=weight_file)
 
 
 def _written(loaded: Loaded, request: Request) -> Product:
@@ -194,22 +217,31 @@ def _written(loaded: Loaded, request: Request) -> Product:
     )
 
 
-def write(product: Product, request: Request) -> None:
-    path, side_file = request.output, product.side_file
+def write(product: Product, request: Request) -> list[str]:
+    """Gives the paths of the files beside the output."""
+    path, files = request.output, list[tuple[str, Sequence[Piece]]]()
     if sum(map(len, product.pieces)) > limits.MODEL_BYTES:
         raise refusal("limit", path, "the model is over 2 GB even without its large tensors")
-    files: list[tuple[str, Sequence[Piece]]] = []
-    if side_file and side_file.pieces:
-        files.append((writing.side_file_path(path, side_file.name), side_file.pieces))
-    if product.weights:
-        files.append((writing.weight_file_path(path), product.weights))
-    files.append((path, product.pieces))
-    sources = [each for each in (request.input, *product.files_used) if each != STANDARD_STREAM]
+    pieces = product.pieces
+    for each in (product.side_file, product.weight_file):
+        if each and each.pieces:
+            data = each.pieces
+            if each.stand_in:
+                data, pieces = digests.with_checksum(data, pieces, each.stand_in)
+            files.append((ownership.beside(path, each.name), data))
+    others = [name for name, _ in files]
+
+    def guard() -> None:
+        ownership.refuse_unowned(others, path)
+        if request.is_implied:
+            ownership.refuse_foreign(path, "name an output with -o")
+
+    guard()
+    files.append((path, pieces))
     if request.depfile:
         from onnxc.driver.depfiles import rules
 
-        files.append((request.depfile, [rules(path, sources)]))
-    # A binary model may be transformed in place.
-    is_in_place = writing.identity_of(path) == writing.identity_of(request.input)
-    may_replace = is_in_place and extension_of(request.input) not in TEXT_EXTENSIONS
-    writing.write_files(files, product.files_used if may_replace else sources)
+        read = [each for each in (request.input, *product.files_used) if each != STANDARD_STREAM]
+        files.append((request.depfile, [rules(path, read)]))
+    writing.write_files(files, _to_keep(request, product.files_used), guard)
+    return others

@@ -25,8 +25,9 @@ from onnxc.lift.readable.reading import Unprintable
 from onnxc.records import NamedTuple
 from onnxc.source import Source
 from onnxc.syntax.printer import print_file
+from onnxc.tensors.digests import digest_of
 from onnxc.tensors.elements import BY_NUMBER
-from onnxc.tensors.external import SideFile, digest_of
+from onnxc.tensors.external import SideFile
 from onnxc.tensors.weight_files import safetensors_header
 from onnxc.wire.encode import Piece, chunks_of
 

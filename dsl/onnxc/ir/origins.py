@@ -22,8 +22,9 @@ from onnxc.tensors.nested import Nested
 class Site(NamedTuple):
     """Where a node was written. Parts that the text does not spell out are left empty.
 
-    `literal` is set on a conversion that gives a literal its neighbour's type. `trail` leads out
-    through the turns and calls in which the node was repeated.
+    `trail` leads out through the turns and calls in which the node was repeated. `construct` is
+    "/" for a division, "item" for the Reshape of a list's item, "literal" for the conversion
+    that gives `literal` its neighbour's type, and "cast" for one that the text asks for.
     """
 
     source: Source
@@ -32,8 +33,9 @@ class Site(NamedTuple):
     operands: Sequence[Placed] = ()
     targets: Sequence[ast.Name] = ()
     label: ast.Name | None = None
-    literal: Nested | None = None
     trail: Sequence[Label] = ()
+    construct: str = ""
+    literal: Nested | None = None
 
 
 NodeOrigin = Site | tuple[Callable[[int], Site], int] | None

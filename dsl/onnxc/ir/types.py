@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from onnxc.ir.sizes import Dim as Dim
+from onnxc.ir.sizes import least
 from onnxc.records import NamedTuple
 from onnxc.syntax.strings import spell_name
 from onnxc.tensors.elements import element_name
@@ -47,6 +48,15 @@ class Type(NamedTuple):
         if self.data is None or not all(isinstance(datum, int) for datum in self.data):
             return None
         return self.data  # type: ignore[return-value]
+
+    @property
+    def is_never_negative(self) -> bool:
+        """Of integers: by their type, or since they are known, if only as sizes."""
+        if element_name(self.element).startswith("uint"):
+            return True
+        return self.data is not None and all(
+            not isinstance(each, float) and least(each) >= 0 for each in self.data
+        )
 
     def without_data(self) -> Type:
         return self if self.data is None else Type(*self[:4])

@@ -34,6 +34,8 @@ class Lifting:
         self.find_data = find_data
         self.takes_shortcuts = takes_shortcuts
         self.dropped: dict[str, None] = {}
+        self.essentials: dict[str, None] = {}  # those of the drops that would change the results
+        self.has_doubtful_bits = False
         self.unreadable: dict[str, None] = {}
         self.unknown_fields: dict[str, None] = {}
         self.plain_calls: dict[str, ast.Call] = {}
@@ -46,10 +48,10 @@ class Lifting:
     def _note_unknown(self, field: str) -> None:
         self.unknown_fields[field] = None
 
-    def drops(self, what: str) -> bool:
+    def drops(self, what: str, is_essential: bool = False) -> bool:
         """Whether something that onnx.parser cannot read must go."""
         if self.is_plain:
-            self.dropped[what] = None
+            (self.essentials if is_essential else self.dropped)[what] = None
         return self.is_plain
 
     def note_unreadable(self, what: str) -> None:
@@ -57,22 +59,23 @@ class Lifting:
         if self.is_plain:
             self.unreadable[what] = None
 
-    def spell(self, value: str) -> str:
+    def spell(self, value: str, is_essential: bool = True) -> str:
         if not self.is_plain or value.isprintable():
             return strings.spell_string(value)
-        kept = utf8(value).decode("utf-8", "replace")
-        kept = "".join(char if char.isprintable() or char in "\n\t" else "\ufffd" for char in kept)
+        kept = utf8(value).decode("utf-8", "replace").replace("\0", "\ufffd")
         if kept != value:
-            self.drops("control characters and bytes that are not UTF-8")
+            self.drops("NUL and bytes that are not UTF-8", is_essential)
         return strings.spell_plain_string(kept)
 
-    def name(self, value: str) -> ast.Name:
-        text = value if value.isidentifier() and value.isascii() else self.spell(value)
+    def name(self, value: str, is_essential: bool = True) -> ast.Name:
+        text = (
+            value if value.isidentifier() and value.isascii() else self.spell(value, is_essential)
+        )
         return make(ast.Name, (0, 0, text, value))
 
-    def string(self, value: str | Buffer) -> ast.String:
+    def string(self, value: str | Buffer, is_essential: bool = True) -> ast.String:
         text = value if isinstance(value, str) else str(value, "utf-8", "surrogateescape")
-        return ast.String(0, 0, self.spell(text), text)
+        return ast.String(0, 0, self.spell(text, is_essential), text)
 
 
 def word(text: str) -> ast.TensorType:

@@ -33,8 +33,19 @@ def remaining(
         return []
     specs = [spec for spec in fields_of(message).values() if spec.name in rest]
     wanted = [spec for spec in specs if _is_set(spec, decoded[spec.name])]
-    kept = [spec for spec in wanted if not lifting.drops(f"{message}Proto.{spec.name}")]
+    kept = [
+        spec
+        for spec in wanted
+        if not lifting.drops(f"{message}Proto.{spec.name}", _is_essential(message, spec.name))
+    ]
     return [field(spec.name, value_of(lifting, spec, decoded[spec.name], depth)) for spec in kept]
+
+
+def _is_essential(message: str, name: str) -> bool:
+    """Whether the results depend on a field."""
+    if message in ("Tensor", "Attribute"):
+        return name not in ("doc_string", "metadata_props")
+    return name == "sparse_initializer"
 
 
 def _is_set(spec: Field, value: Any) -> bool:
@@ -56,8 +67,11 @@ def value_of(lifting: Lifting, spec: Field, value: Any, depth: int) -> ast.Value
             if spec.is_repeated
             else number(value)
         )
+    is_data = spec.kind == "bytes"  # an attribute's or a tensor's, where a "string" only describes
     values = [
-        message(lifting, spec.kind, each, depth + 1) if spec.is_message else lifting.string(each)
+        message(lifting, spec.kind, each, depth + 1)
+        if spec.is_message
+        else lifting.string(each, is_data)
         for each in (value if spec.is_repeated else [value])
     ]
     return ast.ListValue(0, 0, values) if spec.is_repeated else values[0]  # type: ignore[return-value]
@@ -91,7 +105,7 @@ def message(lifting: Lifting, kind: str, data: Buffer, depth: int) -> ast.Value 
         value = value_of(
             lifting, spec, decoded.get(spec.name, "" if spec.kind == "string" else 0), depth
         )
-        return ast.Pair(0, 0, lifting.string(decoded.get(key.name, "")), value)
+        return ast.Pair(0, 0, lifting.string(decoded.get(key.name, ""), False), value)
     if literal:
         return literal
     return ast.Message(0, 0, remaining(lifting, kind, lifting.decode(kind, data, depth), (), depth))

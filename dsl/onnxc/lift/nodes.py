@@ -20,7 +20,7 @@ _NOT_PLAIN = ("tensors", "graphs", "sparse_tensor", "sparse_tensors", "type_prot
 
 def node(lifting: Lifting, data: Buffer, depth: int) -> ast.Assign:
     decoded = lifting.decode("Node", data)
-    label = lifting.name(decoded["name"]) if decoded.get("name") else None
+    label = lifting.name(decoded["name"], False) if decoded.get("name") else None
     targets = [
         make(ast.Target, (0, 0, None, lifting.name(name))) for name in decoded.get("output", ())
     ]
@@ -87,7 +87,7 @@ def _attribute(
         value = ast.Reference(0, 0, lifting.name(decoded["ref_attr_name"]))
     elif kind:
         is_beyond_plain = kind in _NOT_PLAIN and decoded.get(ATTRIBUTE_KINDS[kind].field)
-        if is_beyond_plain and lifting.drops(f"attributes of the kind {kind}"):
+        if is_beyond_plain and lifting.drops(f"attributes of the kind {kind}", True):
             return None
         done.append(ATTRIBUTE_KINDS[kind].field)
         value = _value(lifting, decoded, kind, depth)
@@ -95,7 +95,7 @@ def _attribute(
         element = BY_NUMBER.get(decoded.get("i", 0)) if isinstance(value, ast.Number) else None
         value, kind = (word(element.name), "") if element and element.number else (value, kind)
     if (value is None or isinstance(value, ast.Message)) and lifting.drops(
-        "attributes with no value"
+        "attributes with no value", True
     ):
         return None
     annotation = fields.annotation(lifting, "Attribute", decoded, done, depth)

@@ -10,8 +10,10 @@ from onnxc.lift import fields
 from onnxc.lift.context import Lifting, field, numbers
 from onnxc.syntax import ast
 from onnxc.tensors import storage
+from onnxc.tensors.digests import TENSOR_KEY, digest_of
 from onnxc.tensors.elements import BY_NUMBER, Element
-from onnxc.tensors.external import digest_of, entries_of
+from onnxc.tensors.external import entries_of
+from onnxc.tensors.literals import look_like_values
 from onnxc.tensors.spelling import spelled
 from onnxc.wire.decode import Buffer, Fields
 from onnxc.wire.encode import Piece, joined, varint
@@ -66,7 +68,9 @@ def _content(lifting: Lifting, decoded: Fields, element: Element, count: int) ->
 def _numbers(lifting: Lifting, element: Element, raw: Piece, count: int) -> ast.Data:
     if len(raw) > limits.INLINE_TENSOR_BYTES:
         if lifting.side_file:
-            entries = lifting.side_file.add([raw]) | {"checksum": digest_of([raw])}
+            entries = lifting.side_file.add([raw])
+            if "checksum" not in entries:
+                entries[TENSOR_KEY] = digest_of([raw])
             return _reference(lifting, entries.items())
         if lifting.summarises:
             return _summary(lifting, [raw])
@@ -76,6 +80,8 @@ def _numbers(lifting: Lifting, element: Element, raw: Piece, count: int) -> ast.
     if lifting.is_plain and element.bits < 32 and (element.format or element.per_byte > 1):
         # onnx.parser takes these as the entries of `int32_data`.
         codes = whole if element.per_byte > 1 else storage.unpack(element, whole, count)
+        if element.format and look_like_values(element, codes):
+            lifting.has_doubtful_bits = True
         return numbers("{}", ",".join(map(str, codes)))
     return numbers("{}", without_payloads(lifting, spelled(element, whole, count)))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from onnxc import limits
@@ -19,9 +19,23 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 }
 _ON_NUMBERS: dict[str, Callable[[Any, Any], Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"%": operator.mod, "**": operator.pow, "&": operator.and_, "|": operator.or_},
-    **{"^": operator.xor, **_COMPARISONS},
+    **{"//": operator.floordiv, "%": operator.mod, "**": operator.pow},
+    **{"&": operator.and_, "|": operator.or_, "^": operator.xor, **_COMPARISONS},
 }
+
+
+class Decimal(float):
+    """A float with the digits that it was written with, so that it is rounded only once."""
+
+    digits: str
+
+    def __new__(cls, digits: str) -> Decimal:
+        number = super().__new__(cls, digits)
+        number.digits = digits
+        return number
+
+    def __neg__(self) -> Decimal:
+        return Decimal(self.digits[1:] if self.digits.startswith("-") else f"-{self.digits}")
 
 
 class Undefined(Exception):
@@ -37,8 +51,12 @@ def shown(value: Static) -> str:
     return shorten(spell_string(value)) if isinstance(value, str) else str(value).lower()
 
 
-def has_float(value: Static) -> bool:
-    return any(map(has_float, value)) if isinstance(value, list) else isinstance(value, float)
+def leaves(value: Static) -> Iterator[Static]:
+    if isinstance(value, list):
+        for each in value:
+            yield from leaves(each)
+    else:
+        yield value
 
 
 def _count(value: Static) -> int:
@@ -63,11 +81,11 @@ def unary(symbol: str, value: Static) -> Static:
     raise Undefined("type_mismatch", f"`{symbol}` cannot take {shown(value)}")
 
 
-def binary(symbol: str, left: Static, right: Static, among_floats: bool) -> Static:
+def binary(symbol: str, left: Static, right: Static) -> Static:
     if isinstance(left, list) or isinstance(right, list):
-        return [binary(symbol, a, b, among_floats) for a, b in _paired(left, right)]
+        return [binary(symbol, a, b) for a, b in _paired(left, right)]
     if isinstance(left, (int, float)) and isinstance(right, (int, float)):
-        return _of_numbers(symbol, left, right, among_floats)
+        return _of_numbers(symbol, left, right)
     if symbol in ("==", "!="):
         # An attribute holds a type as its number.
         first, second = (
@@ -100,12 +118,11 @@ def _paired(left: Static, right: Static) -> list[tuple[Static, Static]]:
     return list(zip(first, second, strict=True))
 
 
-def _of_numbers(symbol: str, left: float, right: float, among_floats: bool) -> Static:
+def _of_numbers(symbol: str, left: float, right: float) -> Static:
     are_whole = isinstance(left, int) and isinstance(right, int)
     try:
-        if symbol == "/" and are_whole and (not among_floats or not left % right):
-            quotient = abs(left) // abs(right)  # ONNX truncates
-            return quotient if (left < 0) == (right < 0) else -quotient
+        if symbol == "/" and are_whole and not left % right:
+            return left // right
         if symbol == "**" and are_whole and abs(left) > 1 and right > _WIDEST_BITS:
             raise OverflowError
         result = _ON_NUMBERS[symbol](left, right)

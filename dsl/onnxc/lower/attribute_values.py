@@ -16,7 +16,7 @@ from onnxc.lower.bindings import GraphArgument
 from onnxc.lower.scope import Scope
 from onnxc.lower.written_types import unknown_element, written_type
 from onnxc.syntax import ast
-from onnxc.tensors import values
+from onnxc.tensors import rounding, values
 from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.literals import is_integer
 from onnxc.wire.encode import ATTRIBUTE, joined
@@ -42,7 +42,7 @@ def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> Attribute:
         return reference(scope, name, value, stated, wanted)
     if isinstance(value, ast.Graph) and stated in ("", "graph"):
         return Attribute(name, "graph", graphs.subgraph(scope, value))
-    value = substitution.value(scope, value, (stated or wanted).startswith("float"))
+    value = substitution.value(scope, value)
     is_list = values.is_list(value)
     items = values.items(value) if is_list else [value]
     item_kind = stated.removesuffix("s") or _item_kind(items, wanted.removesuffix("s"))
@@ -111,6 +111,10 @@ def _encode(
     if kind == "float":
         bits = list(map(values.float_bits, items))
         floats = struct.unpack(f"<{len(bits)}f", b"".join(bits))
+        if 0 in floats:
+            written = filter(None, map(values.as_number, items))
+            if problem := rounding.first_lost(BY_NAME["float"], written):
+                scope.unit.report(problem)
         return b"".join([ATTRIBUTE.fixed(field, each) for each in bits]), list(floats)
     if kind == "string":
         strings = list(map(values.string, items))

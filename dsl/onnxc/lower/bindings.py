@@ -21,10 +21,9 @@ Static = bool | int | float | str | Element | list["Static"]
 
 
 class Const(NamedTuple):
-    """A value that the compiler knows. `real` is what it is among floats, where 1 / 2 is 0.5."""
+    """A value that the compiler knows."""
 
-    natural: Static
-    real: Static
+    value: Static
 
 
 class Gone(NamedTuple):

@@ -100,7 +100,7 @@ def _join(
         ]
         if not element and len(consts) == 1:
             scope.unit.needs_call()
-        return Demand(element or (element_of([each.natural for each in consts]) if consts else 0))
+        return Demand(element or (element_of([each.value for each in consts]) if consts else 0))
 
     demands, bodies = [demand(name.value) for name in kept], {}
     for key, branch in (("then_branch", first), ("else_branch", second)):

@@ -8,7 +8,16 @@ from onnxc.checker import habits
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.types import Type
-from onnxc.lower import attributes, callees, expansion, expressions, imported_models, nodes, statics
+from onnxc.lower import (
+    attributes,
+    callees,
+    casts,
+    expansion,
+    expressions,
+    imported_models,
+    nodes,
+    statics,
+)
 from onnxc.lower.literals import Demand
 from onnxc.lower.scope import Results, Scope
 from onnxc.operators import registry
@@ -19,12 +28,9 @@ from onnxc.tensors.elements import BY_NUMBER, INT32, INT64
 
 def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Sequence[Type]:
     unit = scope.unit
-    if not call.operator.text:
-        resolved = callees.standard(unit, call.operator.name)
-    else:
-        resolved = callees.resolve(unit, call.operator)
-        if unit.notes:
-            unit.notes.call(call, resolved)
+    resolved = callees.resolve(unit, call.operator)
+    if unit.notes:
+        unit.notes.call(call, resolved)
     signature, function = resolved.callee.signature, resolved.callee.function
     if signature is None and function is None and call.operator.domain:
         _refuse_method(scope, call)
@@ -38,6 +44,8 @@ def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Seq
     errors_before = unit.error_count
     op = resolved.op(attributes.lower_all(scope, resolved, call))
     is_sound = unit.error_count == errors_before
+    if is_sound and not function and casts.applies(scope, op, arguments):
+        return casts.lower(scope, op, arguments, results, call)
     if resolved.callee.is_broken and any(statics.tree_of(scope, each) for each in arguments):
         arguments = [each for each in arguments if not statics.tree_of(scope, each)]
     operands = expressions.operands_of(scope, signature, arguments, demand)

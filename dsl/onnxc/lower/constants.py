@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -14,7 +13,6 @@ from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import POISONED, Type
 from onnxc.lower import attribute_values, callees, nodes, statics, substitution, tensors
 from onnxc.lower.bindings import Const, Static
-from onnxc.lower.context import Unit
 from onnxc.lower.literals import (
     NO_DEMAND,
     Demand,
@@ -27,10 +25,10 @@ from onnxc.lower.literals import (
 from onnxc.lower.scope import Results, Scope, Value
 from onnxc.source import Placed
 from onnxc.syntax import ast
-from onnxc.tensors import floats, literals, nested
-from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT64, Element
+from onnxc.tensors import nested, rounding
+from onnxc.tensors.elements import BOOL, BY_NAME, BY_NUMBER, DOUBLE, FLOAT, INT64, Element
 
-_IS_SMALL = re.compile(r"[eE]-|\.0000").search
+_FLOAT, _HALVES = BY_NUMBER[FLOAT], (BY_NAME["float16"], BY_NAME["bfloat16"])
 _CAST_LIKE_OPSET = 15
 # From here on, a Constant has `value_float` and its kin.
 _NUMBER_CONSTANT_OPSET = 12
@@ -53,7 +51,7 @@ def lower(
         const = statics.const_of(scope, literal)
     try:
         if const is not None:
-            return _lower_known(scope, *_spelt(scope, const, literal, demand), results, demand)
+            return _lower_known(scope, *_spelt(const, literal, demand), results, demand)
         if isinstance(literal, ast.Reference):
             return _reference(scope, literal, results, demand)
         return _lower_known(scope, literal, natural_element(scope, [literal]), results, demand)
@@ -61,17 +59,17 @@ def lower(
         if demand.like and demand.element:
             peer = shorten(scope.unit.source.excerpt(demand.like.place))
             operand_errors.following(problem, peer, demand.like.type)
+        if const is not None:
+            problem.fix = None  # it would put a number in the place of what computes it
+            if problem.code == "bad_literal" and "/" in scope.unit.source.excerpt(literal):
+                problem.help = statics.FLOOR_ADVICE
         scope.unit.fail(problem)
         scope.poison(results.names)
         return [POISONED] * len(results.names)
 
 
-def _spelt(scope: Scope, const: Const, place: Placed, demand: Demand) -> tuple[nested.Nested, int]:
+def _spelt(const: Const, place: Placed, demand: Demand) -> tuple[nested.Nested, int]:
     """The literal that a const stands for here, and its own element type."""
-    is_open = not demand.element and demand.like is not None
-    if is_open and const.natural != const.real:
-        scope.unit.needs_call()
-    is_real = is_open or BY_NUMBER[demand.element].kind == "float"
 
     def as_numbers(value: Static) -> Static:
         if isinstance(value, list):
@@ -80,7 +78,7 @@ def _spelt(scope: Scope, const: Const, place: Placed, demand: Demand) -> tuple[n
             return int(value)
         return value.number if isinstance(value, Element) else value
 
-    value = as_numbers(const.real if is_real else const.natural)
+    value = as_numbers(const.value)
     return substitution.as_value(value, place), element_of(value)
 
 
@@ -89,43 +87,46 @@ def _lower_known(
 ) -> Sequence[Type]:
     if demand.element or demand.like is None:
         return _constant(scope, literal, demand.element or natural, results)
+    own = of_any_type(scope, literal, natural)
+    return _converted(scope, own, literal, results, demand)
+
+
+def of_any_type(scope: Scope, literal: nested.Nested, natural: int) -> Value:
+    """A constant that is to be converted to a type that is not known yet."""
+    if natural == FLOAT and not getattr(scope.unit.function, "is_rule", False):
+        # Runtimes convert a double to a smaller type by way of a float.
+        texts = (leaf.text for leaf in nested.flatten(literal)[1])
+        if not all(rounding.survives(half, text, _FLOAT) for text in texts for half in _HALVES):
+            scope.unit.needs_call()
     wide = scope.fresh()
     types = _constant(scope, literal, DOUBLE if natural == FLOAT else natural, wide)
     if natural == FLOAT and scope.is_function:
         scope.unit.wide_literals.append((scope.graph.nodes[-1], literal))
-    return _converted(scope, Value(wide.names[0], types[0], literal), literal, results, demand)
+    return Value(wide.names[0], types[0], literal)
 
 
 def _constant(
     scope: Scope, literal: nested.Nested, element: int, results: Results
 ) -> Sequence[Type]:
-    if BY_NUMBER[element].format:
-        _warn_of_underflow(scope, literal, BY_NUMBER[element])
+    op = None
     if isinstance(literal, ast.Number) and len(literal.text) < 32:
-        try:
-            return of_op(scope, _number_op(literal.text, element), results, literal)
-        except Problem:
-            pass  # raised again below, with its place
-    return of_op(scope, nodes.constant_op(tensors.of_nested(literal, element)), results, literal)
-
-
-def _warn_of_underflow(scope: Scope, literal: nested.Nested, element: Element) -> None:
-    assert element.format is not None
-    for leaf in [literal] if isinstance(literal, ast.Number) else nested.flatten(literal)[1]:
-        is_small = isinstance(leaf, ast.Number) and (element.bits < 16 or _IS_SMALL(leaf.text))
-        if not is_small or not re.match(r"-?[0.]*[1-9]", leaf.text):
-            continue
-        if floats.value_of(element.format, literals.float_code(element, leaf)) == 0:
-            smallest = floats.spelling_of(element.format, 1)
-            message = f"{shorten(leaf.text)} is too small for {element.name}, and becomes 0"
-            help = f"the smallest {element.name} above 0 is {smallest}"
-            scope.unit.report(Problem("underflow", leaf, message, help=help, severity="warning"))
-            return
+        op = _number_op(literal.text, element)
+    if op is None:
+        op = nodes.constant_op(tensors.of_nested(literal, element))
+        if lost := rounding.first_lost(BY_NUMBER[element], nested.flatten(literal)[1]):
+            scope.unit.report(lost)
+    return of_op(scope, op, results, literal)
 
 
 @lru_cache(maxsize=4096)
-def _number_op(text: str, element: int) -> Op:
-    return nodes.constant_op(tensors.of_nested(ast.Number(0, 0, text), element))
+def _number_op(text: str, element: int) -> Op | None:
+    """None if there is something to say of it, for which its place is needed."""
+    number = ast.Number(0, 0, text)
+    try:
+        op = nodes.constant_op(tensors.of_nested(number, element))
+    except Problem:
+        return None
+    return None if rounding.first_lost(BY_NUMBER[element], [number]) else op
 
 
 def of_op(scope: Scope, op: Op, results: Results, place: Placed) -> Sequence[Type]:
@@ -192,7 +193,7 @@ def _converted(
     unit, like = scope.unit, demand.like
     if demand.element:
         op = callees.standard(unit, "Cast").op([Attribute("to", "int", demand.element)])
-        return nodes.emit(scope, op, [value], results, literal)
+        return nodes.emit_construct(scope, "literal", op, [value], results, literal, literal)
     assert like is not None
     if like.type is POISONED:
         scope.poison(results.names)
@@ -210,10 +211,5 @@ def _converted(
             f"a literal can follow the unknown type of {peer} only from opset {_CAST_LIKE_OPSET}"
         )
         raise Problem("needs_opset", literal, message, help="declare the type, or raise the opset")
-    op = _own_cast_like(unit)
-    return nodes.add(scope, nodes.node_of(scope, op, [value, like], results, literal, literal))
-
-
-def _own_cast_like(unit: Unit) -> Op:
-    """Not the shared one, whose results the checker remembers without looking at the literal."""
-    return Op(callees.standard(unit, "CastLike").name, states_domain=True)
+    op = callees.standard(unit, "CastLike").op()
+    return nodes.emit_construct(scope, "literal", op, [value, like], results, literal, literal)

@@ -81,19 +81,19 @@ class Consts:
         default, given = statics.const_of(scope, item.value), self._defines.get(item.name.value)
         if given is None:
             return default
-        const = _parsed(scope, given, default) if isinstance(given, Source) else Const(given, given)
-        value, wanted = const.natural, default.natural
+        const = _parsed(scope, given, default) if isinstance(given, Source) else Const(given)
+        value, wanted = const.value, default.value
         if isinstance(wanted, Element) and isinstance(value, str) and value in BY_NAME:
             value = BY_NAME[value]
         elif isinstance(wanted, float) and type(value) is int:
-            value = float(const.real)  # type: ignore[arg-type]
+            value = float(value)
         elif _kind(value) == _kind(wanted):
             return const
         else:
             name, shown = quoted(item.name.value), arithmetic.shown(value)
             message = f"{name} is {_kind(wanted)}, but is set to {shown}"
             raise Problem("type_mismatch", item, message)
-        return Const(value, value)
+        return Const(value)
 
 
 def _kind(value: Static) -> str:
@@ -103,8 +103,8 @@ def _kind(value: Static) -> str:
 
 def _parsed(scope: Scope, given: Source, default: Const) -> Const:
     """A string needs no quotes, which a shell would take away."""
-    if isinstance(default.natural, str) and not given.text.startswith('"'):
-        return Const(given.text, given.text)
+    if isinstance(default.value, str) and not given.text.startswith('"'):
+        return Const(given.text)
     source = Source(f"const _ = {given.text}", given.name)
     file = parse(source)
     if file.problems or len(file.items) != 1 or not isinstance(item := file.items[0], ast.Const):

@@ -45,7 +45,7 @@ class Compilation(context.Session):
     main: Module
 
     def __init__(self, file: ast.File, options: Options, infers: bool) -> None:
-        allowances = Allowances(file, options.allowed_codes)
+        allowances = self.allowances = Allowances(file, options.allowed_codes)
         opsets = Opsets(Header(), file.source, is_listed=False)
         super().__init__(
             file.source, opsets, allowances.covers if options.checks else lambda _: True
@@ -62,13 +62,15 @@ class Compilation(context.Session):
         # What has been spent of each limit.
         self.filled_bytes = self.inlined_nodes = self.repeated_statements = 0
         self.has_expanded = False
+        # Each weight file whose conversion has had a warning, with the warning's code.
+        self.lossy_files: set[tuple[str, str]] = set()
         self.linked: dict[FunctionKey, context.Definition] = {}
 
     @cached_property
     def weight_files(self) -> WeightFiles:
         from onnxc.tensors.weight_files import WeightFiles
 
-        return WeightFiles()
+        return WeightFiles(self.data_files)
 
     def spend_statements(self, count: int, place: Placed) -> None:
         if self.repeated_statements > limits.REPEATED_STATEMENTS:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 from onnxc import limits
 from onnxc.checker import claims
-from onnxc.checker.calls import failed_call
+from onnxc.checker.calls import CALLERS_WARNINGS, placed_on_call
 from onnxc.checker.nodes import check_node
 from onnxc.diagnostics import Label, Problem
 from onnxc.ir.graph import Attribute, has_default
@@ -68,8 +68,13 @@ def lower(
     if inner := next((each for each in found if each.is_error), None):
         unit.error_count = errors
         inner.labels = [each for each in inner.labels if each not in (here, *unit.trail)]
-        raise failed_call(function.syntax.name.value, call, inner)
-    unit.problems += [each for each in found if each.source is unit.compilation.source]
+        raise placed_on_call(function.syntax.name.value, call, inner)
+    for each in found:
+        if each.source is unit.compilation.source:
+            unit.problems.append(each)
+        elif each.code in CALLERS_WARNINGS:
+            each.labels = [label for label in each.labels if label not in (here, *unit.trail)]
+            unit.report(placed_on_call(function.syntax.name.value, call, each))
     variables.settle(scope, list(zip(results.names, outputs, strict=True)), since, results, call)
     return [scope.types[name] for name in results.names]
 

@@ -30,6 +30,7 @@ from onnxc.lower.scope import Argument, Results, Scope, Value
 from onnxc.operators.signature import Signature, parameter_at
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
+from onnxc.tensors.elements import BY_NUMBER, Element
 
 
 def lower(
@@ -55,7 +56,7 @@ def lower(
         case ast.Array():
             return [joined(scope, expression.items, results, expression, demand).type]
         case ast.Tensor():
-            op = nodes.constant_op(tensors.lower_literal(scope, expression))
+            op = nodes.constant_op(tensors.lower_literal(scope, expression, holds_values=True))
             return constants.of_op(scope, op, results, expression)
         case ast.Index() if not statics.tree_of(scope, expression):
             return indexing.lower(scope, expression, results)
@@ -216,11 +217,11 @@ def joined(
                 "a nested list can hold only numbers",
                 help="join the rows with Concat",
             )
-        if isinstance(item, Value):
-            return Emitter(scope, item.place)("Reshape", item, [1])
-        if literals.is_literal(scope, item, True) or statics.is_static(scope, item):
+        if not isinstance(item, Value) and (
+            literals.is_literal(scope, item, True) or statics.is_static(scope, item)
+        ):
             return ast.Array(item.start, item.end, [item])
-        return _call_of("Reshape", [item, Emitter(scope, item).literal([1])], item)
+        return _as_vector(scope, item)
 
     resolved = callees.standard(scope.unit, "Concat")
     operands = operands_of(scope, resolved.callee.signature, list(map(one_element, items)), demand)
@@ -234,12 +235,16 @@ def joined(
     return Value(results.names[0] if results.names else "", types[0] if types else POISONED, place)
 
 
-def _call_of(name: str, arguments: Sequence[ast.Expression], place: Placed) -> ast.Call:
-    """An operator with no text is ONNX's own, whatever defs the file has."""
-    start, end = place.start, place.end
-    return ast.Call(
-        start, end, ast.Operator(start, end, "", "", name), None, ast.Items(start, end, arguments)
-    )
+def _as_vector(scope: Scope, item: Argument) -> Value:
+    results, place = scope.fresh(), item.place if isinstance(item, Value) else item
+    place, reshape = Span(place.start, place.end), callees.standard(scope.unit, "Reshape")
+    arguments = [item, Emitter(scope, place).literal([1])]
+    operands = operands_of(scope, reshape.callee.signature, arguments, NO_DEMAND)
+    if operands[0].type.shape in ((), (1,)):
+        types = nodes.emit(scope, reshape.op(), operands, results, place)
+    else:
+        types = nodes.emit_construct(scope, "item", reshape.op(), operands, results, place)
+    return Value(results.names[0], types[0], place)
 
 
 def apply(
@@ -253,6 +258,32 @@ def apply(
     signature = callees.standard(scope.unit, name).callee.signature
     operands = operands_of(scope, signature, arguments, demand)
     return nodes.emit(scope, callees.standard_op(name), operands, results, place)
+
+
+def peers(scope: Scope, left: Argument, right: Argument, demand: Demand = NO_DEMAND) -> list[Value]:
+    """The operands of a symbol. A literal among them takes the other's type."""
+    signature = callees.standard(scope.unit, "Add").callee.signature
+    return operands_of(scope, signature, [left, right], demand)
+
+
+def element_of(scope: Scope, purpose: str, *values: Value) -> Element:
+    """For a construct whose nodes depend on the element type."""
+    if any(each.type is POISONED for each in values):
+        raise Abandoned
+    known = next(
+        (each.type.element for each in values if each.type.kind == "tensor" and each.type.element),
+        0,
+    )
+    if not known:
+        scope.unit.needs_call()
+        subject = (
+            f"{shorten(scope.unit.source.one_line(values[0].place))}, which is {values[0].type}"
+        )
+        message = f"{purpose} needs the element type of {subject}"
+        raise Problem(
+            "missing_type", values[0].place, message, help="declare it, as in `float[N] name = ...`"
+        )
+    return BY_NUMBER[known]
 
 
 def _chain(scope: Scope, chain: ast.Chain, results: Results, demand: Demand) -> Sequence[Type]:

@@ -48,11 +48,7 @@ def encode(scope: Scope, message: str, fields: Sequence[ast.Field], depth: int =
         try:
             spec = _spec(message, field.name)
             is_symbolic = spec.kind in ENUMS or (spec.is_message and spec.kind not in PAIR_MESSAGES)
-            value = (
-                field.value
-                if is_symbolic
-                else substitution.value(scope, field.value, spec.kind in ("float", "double"))
-            )
+            value = field.value if is_symbolic else substitution.value(scope, field.value)
             encoded.append(_field(scope, _writer(message), spec, value, depth))
         except Abandoned:
             continue

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from onnxc.diagnostics import Problem
+from onnxc.lower.misreadings import code_of
 from onnxc.syntax import ast, tables
 from onnxc.syntax.strings import value_of
 
@@ -40,12 +41,10 @@ class FreshNames:
 
 
 def taken_numbers(file: ast.File, other_names: Iterable[str]) -> set[str]:
-    text = file.source.text
-    bounds = [0, *(offset for comment in file.comments for offset in comment), len(text)]
-    texts = [text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
-    if "\\" in text:
-        tokens = "|".join(tables.PATTERNS[each] for each in ("COMMENT", "ESCAPED_STRING", "STRING"))
-        for token in re.findall(tokens, text):
+    texts = list(map(file.source.excerpt, code_of(file)))
+    if "\\" in file.source.text:
+        strings = re.compile(rf"(?:\be)?{tables.PATTERNS['STRING']}").findall
+        for token in [each for text in texts for each in strings(text) if "\\" in each]:
             with suppress(Problem):
-                texts += [value_of(token)] if "\\" in token and token[0] in 'e"' else []
+                texts.append(value_of(token))
     return {number for each in (*texts, *other_names) for number in re.findall("__([0-9]+)", each)}

@@ -15,6 +15,8 @@ from onnxc.syntax import ast
 from onnxc.tensors.elements import BOOL, BY_NUMBER, INT32, INT64
 
 _LAST, _BEFORE_FIRST = (1 << 63) - 1, -(1 << 63)
+# Nothing lies past this end of a backward slice, but onnxruntime reads a larger one as "all".
+_FURTHEST = (1 << 31) - 2
 _Bound = int | Value
 # One operator, which takes the value so far and `into`.
 _Step = Callable[..., Value]
@@ -47,6 +49,11 @@ def lower(scope: Scope, index: ast.Index, results: Results) -> Sequence[Type]:
 
 def _is_string(scope: Scope, name: ast.Name) -> bool:
     return name.text.endswith('"') and scope.binding(name.value) is None
+
+
+def _is_a_size(value: Value) -> bool:
+    known = value.type.data or (None,)
+    return all(isinstance(each, str) or (each is not None and each <= _FURTHEST) for each in known)
 
 
 def _of_sequence(emit: expressions.Emitter, index: ast.Index) -> list[_Step]:
@@ -235,8 +242,12 @@ class _Plan:
 
         first = chosen(-1, 0) if start is None else start
         last = chosen(_BEFORE_FIRST, _LAST) if end is None else end
-        if isinstance(end, int) and end >= (1 << 31) - 1 and is_back is True:
-            return 0, 0, 1  # nothing lies past that end, but onnxruntime reads it as "all"
+        if isinstance(end, int) and end > _FURTHEST:
+            if is_back is True:
+                return 0, 0, 1
+            last = chosen(_FURTHEST, end)
+        elif isinstance(end, Value) and not _is_a_size(end):
+            last = emit("Where", emit("Less", end, _FURTHEST), end, _FURTHEST)
         if start is None or (isinstance(start, int) and start >= -1):
             return first, last, step
         # From before the first element NumPy takes nothing, where ONNX would take that element.

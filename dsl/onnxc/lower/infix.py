@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onnxc.diagnostics import Problem, shorten
-from onnxc.ir.types import POISONED, Type
-from onnxc.lower import callees, expressions, literals
-from onnxc.lower.context import Abandoned
-from onnxc.lower.literals import NO_DEMAND, Demand
+from onnxc.ir.types import Type
+from onnxc.lower import expressions, literals
+from onnxc.lower.literals import Demand
 from onnxc.lower.scope import Argument, Results, Scope, Value
 from onnxc.source import Placed
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT64, Element
 
-_DIRECT = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "@": "MatMul"}
+_DIRECT = {"+": "Add", "-": "Sub", "*": "Mul", "@": "MatMul"}
 _COMPARISONS = {
     "==": "Equal",
     "<": "Less",
@@ -38,9 +37,11 @@ def binary(
 ) -> Sequence[Type]:
     if symbol in _DIRECT:
         return expressions.apply(scope, _DIRECT[symbol], [left, right], results, place, demand)
-    emit, (first, second) = expressions.Emitter(scope, place), _peers(scope, left, right)
-    if symbol == "%":
-        return [_remainder(emit, first, second, results).type]
+    if symbol in ("/", "//", "%"):
+        from onnxc.lower import division
+
+        return [division.lower(scope, symbol, left, right, results, place, demand).type]
+    emit, (first, second) = expressions.Emitter(scope, place), expressions.peers(scope, left, right)
     if symbol in _LOGICAL:
         return [_logical(emit, symbol, first, second, results).type]
     if symbol == "!=":
@@ -51,49 +52,14 @@ def binary(
     return [emit(_COMPARISONS[symbol], first, second, into=results).type]
 
 
-def _peers(scope: Scope, left: Argument, right: Argument) -> list[Value]:
-    """A literal among them takes the other's type."""
-    signature = callees.standard(scope.unit, "Add").callee.signature
-    return expressions.operands_of(scope, signature, [left, right], NO_DEMAND)
-
-
 def _shown(scope: Scope, value: Value) -> str:
     return shorten(scope.unit.source.one_line(value.place))
-
-
-def element_of(scope: Scope, purpose: str, *values: Value) -> Element:
-    """For a construct whose nodes depend on the element type."""
-    if any(each.type is POISONED for each in values):
-        raise Abandoned
-    known = next(
-        (each.type.element for each in values if each.type.kind == "tensor" and each.type.element),
-        0,
-    )
-    if not known:
-        scope.unit.needs_call()
-        subject = f"{_shown(scope, values[0])}, which is {values[0].type}"
-        message = f"{purpose} needs the element type of {subject}"
-        raise Problem(
-            "missing_type", values[0].place, message, help="declare it, as in `float[N] name = ...`"
-        )
-    return BY_NUMBER[known]
-
-
-def _remainder(
-    emit: expressions.Emitter, dividend: Value, divisor: Value, results: Results
-) -> Value:
-    if element_of(emit.scope, "`%`", dividend, divisor).kind != "float":
-        return emit("Mod", dividend, divisor, into=results)
-    # For floats ONNX has only C's remainder, which has the dividend's sign.
-    rest = emit("Mod", dividend, divisor, fmod=1)
-    signs_differ = emit("Less", emit("Mul", rest, emit("Sign", divisor)), 0)
-    return emit("Where", signs_differ, emit("Add", rest, divisor), rest, into=results)
 
 
 def _logical(
     emit: expressions.Emitter, symbol: str, left: Value, right: Value, results: Results
 ) -> Value:
-    element = element_of(emit.scope, f"`{symbol}`", left, right)
+    element = expressions.element_of(emit.scope, f"`{symbol}`", left, right)
     if element.kind == "bool":
         return emit(_LOGICAL[symbol], left, right, into=results)
     for each in (left, right):
@@ -139,7 +105,7 @@ def inverted(scope: Scope, inversion: ast.Inversion, results: Results) -> Sequen
         expressions.Emitter(scope, inversion),
         expressions.value_of(scope, inversion.operand),
     )
-    element = element_of(scope, "`~`", value)
+    element = expressions.element_of(scope, "`~`", value)
     if element.kind == "bool":
         return [emit("Not", value, into=results).type]
     _require_integer(scope, "~", value, element)
@@ -171,7 +137,7 @@ def power(scope: Scope, power: ast.Power, results: Results) -> Sequence[Type]:
     if emit.opset >= _INTEGER_POWER_OPSET and is_native:
         scope.unit.assumes_usual_types |= not base.type.is_known
         return [emit("Pow", base, exponent, into=results).type]
-    element = element_of(scope, "`**`", base)
+    element = expressions.element_of(scope, "`**`", base)
     if element.kind == "float":
         return [emit("Pow", base, emit.cast(exponent, element.number), into=results).type]
     wide = emit("Pow", emit.cast(base, DOUBLE), emit.cast(exponent, DOUBLE))
@@ -182,23 +148,19 @@ def _power_operands(scope: Scope, power: ast.Power) -> Sequence[Value]:
     """Beside an integer a fraction stays one, so that `n ** (1 / 2)` is never `n ** 0`."""
     sides = power.base, power.exponent
     is_real = [
-        literals.is_fraction(scope, each)
-        or (
-            literals.takes_any_type(scope, each)
-            and literals.natural_element(scope, [each]) == FLOAT
-        )
+        literals.takes_any_type(scope, each) and literals.natural_element(scope, [each]) == FLOAT
         for each in sides
     ]
     if not any(is_real) or all(literals.takes_any_type(scope, each) for each in sides):
-        return _peers(scope, *sides)
+        return expressions.peers(scope, *sides)
     real, other = sides if is_real[0] else sides[::-1]
     value = expressions.value_of(scope, other)
     if BY_NUMBER[value.type.element].kind in ("int", "uint"):
         literal = expressions.value_of(scope, real, Demand(FLOAT))
         return (literal, value) if is_real[0] else (value, literal)
-    if not value.type.is_known and literals.is_fraction(scope, real):
+    if not value.type.is_known and literals.is_worked_out(scope, real):
         scope.unit.needs_call()
-    return _peers(scope, *((real, value) if is_real[0] else (value, real)))
+    return expressions.peers(scope, *((real, value) if is_real[0] else (value, real)))
 
 
 def demand_in_power(
@@ -208,22 +170,13 @@ def demand_in_power(
     index: int,
     usual: Demand,
 ) -> Demand:
-    """Pow's inputs may differ in type, so integers alone would make `1 / 2` 0, and cut a result."""
+    """Pow's inputs may differ in type, and a base that stayed an integer would cut the result."""
     if len(arguments) != 2 or usual.like or BY_NUMBER[usual.element].kind == "float":
         return usual
     other = lowered[1 - index]
     kind = BY_NUMBER[other.type.element].kind if other else ""
-    if literals.is_fraction(scope, arguments[index]):
-        return Demand(other.type.element if other and kind == "float" else FLOAT)
     if index == 0 and other and kind in ("float", "undefined"):
         return Demand(other.type.element, other)
-    if (
-        index == 0
-        and not other
-        and (
-            literals.is_fraction(scope, arguments[1])
-            or literals.natural_element(scope, arguments) == FLOAT
-        )
-    ):
+    if index == 0 and not other and literals.natural_element(scope, arguments) == FLOAT:
         return Demand(FLOAT)
     return usual

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxc.diagnostics import Fix, Problem, quoted
+from onnxc.diagnostics import Fix, Problem, Upgrade, quoted
 from onnxc.lower import statics
 from onnxc.lower.scope import Scope
 from onnxc.source import Span
@@ -22,11 +22,17 @@ def split(
         return statement, None
     value, index, name = found
     gap = Span(index.items.start, index.items.start)
-    message = f"{quoted(name.value)} is not defined, so this is read as the next node's label"
-    help = "a label stands apart from what comes before it; an index must be defined"
+    message = f"{quoted(name.value)} is not defined, so this would be the next node's label"
+    meant = scope.undefined(name).fix if scope.unit.session.gives_warnings else None
+    help = "a label stands apart from what comes before it"
     scope.unit.report(
         Problem(
-            "index_or_label", index.items, message, help=help, fix=Fix(gap, " "), severity="warning"
+            "index_or_label",
+            index.items,
+            message,
+            help=f"did you mean {quoted(meant.replacement)}?" if meant else help,
+            fix=meant or Fix(gap, " "),
+            upgrade=Upgrade(scope.unit.source, gap, " "),
         )
     )
     return statement._replace(end=value.end, value=value), name

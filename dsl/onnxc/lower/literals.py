@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
-from onnxc.lower import statics
+from onnxc.lower import arithmetic, statics
 from onnxc.lower.bindings import Static
 from onnxc.lower.scope import Scope, Value
 from onnxc.operators.signature import Parameter
@@ -15,8 +15,10 @@ from onnxc.tensors import values
 from onnxc.tensors.elements import BOOL, BY_NAME, DOUBLE, FLOAT, INT32, INT64, STRING, Element
 from onnxc.tensors.literals import is_integer
 
-# On literals alone, these give nodes as they do on any operand. All else is worked out at once.
+# On literals alone, these give a literal.
 _ARITHMETIC = frozenset("+-*/@")
+# No element type of 8 bits or more rounds or overflows the whole numbers up to this.
+_SMALL = 127
 
 
 class Demand(NamedTuple):
@@ -49,17 +51,33 @@ def is_literal(scope: Scope, expression: object, in_list: bool = False) -> bool:
 
 def is_worked_out(scope: Scope, expression: object) -> bool:
     """Whether it is static, and becomes one constant although it is not written as one."""
-    return statics.is_static(scope, expression) and not _is_arithmetic(scope, expression)
+    return statics.is_static(scope, expression) and not _stays_nodes(scope, expression)
 
 
-def _is_arithmetic(scope: Scope, expression: object) -> bool:
-    if isinstance(expression, ast.Chain) and not _ARITHMETIC.issuperset(
-        step.symbol for step in expression.steps
-    ):
+def _stays_nodes(scope: Scope, expression: object) -> bool:
+    """Arithmetic on literals is lowered as written, as in `1 + 1`, where that changes no value."""
+    if not isinstance(expression, (ast.Parenthesized, ast.Negation, ast.Chain)):
+        return is_literal(scope, expression)
+    if not all(_stays_nodes(scope, each) for each in statics.parts_of(expression) or ()):
         return False
-    if isinstance(expression, (ast.Parenthesized, ast.Negation, ast.Chain)):
-        return all(_is_arithmetic(scope, each) for each in statics.parts_of(expression) or ())
-    return is_literal(scope, expression)
+    if not isinstance(expression, ast.Chain):
+        return True
+    try:
+        return _is_exact_in_any_type(scope, expression)
+    except arithmetic.Undefined:  # such as `1.0 / 0`, which the nodes can compute, or be blamed for
+        return _ARITHMETIC.issuperset(step.symbol for step in expression.steps)
+
+
+def _is_exact_in_any_type(scope: Scope, chain: ast.Chain) -> bool:
+    value = statics.evaluate(scope, chain.first)
+    seen = [value]
+    for symbol, operand in chain.steps:
+        seen.append(statics.evaluate(scope, operand))
+        seen.append(value := arithmetic.binary(symbol, value, seen[-1]))
+    return all(step.symbol in ("+", "-", "*") for step in chain.steps) and all(
+        isinstance(each, (int, float)) and abs(each) <= _SMALL and each % 1 == 0
+        for each in arithmetic.leaves(seen)
+    )
 
 
 def takes_any_type(scope: Scope, expression: object) -> bool:
@@ -123,14 +141,6 @@ def _elements_in(scope: Scope, literal: object) -> Iterator[int]:
     else:
         for part in statics.parts_of(literal) or ():
             yield from _elements_in(scope, part)
-
-
-def is_fraction(scope: Scope, literal: object) -> bool:
-    """Whether it is of integers alone, and yet is not whole among floats, as 1 / 2 is."""
-    if not statics.is_static(scope, literal):
-        return False
-    natural, real = statics.const_of(scope, literal)  # type: ignore[arg-type]
-    return element_of(natural) == INT64 and natural != real
 
 
 @lru_cache(maxsize=256)

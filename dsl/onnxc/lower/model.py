@@ -14,13 +14,13 @@ from onnxc.codec.encode import version_fields
 from onnxc.diagnostics import NOWHERE, Problem, Refusal
 from onnxc.ir.graph import Graph, Model
 from onnxc.ir.origins import GraphText
-from onnxc.lower import bodies, fields, graphs, headers, memory, warnings
+from onnxc.lower import bodies, fields, graphs, headers, memory, misreadings, warnings
 from onnxc.lower.context import Compilation, NeedsTypes
 from onnxc.lower.modules import LOCAL_DOMAIN, Module, alias_of
 from onnxc.lower.options import Lowered, Options, Result, TestCase
 from onnxc.lower.scope import Scope
 from onnxc.source import Placed
-from onnxc.syntax import ast
+from onnxc.syntax import ast, edits
 from onnxc.wire.encode import MODEL
 
 _Outcome = tuple[Result, list[TestCase]]
@@ -52,6 +52,11 @@ def _attempt(
         options.notes.finish()
     problems = in_order([*file.problems, *module.unit.problems, *compilation.problems], file.source)
     problems = warnings.with_one_for_an_old_opset(module, problems)
+    if problems and "//" in file.source.text:
+        misreadings.explain_slashes(file, problems)
+    for problem in problems:
+        if problem.fix and problem.source is file.source:
+            problem.fix = edits.guarded(file, problem.fix)
     if not options.notes:
         # With these circles cut, all is freed at once, and the garbage collector is not woken.
         del compilation.main, module.unit, module.consts
@@ -122,8 +127,7 @@ def _checks_of_the_file(module: Module, main: tuple[Scope, Named] | None) -> lis
     unit = module.unit
     finish(unit)
     for problem in (
-        *warnings.plain_escapes(module.source.text),
-        *warnings.floor_divisions(module.file),
+        *misreadings.find(module.file),
         *warnings.second_graphs(module),
     ):
         unit.report(problem)

@@ -12,7 +12,7 @@ from onnxc.checker.context import Catalog, Definition
 from onnxc.checker.functions import defined_twice, register
 from onnxc.diagnostics import Label, Problem, Refusal
 from onnxc.ir.graph import FunctionKey, Model, canonical_domain
-from onnxc.lower import signatures, substitution
+from onnxc.lower import misreadings, signatures, substitution
 from onnxc.lower.bindings import Const, assigned_in
 from onnxc.lower.consts import Consts
 from onnxc.lower.context import Abandoned, Compilation, Unit
@@ -22,7 +22,7 @@ from onnxc.lower.scope import Scope
 from onnxc.source import Span
 from onnxc.syntax import ast
 from onnxc.syntax.strings import is_bare
-from onnxc.tensors.trees import Tree
+from onnxc.tensors.trees import TREE_EXTENSIONS, Tree
 
 LOCAL_DOMAIN = "local"
 
@@ -246,17 +246,20 @@ class Module:
         taken = compilation.library_domains
         domain = f"{domain}.{len(taken)}" if domain in taken else domain
         taken.add(domain)
+        compilation.allowances.add(file)
         library = Module(compilation, file, domain)
         library.collect_definitions()
         library.load_imports(chain)
+        if compilation.options.checks and not is_bare(item.target.text):
+            for problem in misreadings.find(file):
+                library.unit.report(problem)
         compilation.problems += [*file.problems, *library.unit.problems]
         return library
 
 
 def alias_of(item: ast.Import) -> str:
-    return (
-        item.alias.value if item.alias else os.path.splitext(os.path.basename(item.target.value))[0]
-    )
+    name = os.path.basename(item.target.value).removesuffix(".index.json")
+    return item.alias.value if item.alias else os.path.splitext(name)[0]
 
 
 def _refuse_cycle(item: ast.Import, file: ast.File, chain: Sequence[Label]) -> None:
@@ -269,6 +272,4 @@ def _refuse_cycle(item: ast.Import, file: ast.File, chain: Sequence[Label]) -> N
 
 
 def _is_weight_file(item: ast.Import) -> bool:
-    return item.target.value.lower().endswith(
-        (".safetensors", ".npz")
-    ) and item.target.text.endswith('"')
+    return item.target.value.lower().endswith(TREE_EXTENSIONS) and item.target.text.endswith('"')

@@ -21,12 +21,11 @@ def node_of(
     operands: Sequence[Value],
     results: Results,
     place: Placed,
-    literal: Nested | None = None,
 ) -> Node:
     names, targets, label, extra = results
     call = place if isinstance(place, ast.Call) else None
     places = [each.place for each in operands]
-    site = Site(scope.unit.source, place, call, places, targets, label, literal, scope.unit.trail)
+    site = Site(scope.unit.source, place, call, places, targets, label, scope.unit.trail)
     name = label and label.value
     if name and name in scope.labels and (scope.names.in_block or scope.names.renames):
         name = scope.unit.fresh_names.next(name)  # for a statement that is repeated
@@ -49,6 +48,25 @@ def emit(
     scope: Scope, op: Op, operands: Sequence[Value], results: Results, place: Placed
 ) -> Sequence[Type]:
     return add(scope, node_of(scope, op, operands, results, place))
+
+
+def emit_construct(
+    scope: Scope,
+    construct: str,
+    op: Op,
+    operands: Sequence[Value],
+    results: Results,
+    place: Placed,
+    literal: Nested | None = None,
+) -> Sequence[Type]:
+    """A node that `checker/constructs.py` holds to more than its operator asks.
+
+    It gets an `Op` of its own, since the checker does not look at a node whose results it knows.
+    """
+    node = node_of(scope, op.with_attributes(op.attributes), operands, results, place)
+    assert isinstance(node.origin, Site)
+    node.origin = node.origin._replace(construct=construct, literal=literal)
+    return add(scope, node)
 
 
 def value(scope: Scope, op: Op, operands: Sequence[Value], place: Placed) -> Value:

@@ -7,7 +7,8 @@ from collections import ChainMap
 from typing import TYPE_CHECKING
 
 from onnxc.ir.types import Type
-from onnxc.lower.bindings import Const
+from onnxc.lower.arithmetic import leaves
+from onnxc.lower.bindings import Const, Static
 from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source, Span
 from onnxc.syntax import ast
@@ -50,6 +51,9 @@ class Notes:
         # By the place of a const's name, and of a path into weights or a parameter that takes one.
         self.consts: dict[Span, Const | None] = {}
         self.weights: dict[Span, Tree] = {}
+        # The dividend and the divisor of each constant's `/` that left a fraction, and whether one
+        # was negative. Format 1 truncated these among integers.
+        self.fractions: dict[tuple[Span, Span], bool] = {}
         self.globals: dict[str, Symbol] = {}
         self._global_mentions: list[ast.Name] = []
 
@@ -75,6 +79,12 @@ class Notes:
     def weight(self, source: Source, place: Placed, tree: object) -> None:
         if source is self.source and isinstance(tree, Tree):
             self.weights.setdefault(_span(place), tree)
+
+    def quotient(self, source: Source, dividend: Placed, divisor: Placed, value: Static) -> None:
+        fractions = [each for each in leaves(value) if isinstance(each, float)]
+        if fractions and source is self.source:
+            key = _span(dividend), _span(divisor)
+            self.fractions[key] = self.fractions.get(key, False) or min(fractions) < 0
 
     def frame(self, graph: Placed, outer: Frame | None) -> Frame:
         self.frames.append(frame := Frame(self, graph, outer))

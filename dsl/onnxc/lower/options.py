@@ -56,6 +56,7 @@ class Options(NamedTuple):
     # Models that are called by these names with no import. Each is a path for the loader.
     models: Mapping[str, str] = {}
     keeps_references: bool = False  # external data is neither looked for nor read
+    verifies_references: bool = False  # but what is there is held to its digest
     notes: Notes | None = None
     # The language server's stand-in for `plain_nodes.lower`, for the runs that it has made.
     recall: Callable[[Scope, ast.PlainNodes], Iterator[int]] | None = None

@@ -10,7 +10,7 @@ from onnxc.checker.opsets import Opsets
 from onnxc.checker.rules import Rule, unmatchable
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Header
-from onnxc.lower import headers, signatures
+from onnxc.lower import headers, misreadings, signatures
 from onnxc.lower.context import Compilation
 from onnxc.lower.functions import Function
 from onnxc.lower.modules import LOCAL_DOMAIN, Module
@@ -39,6 +39,8 @@ def lower_file(file: ast.File, options: Options, opsets: Mapping[str, int] = {})
     module.unit.opsets = compilation.opsets = chosen
     module.load_imports()
     rules = lower_all(module)
+    for problem in misreadings.find(file):
+        module.unit.report(problem)
     problems = in_order([*file.problems, *module.unit.problems, *compilation.problems], file.source)
     return RuleFile(rules, problems, chosen, "" in stated)
 

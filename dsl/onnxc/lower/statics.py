@@ -10,6 +10,7 @@ from onnxc.ir.graph import Attribute
 from onnxc.lower import arithmetic
 from onnxc.lower.bindings import Const, Static
 from onnxc.lower.scope import Scope
+from onnxc.source import Span
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME
 from onnxc.tensors.literals import is_integer
@@ -18,10 +19,7 @@ from onnxc.tensors.trees import Tree
 WORDS: dict[str, Static] = {"true": True, "false": False, "inf": float("inf"), "nan": float("nan")}
 _BUILT_IN = ("len", "given", "range")
 _LONGEST_INTEGER = 100
-
-
-class _AmongFloats(Exception):
-    """A float was met, so the whole expression is worked out again in floats."""
+FLOOR_ADVICE = "`/` keeps the fraction, and `//` rounds down"
 
 
 def built_in(scope: Scope, expression: object) -> str:
@@ -105,30 +103,22 @@ def _of_attribute(attribute: Attribute) -> Static | None:
     return list(attribute.value) if attribute.kind.endswith("s") else attribute.value
 
 
-def evaluate(scope: Scope, expression: ast.Subscript, among_floats: bool = False) -> Static:
+def evaluate(scope: Scope, expression: ast.Subscript) -> Static:
     """Raises unless it is static. Here a quoted name is a string, and a type's name a type."""
-    if not among_floats:
-        try:
-            return _Evaluation(scope, False).of(expression)
-        except _AmongFloats:
-            pass
-    return _Evaluation(scope, True).of(expression)
+    return _Evaluation(scope).of(expression)
 
 
 def const_of(scope: Scope, expression: ast.Expression) -> Const:
-    natural = evaluate(scope, expression)
-    try:
-        return Const(natural, evaluate(scope, expression, among_floats=True))
-    except Problem:  # such as `n / 2 & 1`, which means something only among integers
-        return Const(natural, natural)
+    return Const(evaluate(scope, expression))
 
 
 def integer(scope: Scope, expression: ast.Subscript) -> int:
     value = evaluate(scope, expression)
     if type(value) is not int:
-        raise Problem(
-            "bad_literal", expression, f"expected an integer, found {arithmetic.shown(value)}"
-        )
+        message = f"expected an integer, found {arithmetic.shown(value)}"
+        is_computed = isinstance(value, float) and not isinstance(value, arithmetic.Decimal)
+        help = FLOOR_ADVICE if is_computed else None
+        raise Problem("bad_literal", expression, message, help=help)
     return value
 
 
@@ -173,8 +163,8 @@ def not_static(scope: Scope, expression: ast.Subscript) -> Problem:
 
 
 class _Evaluation:
-    def __init__(self, scope: Scope, among_floats: bool) -> None:
-        self._scope, self._among_floats = scope, among_floats
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
 
     def of(self, expression: ast.Subscript) -> Static:
         try:
@@ -185,11 +175,11 @@ class _Evaluation:
     def _of(self, expression: ast.Subscript) -> Static:
         match expression:
             case ast.Number():
-                return self._leaf(_number(expression))
+                return _number(expression)
             case ast.Name():
                 return self._name(expression)
             case ast.Reference():
-                return self._leaf(self._reference(expression))
+                return self._reference(expression)
             case ast.Parenthesized():
                 return self.of(expression.inner)
             case ast.Array():
@@ -199,34 +189,26 @@ class _Evaluation:
             case ast.Inversion():
                 return arithmetic.unary("~", self.of(expression.operand))
             case ast.Power():
-                return self._leaf(
-                    self._binary("**", self.of(expression.base), self.of(expression.exponent))
+                return arithmetic.binary(
+                    "**", self.of(expression.base), self.of(expression.exponent)
                 )
             case ast.Chain():
                 return self._chain(expression)
             case ast.Member() if isinstance(found := _of_library(self._scope, expression), Const):
-                return self._const(found)
+                return found.value
             case ast.Index() if tree_of(self._scope, expression) is None:
                 return self._index(expression)
             case ast.Call() if name := built_in(self._scope, expression):
                 return self._call(name, expression)
         raise not_static(self._scope, expression)
 
-    def _leaf(self, value: Static) -> Static:
-        if not self._among_floats and arithmetic.has_float(value):
-            raise _AmongFloats
-        return value
-
-    def _const(self, const: Const) -> Static:
-        return const.real if self._among_floats else self._leaf(const.natural)
-
-    def _binary(self, symbol: str, left: Static, right: Static) -> Static:
-        return arithmetic.binary(symbol, left, right, self._among_floats)
-
     def _chain(self, chain: ast.Chain) -> Static:
-        value = self.of(chain.first)
+        unit, value, end = self._scope.unit, self.of(chain.first), chain.first.end
         for symbol, operand in chain.steps:
-            value = self._binary(symbol, value, self.of(operand))
+            value = arithmetic.binary(symbol, value, self.of(operand))
+            if symbol == "/" and (notes := unit.compilation.options.notes):
+                notes.quotient(unit.source, Span(chain.start, end), operand, value)
+            end = operand.end
         return value
 
     def _name(self, name: ast.Name) -> Static:
@@ -236,11 +218,11 @@ class _Evaluation:
         scope.mention(name)
         found = scope.binding(name.value)
         if isinstance(found, Const):
-            return self._const(found)
+            return found.value
         if found is not None or scope.size_source(name.value):
             raise not_static(scope, name)
         if name.value in WORDS:
-            return self._leaf(WORDS[name.value])
+            return WORDS[name.value]
         if name.value in BY_NAME:
             return BY_NAME[name.value]
         raise scope.undefined(name)
@@ -310,7 +292,7 @@ class _Evaluation:
 
 def _number(number: ast.Number) -> Static:
     if not is_integer(number.text):
-        return float(number.text.partition(":")[0])
+        return arithmetic.Decimal(number.text.partition(":")[0])
     if len(number.text) > _LONGEST_INTEGER:
         raise Problem(
             "out_of_range", number, f"{shorten(number.text)} is out of range for any type"

@@ -10,9 +10,8 @@ from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.types import Type, merged, tensor
 from onnxc.lower.written_types import written_type
 from onnxc.syntax import ast
-from onnxc.tensors import values
+from onnxc.tensors import digests, values
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER
-from onnxc.tensors.external import refuse_stale
 from onnxc.tensors.storage import element_count
 from onnxc.wire.encode import Piece
 
@@ -31,19 +30,20 @@ def external_slice(
     scope: Scope, entries: list[tuple[str, str]], type: Type, place: ast.ListValue
 ) -> Piece | None:
     """None if the reference is to stay as it is written."""
-    unit = scope.unit
-    if unit.compilation.options.keeps_references:
+    unit, options = scope.unit, scope.unit.compilation.options
+    if options.keeps_references and not options.verifies_references:
         return None
     size = BY_NUMBER[type.element].byte_count(element_count(type.shape))  # type: ignore[arg-type]
     try:
         found = unit.compilation.data_files.slice(unit.source, dict(entries), size, place)
     except Problem as problem:
-        if problem.message not in unit.file_faults:
+        if problem.message not in unit.file_faults and not options.keeps_references:
             unit.file_faults.add(problem.message)
             unit.report(problem)
         return None
-    refuse_stale(found, dict(entries).get("checksum", ""), place)
-    return found
+    if key := digests.stale_key(found, dict(entries)):
+        raise digests.stale(found.path, place, f'delete the "{key}"')
+    return None if options.keeps_references else found
 
 
 def names_a_file(data: ast.Message) -> bool:
@@ -57,7 +57,7 @@ def from_weight_file(
     compilation = scope.unit.compilation
     settings = settings_of(data)
     key = settings.get("tensor", literal.name.value if literal.name else "")
-    path = compilation.data_files.find(scope.unit.source.folder, settings["file"], data)
+    path = compilation.data_files.find(scope.unit.source, settings["file"], data)
     stored = compilation.weight_files.find(path, key, data)
     element = BY_NAME.get(stored.element)
     if element is None or not element.bits or min(stored.shape, default=0) < 0:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from onnxc.checker.division_errors import inexact_size
 from onnxc.diagnostics import Problem
 from onnxc.ir import sizes
 from onnxc.ir.types import Dim
@@ -21,6 +22,7 @@ _SIZE_OPERATORS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "-": sizes.subtract,
     "*": sizes.multiply,
     "/": sizes.floor_divide,
+    "//": sizes.floor_divide,
     "%": sizes.modulo,
 }
 
@@ -33,19 +35,20 @@ def as_value(value: Static, place: Placed) -> ast.Value:
         return ast.TensorType(start, end, value.name, None)
     if isinstance(value, str):
         return ast.String(start, end, spell_string(value), value)
-    return ast.Number(start, end, str(value).lower())
+    is_written = isinstance(value, arithmetic.Decimal)
+    return ast.Number(start, end, value.digits if is_written else str(value).lower())  # type: ignore[union-attr]
 
 
-def value(scope: Scope, given: Any, among_floats: bool = False) -> Any:
+def value(scope: Scope, given: Any) -> Any:
     """An attribute's or a field's value, with nothing left in it to work out."""
     if isinstance(given, (ast.Parenthesized, ast.Reference)):
-        return as_value(statics.evaluate(scope, given, among_floats), given)
+        return as_value(statics.evaluate(scope, given), given)
     if isinstance(given, ast.ListValue):
-        return given._replace(items=[value(scope, each, among_floats) for each in given.items])
+        return given._replace(items=[value(scope, each) for each in given.items])
     if isinstance(given, ast.Pair):
-        return given._replace(value=value(scope, given.value, among_floats))
+        return given._replace(value=value(scope, given.value))
     if (word := ast.word_of(given)) and (const := _const(scope, word, given)):
-        return as_value(const.real if among_floats else const.natural, given)
+        return as_value(const.value, given)
     return written_type(scope, given) if isinstance(given, ast.Type) else given
 
 
@@ -82,11 +85,11 @@ def _element(scope: Scope, item: ast.Element, element: Element | None) -> ast.El
         const = _const(scope, item.text.removeprefix("-"), item) if scope.may_have_consts else None
         if const is None:
             return item
-        found = const.real if is_float else const.natural
+        found = const.value
         if item.text.startswith("-") and isinstance(found, (int, float)):
             found = -found
     else:
-        found = statics.evaluate(scope, item, is_float)
+        found = statics.evaluate(scope, item)
     # With a point it is a value, and never a bit pattern.
     written = as_value(float(found) if is_float and type(found) is int else found, item)
     if not isinstance(written, (ast.Number, ast.String)):
@@ -103,10 +106,10 @@ def written_type(scope: Scope, type: Any) -> Any:
         return type
     element = type.element
     if const := _const(scope, element, type):
-        if not isinstance(const.natural, Element):
-            message = f"{element} is {arithmetic.shown(const.natural)}, which is not a type"
+        if not isinstance(const.value, Element):
+            message = f"{element} is {arithmetic.shown(const.value)}, which is not a type"
             raise Problem("unknown_type", type, message)
-        element = const.natural.name
+        element = const.value.name
     dims = type.dims and tuple(
         spelt for dim in type.dims for spelt in _dimensions(scope, dim, type)
     )
@@ -121,14 +124,15 @@ def _dimensions(scope: Scope, dim: str | ast.Expression, type: ast.TensorType) -
             return [dim]
         if scope.frame:
             scope.frame.mention_word(dim, type)
-        found = const.natural
+        found = const.value
     elif isinstance(size := _size(scope, dim), (int, str)):
         found = size if isinstance(size, int) else str(size)
     else:
         return ["?"]
     items = found if isinstance(found, list) else [found]
     if not all(isinstance(each, (int, str)) and not isinstance(each, bool) for each in items):
-        raise Problem("bad_type", type, f"{arithmetic.shown(found)} is not a size")
+        help = statics.FLOOR_ADVICE if isinstance(found, float) else None
+        raise Problem("bad_type", type, f"{arithmetic.shown(found)} is not a size", help=help)
     return [spell_name(each) if isinstance(each, str) else str(each) for each in items]
 
 
@@ -144,8 +148,11 @@ def _size(scope: Scope, expression: ast.Expression) -> Dim:
         and is_symbolic
         and all(each.symbol in _SIZE_OPERATORS for each in expression.steps)
     ):
-        size = _size(scope, expression.first)
+        size, end = _size(scope, expression.first), expression.first.end
         for symbol, operand in expression.steps:
-            size = _SIZE_OPERATORS[symbol](size, _size(scope, operand))
+            other = _size(scope, operand)
+            if symbol == "/" and sizes.modulo(size, other) != 0:
+                scope.unit.fail(inexact_size(scope.unit.source, expression, end))
+            size, end = _SIZE_OPERATORS[symbol](size, other), operand.end
         return size
     return statics.integer(scope, expression)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from onnxc import limits
 from onnxc.checker import tensors as checks
@@ -27,8 +28,13 @@ def message_of(type: ast.Type | None) -> str:
     return "SparseTensor" if is_sparse else "Tensor"
 
 
-def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Tensor:
-    literal = substitution.tensor(scope, literal)
+def lower_literal(
+    scope: Scope, literal: ast.Tensor | ast.Declaration, holds_values: bool = False
+) -> Tensor:
+    """`holds_values` is for a place that onnx.parser lacks, where no number is a bit pattern."""
+    written, literal = literal.type, substitution.tensor(scope, literal)
+    if isinstance(written, ast.TensorType) and written.element != literal.type.element:
+        holds_values = True  # its type is a const
     name, data = literal.name.value if literal.name else "", literal.data
     raw: Sequence[Piece] | None
     from onnxc.lower import stored_tensors
@@ -47,7 +53,7 @@ def lower_literal(scope: Scope, literal: ast.Tensor | ast.Declaration) -> Tensor
             if scope.unit.infers:
                 checks.check(scope.unit, sparse, lambda: literal)
             return sparse._replace(origin=literal)
-        content, raw = _content(scope, literal, type)
+        content, raw = _content(scope, literal, type, holds_values)
     extra = fields.annotation(scope, "Tensor", literal.annotation)
     lowered = Tensor(
         type.element, _dims(type), raw, content, name, extra, False, "declared", literal
@@ -88,16 +94,19 @@ def count_of(type: Type) -> int:
 
 
 def _content(
-    scope: Scope, literal: ast.Tensor | ast.Declaration, type: Type
+    scope: Scope, literal: ast.Tensor | ast.Declaration, type: Type, holds_values: bool
 ) -> tuple[list[Piece] | None, Sequence[Piece] | None]:
     """The elements' fields, or None for `raw_data`; and their bytes, if they are at hand."""
     data, element = literal.data, BY_NUMBER[type.element]
     if isinstance(data, ast.ListValue):
         from onnxc.lower import stored_tensors
+        from onnxc.tensors import digests
 
         entries = stored_tensors.external_entries(data)
         raw = stored_tensors.external_slice(scope, entries, type, data)
-        return ([reference(entries)], None) if raw is None else (None, [raw])
+        # onnxruntime refuses a key that it does not know.
+        kept = [(key, value) for key, value in entries if key != digests.TENSOR_KEY]
+        return ([reference(kept)], None) if raw is None else (None, [raw])
     if isinstance(data, ast.Message):
         return _from_fields(scope, data, type)
     assert data is not None
@@ -107,11 +116,27 @@ def _content(
         contents = _filled(scope, element, data, count_of(type))
     else:
         expected = count_of(type) * element.parts
-        contents = literals.read(element, data, expected, scope.unit.report)
+        contents = _listed(scope, element, data, expected, holds_values)
         if contents.length != expected and expected >= 0:
             scope.unit.report(checks.wrong_count(literal, type, contents.length, expected))
             return contents.fields, None
     return contents.fields, contents.raw
+
+
+def _listed(
+    scope: Scope, element: Element, data: literals.Literal, expected: int, holds_values: bool
+) -> literals.Contents:
+    if not (element.format and element.bits < 32 and literals.has_only_integers(data)):
+        return literals.read(element, data, expected, scope.unit.report)
+    from onnxc.lower import bit_patterns
+
+    if not holds_values:
+        return bit_patterns.read(scope, element, data, expected)
+    try:
+        return literals.read(element, data, expected, scope.unit.report)
+    except Problem as problem:
+        problem.upgrade = bit_patterns.upgraded(scope.unit.source, element, data, expected)
+        raise
 
 
 def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> literals.Contents:
@@ -120,7 +145,7 @@ def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> l
         raise Problem(
             "bad_literal", data, message, help="write all the elements, or `{value, ...}`"
         )
-    one = literals.read(element, data, element.parts, scope.unit.fail)
+    one = literals.read(element, data, element.parts, partial(_fail_or_warn, scope))
     compilation, count = scope.unit.compilation, max(count, 0)
     is_string = element.kind == "string"
     size = len(one.fields[0]) * count if is_string else element.byte_count(count)
@@ -136,6 +161,10 @@ def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> l
         element, codes * (count % 8)
     )
     return literals.Contents(count, TENSOR.pieces("raw_data", [raw]), [raw])
+
+
+def _fail_or_warn(scope: Scope, problem: Problem) -> None:
+    (scope.unit.fail if problem.is_error else scope.unit.report)(problem)
 
 
 def _from_fields(

@@ -20,7 +20,7 @@ from onnxc.source import Placed, Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.tensors import nested, values
-from onnxc.tensors.elements import BOOL, BY_NUMBER, FLOAT, INT64, STRING
+from onnxc.tensors.elements import BOOL, FLOAT, INT64, STRING
 from onnxc.tensors.literals import is_integer
 
 _TOLERANCES = ("atol", "rtol")
@@ -45,7 +45,7 @@ def lower(scope: Scope, test: ast.Test, main: tuple[Scope, Named] | None) -> Tes
             graph.frame.mention(binding.name)
         graph.frame.close()
     if combination:
-        scope.names.bindings |= {name: Const(n, n) for name, n in combination.sizes.items()}
+        scope.names.bindings |= {name: Const(n) for name, n in combination.sizes.items()}
     elif test.matrix:
         case = case._replace(axes=test_matrices.axes_of(scope, test.matrix, graph.graph))
         # Only the names can be checked, since the types depend on the combination.
@@ -114,9 +114,7 @@ def lower_value(
 ) -> TestValue:
     """An expected output that does not fit its type is the test's failure, and no mistake."""
     whole, type = type, type.inner or UNKNOWN if type.kind == "optional" else type
-    value = substitution.value(
-        scope, value, BY_NUMBER[(type.inner or type).element].kind == "float"
-    )
+    value = substitution.value(scope, value)
     if file := _data_file(scope, value, whole, name):
         return file
     if type.kind != "seq":
@@ -140,13 +138,13 @@ def _data_file(scope: Scope, value: values.Item, type: Type, name: str) -> DataF
         if isinstance(value, ast.String):
             return None
         raise Problem("bad_test", value, "a test reads only .npy, .npz and .pb files")
-    path = scope.unit.compilation.data_files.find(scope.unit.source.folder, settings["file"], value)
+    path = scope.unit.compilation.data_files.find(scope.unit.source, settings["file"], value)
     return DataFile(path, settings.get("tensor", name), type)
 
 
 def _tensor(scope: Scope, value: values.Item, type: Type, name: str, must_fit: bool) -> Tensor:
     if isinstance(value, ast.Tensor):
-        tensor = tensors.lower_literal(scope, value)
+        tensor = tensors.lower_literal(scope, value, holds_values=True)
     else:
         tensor = tensors.of_nested(value, type.element or _natural_element(value))
     if must_fit and merged(type, tensor.type) is None:

@@ -43,12 +43,9 @@ def _axis(scope: Scope, axis: ast.Axis, roles: dict[str, str]) -> Axis:
         raise misspelt("bad_test", axis.name, message, name, roles)
     if roles[name] == "const":
         scope.mention(axis.name)
-    if isinstance(axis.values, ast.Array):  # one by one, so that a float leaves integers alone
-        values = [statics.evaluate(scope, each) for each in axis.values.items]
-    elif isinstance(found := statics.evaluate(scope, axis.values), list):
-        values = found
-    else:
-        raise Problem("bad_test", axis.values, f"{arithmetic.shown(found)} is not a list")
+    values = statics.evaluate(scope, axis.values)
+    if not isinstance(values, list):
+        raise Problem("bad_test", axis.values, f"{arithmetic.shown(values)} is not a list")
     if not values:
         raise Problem("bad_test", axis.values, "this is empty, so nothing would be tested")
     least = _LEAST.get(roles[name])

@@ -67,13 +67,13 @@ def unroll(scope: Scope, statement: ast.For) -> None:
 def _items(scope: Scope, iterable: ast.Expression) -> list[Binding]:
     if tree := statics.tree_of(scope, iterable):
         return list(tree.in_order())
-    natural, real = statics.const_of(scope, iterable)
-    if not isinstance(natural, list) or not isinstance(real, list):
+    items = statics.evaluate(scope, iterable)
+    if not isinstance(items, list):
         message = (
-            f"`static for` goes over a range, a list or weights, not {arithmetic.shown(natural)}"
+            f"`static for` goes over a range, a list or weights, not {arithmetic.shown(items)}"
         )
         raise Problem("type_mismatch", iterable, message)
-    return list(map(Const, natural, real))
+    return list(map(Const, items))
 
 
 @contextmanager
@@ -99,9 +99,7 @@ def _turn(scope: Scope, statement: ast.For, item: Binding) -> _Yields:
     assert statement.target is not None
     unit = scope.unit
     yields: _Yields = {}
-    value = (
-        arithmetic.shown(item.natural) if isinstance(item, Const) else getattr(item, "title", "")
-    )
+    value = arithmetic.shown(item.value) if isinstance(item, Const) else getattr(item, "title", "")
     turn = f"in the turn where {statement.target.text} = {value}"
     count, errors, trail = len(unit.problems), unit.error_count, unit.trail
     unit.trail, scope.names.yields = (Label(statement.target, turn, unit.source), *trail), yields
@@ -120,9 +118,7 @@ def _stack(scope: Scope, turns: list[tuple[ast.Name, Binding]]) -> None:
     name = turns[0][0]
     consts = [each for _, each in turns if isinstance(each, Const)]
     if len(consts) == len(turns):
-        return scope.names.assign(
-            name, Const([each.natural for each in consts], [each.real for each in consts])
-        )
+        return scope.names.assign(name, Const([each.value for each in consts]))
     emit = expressions.Emitter(scope, name)
     peer = next(
         variables.value_of(scope, each, name) for _, each in turns if not isinstance(each, Const)

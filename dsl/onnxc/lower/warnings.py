@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from onnxc.diagnostics import Fix, Label, Problem, quoted
-from onnxc.source import Span
-from onnxc.syntax import ast, tables
+from onnxc.diagnostics import Label, Problem, quoted
+from onnxc.syntax import ast
 
 if TYPE_CHECKING:
     from onnxc.lower.modules import Module
@@ -21,50 +19,6 @@ _OPSET_CODES = (
     "unknown_operator",
     "type_mismatch",
 )
-_OPERAND = r"[-( ]*(?:\d[\d.]*|[A-Za-z_]\w*)[) ]*"
-_DIVISOR = rf"//({_OPERAND}(?:(?://|\*\*|[-+*/%]){_OPERAND})*)"
-
-
-def plain_escapes(text: str) -> Iterator[Problem]:
-    """`"a\\nb"` is `anb`, as onnx.parser reads it."""
-    if "\\" not in text:
-        return
-    tokens = "|".join(tables.PATTERNS[each] for each in ("COMMENT", "ESCAPED_STRING", "STRING"))
-    for token in re.finditer(tokens, text):
-        escapes = re.findall(r"\\([\s\S])", token[0]) if token[0][0] == '"' else ()
-        if dropped := [letter for letter in escapes if letter not in '\\"']:
-            place, is_known = Span(*token.span()), set(dropped) <= set("nrt0")
-            yield Problem(
-                "plain_escape",
-                place,
-                f"in a plain string, `\\{dropped[0]}` is just `{dropped[0]}`",
-                help='write e"..." for real escapes, or `\\\\` for a backslash',
-                fix=Fix(place, f"e{token[0]}") if is_known else None,
-                severity="warning",
-            )
-
-
-def floor_divisions(file: ast.File) -> Iterator[Problem]:
-    """`n // 2` is `n` and a comment."""
-    source, words = file.source, set[str]()
-    for comment in file.comments:
-        found = source.text[comment.start] == "/" and re.fullmatch(
-            _DIVISOR, source.excerpt(comment)[:200].rstrip()
-        )
-        before = (
-            source.text[source.text.rfind("\n", 0, comment.start) + 1 : comment.start]
-            if found
-            else ""
-        )
-        if not found or not re.search(r"[\w)\]]\s*$", before) or not re.search(r"=(?!>)", before):
-            continue
-        words = words or set(re.findall(r"(?:#|//).*|(\w+)", source.text))
-        if words.issuperset(re.findall(r"[A-Za-z_]\w*", found[1])):
-            help = (
-                "`/` on integers truncates, and Floor rounds floats down; start a comment with `#`"
-            )
-            message = "`//` starts a comment, so nothing is divided here"
-            yield Problem("floor_division", comment, message, help=help, severity="warning")
 
 
 def second_graphs(module: Module) -> Iterator[Problem]:

@@ -8,13 +8,12 @@ from onnxc.diagnostics import Problem, listed, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.tensors import Tensor
 from onnxc.lower import nodes
-from onnxc.lower.context import Compilation
+from onnxc.lower.context import Compilation, Unit
 from onnxc.lower.scope import Scope, Value
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast
-from onnxc.tensors import values
+from onnxc.tensors import digests, rounding, values
 from onnxc.tensors.elements import BY_NAME, Element
-from onnxc.tensors.external import FileSlice, refuse_stale
 from onnxc.tensors.storage import element_count
 from onnxc.tensors.trees import Converted, Imported, Tree
 
@@ -31,13 +30,11 @@ def load(compilation: Compilation, source: Source, item: ast.Import, alias: str)
         options[each.name.value] = each.value
     location = item.target.value
     folders = [source.folder, *compilation.options.include_folders]
-    folder = next(
-        (each for each in folders if os.path.isfile(os.path.join(each, location))), folders[0]
-    )
-    path = compilation.data_files.find(folder, location, item.target)
-    if "checksum" in options:
-        whole = FileSlice(path, 0, os.path.getsize(path))
-        refuse_stale(whole, values.string(options["checksum"]), item)
+    folder = next((each for each in folders if os.path.isfile(os.path.join(each, location))), None)
+    path = compilation.data_files.find(source, location, item.target, folder)
+    checksum = values.string(options["checksum"]) if "checksum" in options else None
+    if checksum is not None and not digests.matches(digests.whole(path), checksum):
+        raise digests.stale(path, item, 'delete the "checksum"')
     file = Imported(path, alias, _float_type(options["to"]) if "to" in options else None)
     return Tree.of(file, compilation.weight_files.keys(path, item.target))
 
@@ -60,8 +57,8 @@ def _float_type(value: ast.Value) -> Element:
     return element
 
 
-def tensor_of(compilation: Compilation, tree: Tree, source: Source, place: Placed) -> Tensor:
-    """With its data unread."""
+def tensor_of(unit: Unit, tree: Tree, place: Placed) -> Tensor:
+    """With its data unread, unless it is converted."""
     from onnxc.tensors.weight_files import Later
 
     if not tree.is_tensor:
@@ -71,7 +68,7 @@ def tensor_of(compilation: Compilation, tree: Tree, source: Source, place: Place
             "weight_file", place, f"{quoted(tree.title)} is a group of tensors, not one", help=help
         )
     path, to = tree.file.path, tree.file.to
-    stored = compilation.weight_files.find(path, tree.key, place)
+    stored = unit.compilation.weight_files.find(path, tree.key, place)
     element = BY_NAME.get(stored.element)
     if element is None or not element.bits or min(stored.shape, default=0) < 0:
         raise Problem(
@@ -80,14 +77,28 @@ def tensor_of(compilation: Compilation, tree: Tree, source: Source, place: Place
             f"{quoted(tree.title)} is of {quoted(stored.element)}, which is no ONNX type",
         )
     size = element.byte_count(element_count(stored.shape))
-    data = Later(size, stored.data, source) if path.lower().endswith(".npz") else stored.data()
+    data = Later(size, stored.data, unit.source) if path.lower().endswith(".npz") else stored.data()
     if len(data) != size:
         raise Problem(
             "weight_file", place, f"{quoted(tree.title)} has the wrong size for its shape"
         )
     if to and to != element and _is_convertible(element):
-        data, element = Converted(data, element, to), to
+        data, element = (converted := Converted(data, element, to)), to
+        _warn_of_losses(unit, tree, converted, place)
     return Tensor(element.number, stored.shape, [data], form="linked")
+
+
+def _warn_of_losses(unit: Unit, tree: Tree, converted: Converted, place: Placed) -> None:
+    """Once for each file and kind of loss."""
+    said, path = unit.compilation.lossy_files, tree.file.path
+    if not unit.session.gives_warnings or tree.file.to is None:
+        return
+    for number in converted.lost_numbers((path, tree.key, *digests.version_of(path))):
+        problem = rounding.lost(tree.file.to, ast.Number(place.start, place.end, number))
+        problem.message = f"in {quoted(tree.title)}, {problem.message}"
+        if (path, problem.code) not in said:
+            said.add((path, problem.code))
+            unit.report(problem)
 
 
 def value_of(scope: Scope, tree: Tree, place: Placed) -> Value:
@@ -96,12 +107,12 @@ def value_of(scope: Scope, tree: Tree, place: Placed) -> Value:
         unit.needs_call()
         return nodes.value(
             scope,
-            nodes.constant_op(tensor_of(unit.compilation, tree, unit.source, place)),
+            nodes.constant_op(tensor_of(unit, tree, place)),
             [],
             place,
         )
     if key not in unit.weights:
-        tensor = tensor_of(unit.compilation, tree, unit.source, place)
+        tensor = tensor_of(unit, tree, place)
         unit.weights[key] = name = _free_name(scope, tree)
         unit.hoisted.append(tensor._replace(name=name))
         scope.hoist(name, tensor.type)

@@ -6,9 +6,12 @@ import re
 from typing import NamedTuple
 
 from onnxc.syntax import ast
+from onnxc.syntax.lexer import FLOOR_DIVISION
 
 _LOOKBACK = 20_000
-_TOKEN = re.compile(r'(?:#|//).*|"(?:[^"\\\n]|\\.)*"?|=>|[A-Za-z_][\w.]*|\S')
+_TOKEN = re.compile(
+    rf'{FLOOR_DIVISION}|(?P<comment>(?:#|//).*)|"(?:[^"\\\n]|\\.)*"?|=>|[A-Za-z_][\w.]*|\S'
+)
 # What follows a `<` that does not compare. A declaration has two words, or a shape and a word.
 _ATTRIBUTES = re.compile(
     r'\s*(?:[>#"?]|\w*\Z|\w+\s*(?:=(?!=)|[:,>?@]|\Z)|\w+(?:\[.*\]|\(.*\))? +[\w"])'
@@ -42,9 +45,7 @@ def cursor_at(text: str, offset: int) -> Cursor:
     word = last if re.match(r'[A-Za-z_]|"[^"]*$', last) else ""
     opened, owner = [Opened("{" if start else "", "", [[]])], ""
     for token, end in (
-        (each[0], each.end())
-        for each in tokens[: len(tokens) - bool(word)]
-        if not each[0].startswith(("#", "//"))
+        (each[0], each.end()) for each in tokens[: len(tokens) - bool(word)] if not each["comment"]
     ):
         if token in _CLOSERS.values() and (token != "<" or _ATTRIBUTES.match(text, end, offset)):
             opened.append(Opened(token, owner, [[]]))
@@ -64,4 +65,4 @@ def cursor_at(text: str, offset: int) -> Cursor:
                 opened[-1].items.append([])
             else:
                 opened[-1].items[-1].append(token)
-    return Cursor(opened, word, last.startswith(("#", "//")))
+    return Cursor(opened, word, bool(last and tokens[-1]["comment"]))

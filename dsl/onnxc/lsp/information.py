@@ -39,7 +39,7 @@ def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
         text = f"{weight[1].title}: {weights.described(index, weight[1])}"
         return types.Hover(fenced(text, "text"), document.range(weight[0]))
     if found and (const := index.notes.consts.get(found.symbol.place)):
-        text = f"const {spell_name(found.symbol.name)} = {arithmetic.shown(const.natural)}"
+        text = f"const {spell_name(found.symbol.name)} = {arithmetic.shown(const.value)}"
         return types.Hover(fenced(text, "onnxtxt"), document.range(found.place))
     if found and found.symbol.kind == "value":
         text = f"{spell_name(found.symbol.name)}: {index.type_of(found.symbol)}"

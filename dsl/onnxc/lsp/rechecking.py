@@ -167,4 +167,5 @@ def _surroundings(unit: Unit, own_words: set[str]) -> object:
     """All else that the meaning of a standard operator's name rests on."""
     opsets, catalog = unit.opsets, unit.catalog
     versions = dict(opsets.stated), opsets.is_listed, unit.compilation.ir_version
-    return versions, own_words, set(catalog.functions), set(catalog.externs)
+    names = own_words, set(catalog.functions), set(catalog.externs)
+    return versions, names, unit.session.open_sizes

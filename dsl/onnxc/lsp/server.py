@@ -13,6 +13,7 @@ from pygls import uris
 from pygls.exceptions import JsonRpcInvalidRequest
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
+from pygls.uris import to_fs_path
 
 from onnxc import __version__
 from onnxc.diagnostics import Refusal
@@ -74,6 +75,15 @@ class _Session:
         self._stale: dict[str, None] = {}
         self._timer: asyncio.TimerHandle | None = None
 
+    def _workspace(self) -> list[str]:
+        """An editor may start the server anywhere, so the current folder counts only with none."""
+        workspace = self._server.workspace
+        paths = [
+            *(to_fs_path(each.uri) for each in workspace.folders.values()),
+            workspace.root_path,
+        ]
+        return list(filter(None, paths)) or ["."]
+
     def document(self, uri: str) -> Document:
         if uri not in self._documents:
             encoding = self._server.workspace.position_encoding or "utf-16"
@@ -81,7 +91,7 @@ class _Session:
             self._documents[uri] = Document(
                 uri,
                 text,
-                self._settings,
+                self._settings._replace(workspace=self._workspace()),
                 self._buffers,
                 getattr(encoding, "value", encoding),
                 self._recheckers.setdefault(uri, Rechecker()),

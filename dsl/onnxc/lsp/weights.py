@@ -20,7 +20,7 @@ def described(index: Index, tree: Tree) -> str:
     if not tree.is_tensor:
         return f"a group of {counted(len(tree.children), 'item')}"
     try:
-        return str(tensor_of(index.module.compilation, tree, index.source, Span(0, 0)).type)
+        return str(tensor_of(index.module.unit, tree, Span(0, 0)).type)
     except Problem as problem:
         return problem.message
 

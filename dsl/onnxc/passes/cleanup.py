@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from onnxc.ir.editing import producers, reads, replace_uses
 from onnxc.ir.graph import Graph, Model, Node
 from onnxc.ir.tensors import Tensor
-from onnxc.tensors.external import FileSlice, digest_of
+from onnxc.tensors.digests import digest_of
+from onnxc.tensors.external import FileSlice
 from onnxc.wire.decode import decode
 from onnxc.wire.encode import chunks_of, joined
 

@@ -13,6 +13,7 @@ import numpy
 
 from onnxc import limits
 from onnxc.codec.encode import encoded
+from onnxc.codec.shape_inputs import encoded_apart
 from onnxc.diagnostics import Refusal, refusal
 from onnxc.driver.loaded import Loaded, describe
 from onnxc.driver.writing import write_files
@@ -137,7 +138,7 @@ def _execute(
         return run(joined(pieces))
     with tempfile.TemporaryDirectory() as folder:
         side_file, path = SideFile("weights"), os.path.join(folder, "model.onnx")
-        pieces = encoded(model, side_file)
+        pieces = encoded_apart(model, side_file)
         data = os.path.join(folder, side_file.name), side_file.pieces
         write_files([(path, pieces), data], inputs=())
         return run(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +15,8 @@ from onnx import numpy_helper
 from onnxc import limits
 from onnxc.codec.encode import encoded
 from onnxc.diagnostics import refusal
-from onnxc.driver.writing import write_files
+from onnxc.driver.ownership import refuse_foreign
+from onnxc.driver.writing import refuse_clashes, write_files
 from onnxc.ir.editing import copied_model
 from onnxc.ir.graph import Graph
 from onnxc.ir.types import UNKNOWN, Type
@@ -22,7 +24,8 @@ from onnxc.running import arrays, backends, runs
 from onnxc.running.backends import RunFailure
 from onnxc.running.cases import Case
 from onnxc.running.test_runner import Trial
-from onnxc.wire.encode import Piece
+from onnxc.tensors.external import FileSlice
+from onnxc.wire.encode import Piece, chunks_of
 
 _LONGEST_NAME = 150
 _DATA_SET = "test_data_set_0"
@@ -33,23 +36,43 @@ class Unexportable(Exception):
 
 
 class Exporter:
-    def __init__(self, folder: str) -> None:
-        self._folder = Path(folder)
-        self._taken: set[str] = set()
+    """Cases wait in a temporary file, since one that is yet to run may read from the folder."""
 
-    def write(self, case: Case, trial: Trial) -> None:
+    def __init__(self, folder: str, staging: str) -> None:
+        self._folder, self._staging = Path(folder), os.path.join(staging, "cases")
+        self._taken: set[str] = set()
+        self._staged: dict[Path, list[tuple[str, list[Piece]]]] = {}
+
+    def add(self, case: Case, trial: Trial) -> None:
         files, folder = list(_files(trial)), self._folder / self._name(case)
-        try:
-            (folder / _DATA_SET).mkdir(parents=True, exist_ok=True)
-            read = [case.source.name, *trial.loaded.files]
-            write_files([(str(folder / name), pieces) for name, pieces in files], read)
-            # onnx's runner counts the files, so those of an earlier export must go.
-            kept = {folder / name for name, _ in files}
-            for path in set((folder / _DATA_SET).iterdir()) - kept:
-                if re.fullmatch(r"(in|out)put_\d+\.pb", path.name):
-                    path.unlink()
-        except OSError as error:
-            raise refusal("io", str(folder), f"cannot write here: {error.strerror}") from None
+        with open(self._staging, "ab") as staging:
+            for name, pieces in files:
+                piece = FileSlice(self._staging, staging.tell(), sum(map(len, pieces)))
+                staging.writelines(chunks_of(pieces))
+                self._staged.setdefault(folder, []).append((str(folder / name), [piece]))
+
+    def write(self, files_read: Iterable[str]) -> None:
+        outdated = [path for each in self._staged for path in self._outdated(each)]
+        written = [path for files in self._staged.values() for path, _ in files]
+        refuse_clashes([*written, *outdated], files_read)
+        for folder, files in self._staged.items():
+            for path in (folder, folder / _DATA_SET, *(Path(path) for path, _ in files)):
+                if path.is_symlink() or path.name == "model.onnx":
+                    refuse_foreign(str(path), "export to another folder")
+        for folder, files in self._staged.items():
+            try:
+                (folder / _DATA_SET).mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise refusal("io", str(folder), f"cannot write here: {error.strerror}") from None
+            write_files(files, inputs=())
+        for name in outdated:
+            os.remove(name)
+
+    def _outdated(self, folder: Path) -> list[str]:
+        """onnx's runner counts the files, so those of an earlier export must go."""
+        kept = {path for path, _ in self._staged[folder]}
+        found = (each for each in (folder / _DATA_SET).glob("*.pb") if str(each) not in kept)
+        return [str(each) for each in found if re.fullmatch(r"(in|out)put_\d+\.pb", each.name)]
 
     def _name(self, case: Case) -> str:
         """onnx's runner makes it a method's name. Some file systems ignore case."""

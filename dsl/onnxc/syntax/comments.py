@@ -46,11 +46,13 @@ class Comments:
             lines.append(self._take())
         return lines
 
-    def trailing(self, end: int, next_start: int) -> str:
+    def trailing(self, end: int, next_start: int, is_last: bool = False) -> str:
         """The comment on the line where an item ends, unless another item comes between."""
-        if self.any_before(next_start) and self._text.find("\n", end, self._pending[-1].start) < 0:
-            return self._take()
-        return ""
+        gap = self._text[end : self._pending[-1].start] if self.any_before(next_start) else "\n"
+        if "\n" in gap:
+            return ""
+        # A list's last comma is not printed, and without it `//` would divide.
+        return re.sub("^//", "#", self._take()) if is_last and "," in gap else self._take()
 
     def _take(self) -> str:
         start, end = self._pending.pop()

@@ -157,9 +157,6 @@ def _jump(lead: _Lead) -> Habit | None:
 
 def _misused_operator(lead: _Lead) -> Habit | None:
     driver, place = lead.driver, lead.misfit_place()
-    if driver.text.startswith("//=", lead.at):
-        help = "`//` begins a comment; `/=` divides integers toward zero, and `Floor(x / y)` down"
-        return _habit(place, "there is no operator `//=`", help)
     compares = len(driver.values) > 2 and is_less(driver.values[-2], driver.states[-2])
     if compares and re.compile(r"[^<>()\n]*> *\(").match(driver.text, lead.at):
         help = "write `<name = value>`; with no `=` after the name, `<` compares"

@@ -49,6 +49,9 @@ MARKS = {
     "POSITION": ".",
 }
 
+# For those with no parser's state to ask. It takes the space, to start ahead of a comment.
+FLOOR_DIVISION = r'(?<=[\w)\]"])[ \t]*//=?'
+
 _GAP = r"(?:\s|(?:#|//).*+)*+"
 _PATTERNS = {
     **tables.PATTERNS,
@@ -62,7 +65,6 @@ _PATTERNS = {
         r"not +(?!b?float|double|u?int\d|bool\b|string\b|complex\d|undefined\b)"
         rf'\w++(?:\[.*\])? *(?:(?:#|//).*+)?\r?\n{_GAP}[\w"]'
     ),
-    "//=": rf"//=(?!=).*+{_GAP}(?![=,])",
 }
 
 _ORDER = ("ESCAPED_STRING", "NUMBER", "NAME", "STRING", "COMMENT")
@@ -98,8 +100,9 @@ def next_token(text: str, position: int, states: list[int], comments: list[Span]
             if (word := text[start:position]) in SPECIAL_WORDS:
                 terminal = _word(word, text, start, states)
         elif terminal == "COMMENT":
-            if text.startswith("//=", start) and _is_floor_update(text, start, states):
-                return STRAY, start, start + 3
+            is_beside = "\n" not in text[found.start() : start] and text[start] == "/"
+            if is_beside and (symbol := _floor_division(text, start, states)):
+                return symbol, start, start + len(symbol)
             comments.append(Span(start, position))
             continue
         elif terminal == "NUMBER" and text[start] == "." and _is("POSITION", text, start, states):
@@ -130,9 +133,10 @@ def _word(word: str, text: str, start: int, states: list[int]) -> str:
     return keyword if _is(keyword, text, start, states) and _fits(keyword, states) else "NAME"
 
 
-def _is_floor_update(text: str, start: int, states: list[int]) -> bool:
-    is_after_name = "+=" in ACTIONS[states[-1]] and _fits("+=", states)
-    return is_after_name and _matcher("//=")(text, start) is not None
+def _floor_division(text: str, start: int, states: list[int]) -> str | None:
+    """The symbol, if what has been read is an operand, or a name that `//=` can update."""
+    symbols = ("//=", "//") if text.startswith("//=", start) else ("//",)
+    return next((each for each in symbols if _fits(each, states)), None)
 
 
 def _angle(text: str, start: int, states: list[int]) -> str:

@@ -22,7 +22,9 @@ PLAIN_NAME = rf'(?:"{PLAIN_CHARACTER}*+"|[A-Za-z_]\w*+)'
 _ATTRIBUTES = r'<(?:[^<>()"#/@]++|"[^"\\]*+")*+>'
 # What follows must not carry the statement on. Of those terminals, only an index has to touch.
 _GOES_ON = {MARKS.get(each, each)[0] for each in tables.CONTINUATIONS if each != "_INDEX"}
-_ENDS_HERE = rf"(?!\[|\s*+(?:(?:#|//).*+\s*+)*+[{re.escape(''.join(sorted(_GOES_ON)))}])"
+_ENDS_HERE = (
+    rf"(?!\[|[^\S\n]*+//|\s*+(?:(?:#|//).*+\s*+)*+[{re.escape(''.join(sorted(_GOES_ON)))}])"
+)
 _NODE: Any = re.compile(  # Any, for its `scanner`, which the type stubs lack
     rf"[ \t]*+\n?+[ \t]*+(?:\[({PLAIN_NAME})\]\s*+)?+"
     rf"({PLAIN_NAME}(?:, ?+{PLAIN_NAME})*+) *+= *+"

@@ -32,7 +32,7 @@ T = TypeVar("T", bound=Placed)
 # More declarations than this never fit on one line.
 _FEW = WIDTH // 3
 # A long chain is broken before any operator but these.
-_TIGHT = frozenset("*/%@")
+_TIGHT = frozenset(("*", "/", "//", "%", "@"))
 _LOGICAL = frozenset("&|^")
 _CONTINUATION = Break(INDENT)
 
@@ -102,7 +102,7 @@ class _Printer:
             next_start = items[index].start if index < len(items) else place.end
             if comments.any_before(next_start):
                 leading += comments.inside(item.end)
-                entry.trailing = comments.trailing(item.end, next_start)
+                entry.trailing = comments.trailing(item.end, next_start, index == len(items))
             entries.append(entry)
             previous_end = item.end
         return entries, comments.leading(previous_end, place.end, is_last=True)

@@ -174,6 +174,5 @@ def protobuf_text() -> Problem:
         "wrong_format",
         NOWHERE,
         "this is protobuf's text format, not ONNX's textual syntax",
-        help='convert it: onnx.save(onnx.load(path, format="textproto"), "model.onnx"), '
-        "then `onnxc model.onnx -o model.onnxtxt`",
+        help="give it the extension .txtpb, and convert it: onnxc model.txtpb -o model.onnxtxt",
     )

@@ -12,8 +12,9 @@ from onnxc.tensors.floats import FLOAT32, Format, code_of
 _WORTH_ORJSON = 1 << 16
 # A double halfway between two normal float32 ends in a one and 28 zeros.
 _HALFWAY = re.compile(rb"\0\0\0[\x10\x30\x50\x70\x90\xb0\xd0\xf0]")
-# Top bytes of doubles, except near float32's subnormals, whose ties lie elsewhere, and inf and NaN.
-_ORDINARY = bytes(range(256)).translate(None, b"\x36\x37\x38\xb6\xb7\xb8\x7f\xff")
+# Top bytes of doubles, except from float32's subnormals down, where ties lie elsewhere and numbers
+# vanish, and except inf and NaN.
+_ORDINARY = bytes(top for top in range(256) if top & 0x7F == 0 or 0x38 < top & 0x7F < 0x7F)
 _SPECIAL = re.compile(rb"[\x7f\xff]")
 
 
@@ -36,6 +37,9 @@ def read(format: Format, chunk: str) -> bytes | None:
         values = tuple(parse_json(chunk) or map(float, chunk.split(",")))
         doubles = Struct(f"<{len(values)}d").pack(*values)
         tops = doubles[7::8]
+        is_tiny = 0 in tops or 0x80 in tops
+        if is_tiny and re.search(r"-(?<=[eE]-)\d{3}", chunk):  # it may have vanished
+            return None
         if 0 in tops and re.search(r"-0(?![.\deE])", chunk):  # JSON reads `-0` as the integer 0
             values = tuple(map(float, chunk.split(",")))
             doubles = Struct(f"<{len(values)}d").pack(*values)
@@ -60,8 +64,11 @@ def _halfway(doubles: bytes) -> list[int]:
     return indices
 
 
-def _reread(singles: bytes, chunk: str, indices: list[int]) -> bytes:
+def _reread(singles: bytes, chunk: str, indices: list[int]) -> bytes | None:
     mended, spellings = bytearray(singles), chunk.split(",")
     for index in indices:
-        pack_into("<I", mended, 4 * index, code_of(FLOAT32, spellings[index].strip()))
+        code = code_of(FLOAT32, spellings[index].strip())
+        if code in (0, FLOAT32.sign_bit):
+            return None
+        pack_into("<I", mended, 4 * index, code)
     return bytes(mended)

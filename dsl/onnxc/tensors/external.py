@@ -4,23 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Protocol
 
 from onnxc.diagnostics import Problem, quoted, refusal
 from onnxc.source import Placed
 from onnxc.wire.decode import Fields, decode
-from onnxc.wire.encode import ENTRY, TENSOR, Piece, chunks_of
+from onnxc.wire.encode import ENTRY, TENSOR, Piece
 
 _CHUNK = 16 << 20
 # Runtimes map large tensors into memory, which needs whole pages.
 _PAGE = 4096
 _PAGED_BYTES = 1 << 20
 _ALIGNMENT = 16
-# It tells a tensor's own digest from ONNX's usual "checksum", which is of a whole file.
-_DIGEST_PREFIX = "sha256:"
-_DIGEST_LENGTH = 16
-
 
 # Gives the bytes that `external_data` entries name, or None to keep the reference.
 FindData = Callable[[dict[str, str], int], Piece | None]
@@ -58,27 +53,42 @@ class FileSlice:
                 yield chunk
 
 
+def is_within(path: str, folders: Iterable[str]) -> bool:
+    """With all links followed."""
+    real = os.path.join(os.path.realpath(path), "")
+    return any(real.startswith(os.path.join(os.path.realpath(each), "")) for each in folders)
+
+
+def own_folders(owner: Owner) -> list[str]:
+    """A link has its target's folder too, where a Hugging Face cache keeps all of a model."""
+    is_link = owner.name.isprintable() and os.path.islink(owner.name)
+    return [owner.folder, *([os.path.dirname(os.path.realpath(owner.name))] if is_link else [])]
+
+
 class DataFiles:
     """Finds the files that a source names, and remembers which were used."""
 
     def __init__(self, allowed_folders: Sequence[str] = ()) -> None:
-        self._allowed = [os.path.realpath(folder) for folder in allowed_folders]
+        self._allowed = allowed_folders
         self._found: dict[tuple[str, str], str] = {}
         self.used: dict[str, None] = {}
 
-    def find(self, folder: str, location: str, place: Placed) -> str:
-        if (folder, location) not in self._found:
-            self._found[folder, location] = path = self._checked(folder, location, place)
+    def find(self, owner: Owner, location: str, place: Placed, folder: str | None = None) -> str:
+        """Beside the owner, unless another folder is given."""
+        key = folder or owner.name + owner.folder, location
+        if key not in self._found:
+            folder = folder or _folder_of(owner, location, place)
+            roots = [folder, *own_folders(owner), *self._allowed]
+            self._found[key] = path = self._checked(folder, location, roots, place)
             self.used[path] = None
-        return self._found[folder, location]
+        return self._found[key]
 
-    def _checked(self, folder: str, location: str, place: Placed) -> str:
+    def _checked(self, folder: str, location: str, roots: list[str], place: Placed) -> str:
         if not location.isprintable():
             raise Problem("external_data", place, f"{quoted(location)} is not a file name")
         path = os.path.join(folder, location)
         real = os.path.realpath(path)
-        roots = [os.path.realpath(folder), *self._allowed]
-        if not any(real.startswith(os.path.join(root, "")) for root in roots):
+        if not is_within(real, roots):
             raise Problem(
                 "path_outside",
                 place,
@@ -97,7 +107,7 @@ class DataFiles:
         """The bytes that ONNX's `external_data` entries name, for a tensor of `size` bytes."""
         if "location" not in entries:
             raise Problem("external_data", place, 'external data needs a "location"')
-        path = self.find(_folder_of(owner, entries["location"], place), entries["location"], place)
+        path = self.find(owner, entries["location"], place)
         offset = _byte_count(entries, "offset", 0, place)
         length = _byte_count(entries, "length", size, place)
         if length != size:
@@ -136,10 +146,13 @@ def _byte_count(entries: dict[str, str], key: str, default: int, place: Placed) 
 
 
 class SideFile:
-    """The contents of a file of external data that is yet to be written."""
+    """The contents of a file of external data that is yet to be written.
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    With a `stand_in`, each tensor has that as its "checksum", until the whole file's is known.
+    """
+
+    def __init__(self, name: str, stand_in: str | None = None) -> None:
+        self.name, self.stand_in = name, stand_in
         self.pieces: list[Piece] = []
         self.tensors: dict[str, Sequence[Piece]] = {}  # by offset
         self._size = 0
@@ -152,7 +165,8 @@ class SideFile:
         self.pieces += [bytes(padding), *data]
         self.tensors[str(offset)] = data
         self._size = offset + length
-        return {"location": self.name, "offset": str(offset), "length": str(length)}
+        entries = {"location": self.name, "offset": str(offset), "length": str(length)}
+        return entries | {"checksum": self.stand_in} if self.stand_in else entries
 
 
 def entries_of(tensor: Fields) -> list[tuple[str, str]]:
@@ -181,30 +195,3 @@ def _folder_of(owner: Owner, location: str, place: Placed) -> str:
         message = f"{quoted(location)} is beside both this link and its target, and the two differ"
         raise Problem("external_data", place, message, help="remove the one that is out of date")
     return owner.folder
-
-
-def digest_of(data: Iterable[Piece], length: int = _DIGEST_LENGTH) -> str:
-    from hashlib import sha256
-
-    digest = sha256()
-    for chunk in chunks_of(data):
-        digest.update(chunk)
-    return _DIGEST_PREFIX + digest.hexdigest()[:length]
-
-
-def refuse_stale(data: FileSlice, checksum: str, place: Placed) -> None:
-    if not checksum.startswith(_DIGEST_PREFIX):
-        return
-    status = os.stat(data.path)
-    version = status.st_ino, status.st_mtime_ns, status.st_ctime_ns
-    if _stored_digest(data.path, data.offset, data.length, version) != checksum:
-        name = quoted(os.path.basename(data.path))
-        message = f"{name} does not hold the weights that this text was printed with"
-        help = 'print the model again; or, to take what the file now holds, delete the "checksum"'
-        raise Problem("external_data", place, message, help=help)
-
-
-@lru_cache(maxsize=1 << 14)
-def _stored_digest(path: str, offset: int, length: int, version: object) -> str:
-    """Remembered for each version of a file, since an editor checks at every key."""
-    return digest_of([FileSlice(path, offset, length)])

@@ -10,7 +10,7 @@ from typing import cast
 from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast, number_lists
-from onnxc.tensors import bulk_floats, floats, storage
+from onnxc.tensors import bulk_floats, floats, rounding, storage
 from onnxc.tensors.elements import Element
 from onnxc.wire.encode import TENSOR, Piece, utf8, varint
 
@@ -44,14 +44,10 @@ def read(element: Element, literal: Literal, expected: int, report: Report) -> C
     if element.format is None:
         return _integer_contents(element, _integers(element, literal), literal, expected, report)
     if element.bits >= 32:
-        raw = wide_floats(element, literal)
+        raw = wide_floats(element, literal, report)
         length = sum(map(len, raw)) * 8 // element.bits
         return Contents(length, TENSOR.pieces(element.field, [*raw]) if length else [], raw)
-    if _has_only_integers(literal):
-        codes = _integers(element, literal)
-        _warn_of_bit_patterns(element, codes, literal, report)
-        return _integer_contents(element, codes, literal, expected, report)
-    return from_codes(element, _small_floats(element, literal))
+    return from_codes(element, _small_floats(element, literal, report))
 
 
 def from_codes(element: Element, codes: Sequence[int]) -> Contents:
@@ -94,15 +90,27 @@ def float_code(element: Element, number: ast.Number | ast.String) -> int:
         message = f"expected a number for {element.name}, found {quoted(number.text)}"
         raise Problem("bad_literal", number, message) from None
     except OverflowError:
-        largest = floats.spelling_of(element.format, element.format.largest)
-        message = f"{shorten(number.text)} is out of range for {element.name}"
-        help = f"the largest finite {element.name} is {largest}"
-        raise Problem("out_of_range", number, message, help=help) from None
+        problem = rounding.lost(element, number)
+        problem.severity = "error"
+        raise problem from None
 
 
-def wide_floats(element: Element, literal: Literal) -> list[bytes]:
+def float_codes(
+    element: Element, numbers: Iterable[ast.Number | ast.String], report: Report
+) -> list[int]:
+    """Warns of the first that vanishes."""
+    assert element.format is not None
+    numbers, magnitude = list(numbers), element.format.sign_bit - 1
+    codes = [float_code(element, each) for each in numbers]
+    zeros = (each for each, code in zip(numbers, codes, strict=True) if not code & magnitude)
+    if problem := rounding.first_lost(element, zeros):
+        report(problem)
+    return codes
+
+
+def wide_floats(element: Element, literal: Literal, report: Report) -> list[bytes]:
     def one_by_one(items: Iterable[ast.Number | ast.String]) -> bytes:
-        return storage.pack(element, [float_code(element, item) for item in items])
+        return storage.pack(element, float_codes(element, items, report))
 
     if isinstance(literal, ast.Elements):
         return [one_by_one(_items(literal))]
@@ -113,43 +121,45 @@ def wide_floats(element: Element, literal: Literal) -> list[bytes]:
     ]
 
 
-def _small_floats(element: Element, literal: Literal) -> Sequence[int]:
+def _small_floats(element: Element, literal: Literal, report: Report) -> Sequence[int]:
     if isinstance(literal, ast.Elements):
-        return [float_code(element, item) for item in _items(literal)]
+        return float_codes(element, _items(literal), report)
     assert element.format is not None
     codes, known = array(element.array_code), dict[str, int]()
     for offset, chunk in number_lists.chunks(literal):
         pieces = chunk.split(",")
         try:
             for piece in set(pieces).difference(known):
+                if rounding.vanishes(element, piece):
+                    raise ValueError  # the slower way gives its place
                 known[piece] = floats.code_of(element.format, piece.strip())
             codes.extend(map(known.__getitem__, pieces))
         except (ValueError, OverflowError):
-            codes.extend(float_code(element, item) for item in number_lists.placed(offset, chunk))
+            codes.extend(float_codes(element, number_lists.placed(offset, chunk), report))
         if len(known) > 1 << 18:
             known.clear()
     return codes
 
 
-def _has_only_integers(literal: Literal) -> bool:
+def has_only_integers(literal: Literal) -> bool:
     if isinstance(literal, ast.Numbers):
         return not re.compile("[.eEn]").search(literal.buffer, literal.start, literal.end)
     return not literal.fills and all(is_integer(item.text) for item in _items(literal))
 
 
-def _warn_of_bit_patterns(
-    element: Element, codes: Sequence[int], literal: Literal, report: Report
-) -> None:
+def look_like_values(element: Element, codes: Sequence[int]) -> bool:
     """Real weights are seldom all subnormal, and no bit pattern is negative."""
     assert element.format is not None
     smallest_plausible = 1024 if element.bits == 16 else 1 << element.format.mantissa_bits + 1
-    if not any(codes) or (min(codes) >= 0 and max(codes) >= smallest_plausible):
-        return
-    values = ", ".join(f"{code}.0" for code in codes[:64])
-    message = f"these integers are read as the bit patterns of {element.name}, not as values"
-    fix = Fix(literal, f"{{{values}}}") if len(codes) <= 64 else None
-    help = f"if values are meant, write a point: {shorten(values)}"
-    report(Problem("bit_patterns", literal, message, help=help, fix=fix, severity="warning"))
+    return any(codes) and (min(codes) < 0 or max(codes) < smallest_plausible)
+
+
+def read_bit_patterns(
+    element: Element, literal: Literal, expected: int, report: Report
+) -> tuple[Contents, Sequence[int]]:
+    """Whole numbers for a small float type, as onnx.parser reads them; and those numbers."""
+    codes = _integers(element, literal)
+    return _integer_contents(element, codes, literal, expected, report), codes
 
 
 # ---- Integers

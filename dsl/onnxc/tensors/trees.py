@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from onnxc.records import NamedTuple
 from onnxc.tensors.elements import Element
 from onnxc.wire.encode import Piece, chunks_of
+
+SHARD_INDEX = ".safetensors.index.json"
+TREE_EXTENSIONS = (".safetensors", ".npz", SHARD_INDEX)
 
 
 class Imported(NamedTuple):
@@ -66,6 +70,30 @@ class Converted:
         return len(self._data) * self._target.bits // self._source.bits
 
     def chunks(self) -> Iterator[bytes]:
+        return (after.tobytes() for _, after in self._arrays())
+
+    def lost_numbers(self, identity: object) -> list[str]:
+        """The first that overflows and the first that vanishes. `identity` names the bytes."""
+        source, target = self._source.format, self._target.format
+        assert source and target
+        if target.exponent_bits >= source.exponent_bits and self._target.bits > self._source.bits:
+            return []
+        if (key := (identity, target)) not in _lost_numbers:
+            _lost_numbers[key] = self._find_lost_numbers()
+        return _lost_numbers[key]
+
+    def _find_lost_numbers(self) -> list[str]:
+        import numpy
+
+        found: dict[int, str] = {}
+        for before, after in self._arrays():
+            losses = ~numpy.isfinite(after) & numpy.isfinite(before), (after == 0) & (before != 0)
+            for kind, is_lost in enumerate(losses):
+                if is_lost.any():
+                    found.setdefault(kind, f"{float(before[is_lost.argmax()]):.7g}")
+        return list(found.values())
+
+    def _arrays(self) -> Iterator[tuple[Any, Any]]:
         import numpy
         from onnx.helper import tensor_dtype_to_np_dtype
 
@@ -73,6 +101,11 @@ class Converted:
             tensor_dtype_to_np_dtype(each.number) for each in (self._source, self._target)
         )
         for chunk in chunks_of([self._data]):
-            with numpy.errstate(over="ignore"):
-                converted = numpy.frombuffer(chunk, source).astype(target)
-            yield converted.tobytes()
+            before = numpy.frombuffer(chunk, source)
+            with numpy.errstate(over="ignore", invalid="ignore"):
+                after = before.astype(target)
+            yield before, after
+
+
+# An editor checks at every key, and must not read the weights each time.
+_lost_numbers: dict[object, list[str]] = {}

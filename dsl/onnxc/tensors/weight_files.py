@@ -1,4 +1,4 @@
-"""Tensors in .npy, .npz and .safetensors files. Nothing is ever unpickled."""
+"""Tensors in .npy, .npz and .safetensors files, sharded ones too. Nothing is ever unpickled."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from onnxc.diagnostics import Problem, Refusal, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source
-from onnxc.tensors.external import checked_slice, is_lfs_pointer
+from onnxc.tensors.external import DataFiles, checked_slice, is_lfs_pointer
 from onnxc.tensors.storage import element_count
+from onnxc.tensors.trees import SHARD_INDEX
 from onnxc.wire.encode import Piece, joined
 
 T = TypeVar("T")
@@ -60,10 +61,16 @@ class Later:
 
 
 class WeightFiles:
-    def __init__(self) -> None:
+    def __init__(self, data_files: DataFiles) -> None:
+        self._data_files = data_files
         self._headers: dict[str, tuple[int, dict[str, Any]]] = {}
+        self._indices: dict[str, dict[str, str]] = {}
 
     def find(self, path: str, key: str, place: Placed) -> Stored:
+        if path.lower().endswith(SHARD_INDEX):
+            _require_key(path, key, shards := self._shards(path, place), place)
+            index = Source("", path, os.path.dirname(path) or ".")
+            path = self._data_files.find(index, shards[key], place)
         readers = {".npy": _npy, ".npz": _npz, ".safetensors": self._safetensors}
         reader = readers.get(os.path.splitext(path)[1].lower())
         if reader is None:
@@ -73,10 +80,17 @@ class WeightFiles:
         return stored._replace(data=lambda: _guarded(path, place, stored.data))
 
     def keys(self, path: str, place: Placed) -> list[str]:
-        """Of a .npz or a .safetensors file."""
+        """Of a file that has one of the extensions that are imported as trees."""
+        if path.lower().endswith(SHARD_INDEX):
+            return list(self._shards(path, place))
         if path.lower().endswith(".npz"):
             return _guarded(path, place, lambda: _npz_keys(path))
         return _guarded(path, place, lambda: [*self._header(path)[1].keys() - {"__metadata__"}])
+
+    def _shards(self, path: str, place: Placed) -> dict[str, str]:
+        if path not in self._indices:
+            self._indices[path] = _guarded(path, place, lambda: _weight_map(path))
+        return self._indices[path]
 
     def _header(self, path: str) -> tuple[int, dict[str, Any]]:
         if path not in self._headers:
@@ -106,6 +120,17 @@ def _guarded(path: str, place: Placed, read: Callable[[], T]) -> T:
             reason = "it is a Git LFS pointer" if is_lfs_pointer(file.read(64)) else str(error)
         message = f"cannot read {quoted(os.path.basename(path))}: {shorten(reason, 200)}"
         raise Problem("weight_file", place, message) from None
+
+
+def _weight_map(path: str) -> dict[str, str]:
+    """The file that each tensor of a sharded checkpoint is in."""
+    import json
+
+    with open(path, "rb") as file:
+        index = json.loads(file.read(_LONGEST_HEADER))
+    if not isinstance(index, dict) or not isinstance(index.get("weight_map"), dict):
+        raise ValueError('it has no "weight_map"')
+    return {key: str(shard) for key, shard in index["weight_map"].items()}
 
 
 def _safetensors_header(path: str) -> tuple[int, dict[str, Any]]:

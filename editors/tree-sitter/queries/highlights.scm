@@ -4,7 +4,7 @@
 (string) @string
 (number) @number
 ["import" "extern" "def" "rule" "test" "const" "as" "static" "yield" "if" "else" "for" "in" "while"] @keyword
-["=>" "=" "+" "-" "*" "/" "%" "**" "&" "|" "^" "~" "==" "!=" "<=" ">=" "..."] @operator
+["=>" "=" "+" "-" "*" "/" "//" "%" "**" "&" "|" "^" "~" "==" "!=" "<=" ">=" "..."] @operator
 (binary ["@" "<" ">"] @operator)
 (update_symbol) @operator
 (reference) @variable.parameter

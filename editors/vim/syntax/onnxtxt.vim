@@ -13,6 +13,7 @@ syntax match onnxtxtReference /[[:alnum:]_)\]]\@1<!@\h\w*/
 syntax match onnxtxtNumber /\<nan:0x\x\+\|\%(\<\d\+\.\?\d*\|\.\d\+\)\%([eE][+-]\?\d\+\)\?/
 syntax region onnxtxtString start=/\%(\<e\)\?"/ skip=/\\./ end=/"/
 syntax match onnxtxtComment /\%(#\|\/\/\).*/ contains=@Spell
+syntax match onnxtxtOperator /[[:alnum:]_)\]"]\@1<=\s*\/\/=\?/
 
 highlight default link onnxtxtComment Comment
 highlight default link onnxtxtString String

@@ -13,7 +13,8 @@ from onnxc.export.python.array_api_styles import BuilderStyle, LightStyle, Unwri
 from onnxc.export.python.code import literal
 from onnxc.export.python.helper_style import HelperStyle
 from onnxc.export.python.weights import Weights
-from onnxc.tensors.external import SideFile, digest_of
+from onnxc.tensors.digests import digest_of
+from onnxc.tensors.external import SideFile
 
 # Past this many bytes of weights, they go in a file beside the program.
 INLINE_WEIGHT_BYTES = 4 << 20

@@ -12,7 +12,7 @@ from onnxc.syntax.strings import spell_dotted, spell_name
 _LEVELS = {
     **{"|": 1, "^": 2, "&": 3, "+": 5, "-": 5},
     **dict.fromkeys(("==", "<", "<=", ">", ">="), 4),
-    **dict.fromkeys("*/%@", 6),
+    **dict.fromkeys(("*", "/", "//", "%", "@"), 6),
 }
 _COMPARISON, _UNARY, _POWER, _TENSOR, _PRIMARY = 4, 7, 8, 9, 10
 
@@ -113,7 +113,7 @@ def by_turn(values: Sequence[ast.Expression], indices: range, index: ast.Name) -
     if indices.start:
         turn = operation("-", [turn, number(indices.start)])
     if indices.step != 1:
-        turn = operation("/", [turn, number(indices.step)])
+        turn = operation("//", [turn, number(indices.step)])
     return subscripted(ast.Array(0, 0, values), [turn])
 
 

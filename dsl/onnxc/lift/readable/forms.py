@@ -129,7 +129,7 @@ class _Sizes:
         if name is None:
             return None
         shape.is_absorbed = True
-        return self.found.setdefault(name, Value(name, _integer(0).type.without_data()))
+        return self.found.setdefault(name, Value(name, _integer(0).type._replace(data=(name,))))
 
 
 def _made_by(value: Operand, operator: str) -> Step | None:
@@ -178,7 +178,9 @@ def _as_symbol(step: Step, opset: int) -> bool:
     if len(values) != (1 if name in ("Neg", "Not") else 2):
         return False
     kinds = {BY_NUMBER[each].kind for each in elements if each in BY_NUMBER}
-    if name in _SYMBOLS or name == "Neg":
+    if name == "Div" and kinds != {"float"}:
+        step.form = "//" if all(each.type.is_never_negative for each in values) else "call"
+    elif name in _SYMBOLS or name == "Neg":
         step.form = _SYMBOLS.get(name, "neg")
     elif name in _LOGICAL and set(elements) == {BOOL}:
         step.form = _LOGICAL[name]

@@ -124,6 +124,9 @@ def _typing_in_call(step: Step, slot: int, element: int, known: set[str]) -> tup
     signature = step.signature
     if signature is None or not signature.inputs or step.op.name == "Pow" or step.blocks:
         return False, False
+    if step.op.name in ("Cast", "CastLike") and element == FLOAT and not slot:
+        # A bare number would be rounded straight to the result's type.
+        return False, all(each and each.type.element == FLOAT for each in step.outputs)
     parameter = parameter_at(signature.inputs, slot)
     if parameter.variable and parameter.variable in known:
         return True, True

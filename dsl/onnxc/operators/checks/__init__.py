@@ -20,10 +20,12 @@ _CHECKS = {
         "axes_list": """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean
             ReduceMin ReduceProd ReduceSum ReduceSumSquare Squeeze""",
         "cast": "Cast CastLike",
+        "constant_of_shape": "ConstantOfShape",
         "layer_normalization": "LayerNormalization RMSNormalization",
         "reshape": "Reshape",
         "slice_": "Slice",
         "split": "Split",
+        "tile": "Tile",
         "unsqueeze": "Unsqueeze",
     },
     "images": {
@@ -40,7 +42,7 @@ _CHECKS = {
         "space_to_depth": "SpaceToDepth",
     },
     "indexing": {
-        "along_axis": "ArgMax ArgMin TopK",
+        "along_axis": "ArgMax ArgMin",
         "gather_elements": "GatherElements",
         "gather_nd": "GatherND",
         "reverse_sequence": "ReverseSequence",
@@ -48,6 +50,7 @@ _CHECKS = {
         "scatter_nd": "ScatterND",
         "sequence_position": "SequenceAt SequenceErase SequenceInsert",
         "tensor_scatter": "TensorScatter",
+        "top_k": "TopK",
         "trilu": "Trilu",
     },
     "losses": {"loss": "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss"},

@@ -42,6 +42,19 @@ def split(node: Node) -> None:
         raise Mismatch("shape_mismatch", message, "all parts but the last have one size")
 
 
+def tile(node: Node) -> None:
+    if len(node.inputs) == 2:  # it had three before opset 6
+        node.need_vector(1)
+
+
+def constant_of_shape(node: Node) -> None:
+    value = node.attribute("value")
+    if value and len(value.shape) != 1:
+        message = f"ConstantOfShape takes `value` as a vector of one element, not {value}"
+        example = f"{element_name(value.element)}[1] {{...}}"
+        raise Mismatch("needs_vector", message, f"write <value = {example}>")
+
+
 def cast(node: Node) -> None:
     element = node.results[0].element
     if node.attribute("saturate") == 0 and element and "float8" not in element_name(element):

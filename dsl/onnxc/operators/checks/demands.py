@@ -8,7 +8,7 @@ from onnxc.diagnostics import listed, quoted
 from onnxc.ir import sizes
 from onnxc.ir.types import Dim, Shape, Type, differ, spell_dim
 from onnxc.operators import choices
-from onnxc.operators.operation import Mismatch, Use, operand
+from onnxc.operators.operation import Mismatch, Use, operand, operand_name
 from onnxc.operators.signature import parameter_at
 
 
@@ -89,6 +89,11 @@ class Node(Use):
         if self.rank(index) not in (None, *ranks):
             wanted = f"of rank {listed(map(str, ranks), 'or')}"
             raise self.wrong_input(index, "as a scalar" if ranks == (0,) else wanted)
+
+    def need_vector(self, index: int) -> None:
+        if self.rank(index) not in (None, 1):
+            help = f"write [{operand_name(index)}]" if self.rank(index) == 0 else None
+            raise Mismatch("needs_vector", self.wrong_input(index, "as a vector").message, help)
 
     def need_least_rank(self, index: int, least: int) -> None:
         if exceeds(least, self.rank(index)):

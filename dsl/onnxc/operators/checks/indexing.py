@@ -89,3 +89,10 @@ def tensor_scatter(node: Node) -> None:
         if exceeds(total(start, node.size(1, axis)), node.size(0, axis)):
             message = f"TensorScatter cannot write {operand(1)} at {start} in {operand(0)}"
             raise Mismatch("bad_index", message)
+
+
+def top_k(node: Node) -> None:
+    along_axis(node)
+    node.need_vector(1)
+    if differ(node.size(1, 0), 1):
+        raise Mismatch("needs_vector", node.wrong_input(1, "as a vector of one element").message)

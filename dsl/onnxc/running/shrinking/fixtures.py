@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy
 
-from onnxc.driver import formatting
+from onnxc.driver import formatting, ownership
 from onnxc.running import arrays, backends, runs, test_data
 from onnxc.running.shrinking.faults import Fault
 from onnxc.running.shrinking.specimens import Specimen
@@ -49,14 +49,15 @@ class Fixture:
 
     def _bindings(self, values: Mapping[str, Any], role: str) -> str:
         items = (
-            f"{spell_name(name)} = {self._value(name, value, f'{self._stem}.{role}_{index}.pb')}"
+            f"{spell_name(name)} = {self._value(name, value, f'{self._stem}.{role}_{index}')}"
             for index, (name, value) in enumerate(values.items())
         )
         return f"({', '.join(items)})"
 
-    def _value(self, name: str, value: Any, path: str) -> str:
+    def _value(self, name: str, value: Any, stem: str) -> str:
         is_real = arrays.is_numpys_own(value) and value.dtype.kind != "c"
         if is_real and 0 < value.size <= _MOST_WRITTEN_ELEMENTS:
             return arrays.shown(value, _MOST_WRITTEN_ELEMENTS)
-        self.files[path] = test_data.serialized(value, name, self._specimen.graph.types[name])
+        data = test_data.serialized(value, name, self._specimen.graph.types[name])
+        self.files[path := ownership.path_for_bytes(stem, ".pb", data)] = data
         return f"{{file: {spell_string(os.path.basename(path))}}}"
