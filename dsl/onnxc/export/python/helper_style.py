@@ -107,7 +107,7 @@ class HelperStyle:
         fields = [
             (field, value)
             for field, value in message.ListFields()
-            if value != "" or field.containing_oneof
+            if value or not isinstance(value, str) or field.containing_oneof
         ]
         return call(
             f"onnx.{_class_name(message)}",
