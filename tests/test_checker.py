@@ -250,3 +250,9 @@ def test_what_runs_although_upstream_refuses_is_a_warning():
 def test_a_missing_output_is_offered_only_a_value_that_is_spare(outputs, body, help):
     (found,) = onnxc.check(f"g (float X) => ({outputs}) {{ {body} }}")
     assert found.help == help
+
+
+def test_swapped_sizes_in_a_declaration_get_a_warning():
+    text = "g (float[N, M] a) => (float[%s] y) { y = Transpose(a) }"
+    assert [each.severity for each in onnxc.check(text % "N, M")] == ["warning"]
+    assert not onnxc.check(text % "M, N")

@@ -28,7 +28,7 @@ def results(text, **options):
         ("", "_, _ = Split <num_outputs = 2> (x) _, y = Split <num_outputs = 2> (x)", [4]),
         ("", 'y = Where(x > 2, string {"a"}, string {"b"})', ["b", "a"]),
         ("", "y = Reshape(x, [1, N])", [[1, 4]]),
-        ("const b = a // 2 const a = 3", "y = x * b", [1.5, 6]),
+        ("const b = a / 2 const a = 3", "y = x * b", [1.5, 6]),
         ("const b = a // 2 const a = 3", "y = x[b]", 4),
         (
             "const T = int32 const rank = 1",

@@ -209,3 +209,20 @@ def test_sharded_safetensors(onnxc_cli):
     assert onnxc_cli(source, "--depfile", "m.d").status == 0 and result("m.onnx") == 5
     assert "w/model-2.safetensors" in Path("m.d").read_text()
     assert [each.code for each in onnxc.check(text.format("model.bad"))] == ["path_outside"]
+
+
+def test_an_export_spares_a_folder_that_is_no_export(onnxc_cli):
+    write("m.onnxtxt", 'g (float x) => (y) { y = -x } test "t" (x = 1) => (y = -1)')
+    mine = write("out/test_m_t/test_data_set_0/input_1.pb", "mine")
+    assert "not overwritten" in onnxc_cli("test", "m.onnxtxt", "--export", "out").err
+    assert mine.read_text() == "mine"
+
+
+def test_a_model_in_a_hugging_face_cache_can_be_imported(onnxc_cli):
+    write("cache/blobs/1f", onnxc.compile("g (float x) => (y) { y = -x }"))
+    Path("cache/snapshots/r").mkdir(parents=True)
+    Path("cache/snapshots/r/model.onnx").symlink_to("../../blobs/1f")
+    write("project/m.onnxtxt", 'import "model.onnx" as m g (float x) => (y) { y = m(x) }')
+    os.chdir("project")
+    outcome = onnxc_cli("run", "m.onnxtxt", "--input", "x=2", "-I", "../cache/snapshots/r")
+    assert outcome.out == "y: float = -2.0\n"

@@ -120,3 +120,32 @@ def test_a_tiny_weight_compiles_as_onnx_and_plain_print_it(onnxc_cli):
     model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
     for text in (onnx.printer.to_text(model), onnxc_cli(write("m.onnx", model), "--plain").out):
         assert not errors(text) and onnxc.diff(onnxc.compile(text), model) == ""
+
+
+@pytest.mark.parametrize(
+    ("body", "value"),
+    [
+        ("y = a + half", 2.5),
+        ("y = Max(a / half, -half)", 4),
+        ("y = a  static for s in [0.5, 2.5] { y = y * s }", 2.5),
+        ("y = a ** -1", 0.5),
+    ],
+)
+def test_a_def_takes_float_consts(body, value):
+    text = f"const half = 0.5 def F (a) => (y) {{ {body} }} g (float x) => (y) {{ y = F(x) }}"
+    assert onnxc.run(text, {"x": 2})["y"] == value
+
+
+@pytest.mark.parametrize(
+    ("expression", "finding"),
+    [
+        ("Cast <to = int32> (3000000000)", ("warning", "out_of_range")),
+        ("Cast <to = uint8> (-1.5)", ("warning", "out_of_range")),
+        ("Cast <to = float16> (70000)", ("warning", "out_of_range")),
+        ("x * (1e200 * 1e200)", ("error", "out_of_range")),
+        ("x * 10.0 ** -400", ("error", "underflow")),
+        ("N ** -1", ("error", "type_mismatch")),
+    ],
+)
+def test_a_constant_that_is_lost_is_reported(expression, finding):
+    assert findings(f"g (double[N] x) => (y) {{ y = {expression} }}") == [finding]

@@ -33,6 +33,8 @@ def test_what_format_1_printed_gives_the_same_results(onnxc_cli, form):
         ("y = n\nif true { y /= 2 }", "y = n\nif true { y = Div(y, 2) }"),
         ("y = n  # a\n  / 2", "y = Div(n  # a\n, 2)"),
         ("y = x[7 / 2] * (7 / 2)", "y = x[7 // 2] * (7 / 2)"),
+        ("y = 7 / 2 * n / 3", "y = Div(7 // 2 * n, 3)"),
+        ("y = n ** -1", "y = Pow(n, -1)"),
         ("y = x[7 / 2 / 2]", "y = x[7 // 2 // 2]"),
         ("t = 7 / 2\ny = n * t", "t = 7 // 2\ny = n * t"),
         ("y = x[-3 / 2]", "y = x[(-3 // 2 + (-3 % 2 != 0) * (-3 * 2 < 0))]"),
@@ -92,3 +94,10 @@ def test_a_fixture_in_a_python_file(onnxc_cli):
     program = 'import onnxc\nonnxc.compile("g (int64 n) => (y) { y = %s }")  # 7 / 2\n'
     assert onnxc_cli("check", "--upgrade", write("t.py", program % "n / 2")).status == 0
     assert Path("t.py").read_text() == program % "Div(n, 2)"
+
+
+@pytest.mark.parametrize("factor", ["5 / 2", "@k / 2"])
+def test_a_def_that_meant_two_things_is_left_to_its_author(onnxc_cli, factor):
+    text = f"{HEADING}y = H(x) + Cast <to = float> (H(n)) }} def H <k = 5> (a) => (b) {{ b = a * ({factor}) }}"
+    assert onnxc_cli("check", "--upgrade", write("m.onnxtxt", text)).status == 1
+    assert Path("m.onnxtxt").read_text() == text

@@ -99,7 +99,10 @@ def _names_another_size(scope: Scope, claim: Type, inferred: Type) -> bool:
     """Whether it says that a size is an input's, where that holds by coincidence at most."""
     if scope.parent or scope.unit.function or claim.shape == inferred.shape:
         return False
-    pairs = zip(claim.shape or (), inferred.shape or (), strict=False)
+    claimed, found = claim.shape or (), inferred.shape or ()
+    if claimed and None not in claimed and sorted(map(str, claimed)) == sorted(map(str, found)):
+        return list(map(str, claimed)) != list(map(str, found))  # the axes are swapped
+    pairs = zip(claimed, found, strict=False)
     return claim.kind == "tensor" and any(
         symbol in scope.unit.session.open_sizes and not _may_follow(size, str(symbol))
         for symbol, size in pairs

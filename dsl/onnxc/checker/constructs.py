@@ -67,7 +67,8 @@ def _literal(scope: Scope, node: Node, site: Site, inputs: Sequence[Type]) -> No
 def _cast(scope: Scope, node: Node, site: Site, inputs: Sequence[Type]) -> None:
     element = _target(node, inputs)
     leaves = nested.flatten(site.literal)[1] if site.literal else ()
-    if element and (lost := rounding.first_lost(element, leaves)):
+    find = rounding.first_wrapped if element and "int" in element.kind else rounding.first_lost
+    if element and (lost := find(element, leaves)):
         scope.unit.report(lost)
 
 

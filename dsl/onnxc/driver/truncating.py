@@ -13,6 +13,7 @@ from onnxc.lower.notes import Notes
 from onnxc.source import Source, Span
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
+from onnxc.tensors.elements import BY_NUMBER
 
 
 def truncations(notes: Notes, errors: int, count_errors: Callable[[str], int]) -> str | None:
@@ -21,11 +22,20 @@ def truncations(notes: Notes, errors: int, count_errors: Callable[[str], int]) -
         return None
     text = _Text(notes, notes.module.consts.items)
     chosen = {each for each in text.places() if not parse(Source(text.rewritten({each}))).problems}
+    chosen -= {each for each in chosen if _serves_floats_too(notes, each)}
     fewest = count_errors(text.rewritten(chosen))
     for place in sorted(chosen):
         if (count := count_errors(text.rewritten(chosen - {place}))) <= fewest:
             chosen, fewest = chosen - {place}, count
     return text.rewritten(text.at_definitions(chosen)) if fewest < errors else None
+
+
+def _serves_floats_too(notes: Notes, place: Span) -> bool:
+    """In a def, one text may have been 3 at one call and 3.5 at another. No rewrite keeps both."""
+    return any(
+        _contains(constant, place) and any(BY_NUMBER[each].kind == "float" for each in elements)
+        for constant, elements in notes.constants_in_defs
+    )
 
 
 def _contains(outer: Span, inner: Span) -> bool:

@@ -35,11 +35,11 @@ def upgraded(sources: Sequence[Source], settings: Settings) -> list[Source]:
         options = compiling.options_of(settings, texts)._replace(notes=notes)
         return compiling.lower(source, options).problems
 
-    has_changed = True
+    has_changed, divided = True, set[str]()
     while has_changed:
         has_changed = False
         for path in current:
-            for target, text in _step(current[path], lower, current):
+            for target, text in _step(current[path], lower, current, divided):
                 has_changed |= text != current[target].text
                 current[target] = _with_text(current[target], text)
     return [current[os.path.realpath(each.name)] for each in sources]
@@ -47,8 +47,8 @@ def upgraded(sources: Sequence[Source], settings: Settings) -> list[Source]:
 
 def upgraded_alone(source: Source, lower: Lower) -> Source:
     """For a text that no other imports."""
-    path = os.path.realpath(source.name)
-    while (text := dict(_step(source, lower, {})).get(path, source.text)) != source.text:
+    path, divided = os.path.realpath(source.name), set[str]()
+    while (text := dict(_step(source, lower, {}, divided)).get(path, source.text)) != source.text:
         source = _with_text(source, text)
     return source
 
@@ -57,8 +57,13 @@ def _with_text(source: Source, text: str) -> Source:
     return Source(text, source.name, source.folder)
 
 
-def _step(source: Source, lower: Lower, others: Mapping[str, Source]) -> Iterator[tuple[str, str]]:
-    """The new text of each file that one round changes, by its real path."""
+def _step(
+    source: Source, lower: Lower, others: Mapping[str, Source], divided: set[str]
+) -> Iterator[tuple[str, str]]:
+    """The new text of each file that one round changes, by its real path.
+
+    `divided` has the files in which a round has written `//`, which is then no comment.
+    """
 
     def errors_of(text: str) -> list[Problem]:
         return [each for each in lower(_with_text(source, text), None) if each.is_error]
@@ -68,7 +73,9 @@ def _step(source: Source, lower: Lower, others: Mapping[str, Source]) -> Iterato
     errors = [each for each in problems if each.is_error]
     if not errors:
         return
-    if comments := _comments(source, problems, lambda text: len(errors_of(text))):
+    if own_path not in divided and (
+        comments := _comments(source, problems, lambda text: len(errors_of(text)))
+    ):
         yield own_path, edits.applied(source.text, comments)
         return
     fixes: dict[str, list[Fix]] = {}
@@ -79,7 +86,12 @@ def _step(source: Source, lower: Lower, others: Mapping[str, Source]) -> Iterato
     for path, found in fixes.items():
         yield path, edits.applied(source.text if path == own_path else others[path].text, found)
     if not fixes:
-        text = truncations(notes, len(errors), lambda text: len(errors_of(text)))
+        # An error that the next round can mend is as good as none.
+        text = truncations(
+            notes, len(errors), lambda text: sum(not each.upgrade for each in errors_of(text))
+        )
+        if text:
+            divided.add(own_path)
         yield own_path, text or edits.applied(source.text, _waivers(source, errors))
 
 

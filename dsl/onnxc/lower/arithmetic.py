@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -128,6 +129,11 @@ def _of_numbers(symbol: str, left: float, right: float) -> Static:
         result = _ON_NUMBERS[symbol](left, right)
         if isinstance(result, int) and result.bit_length() > _WIDEST_BITS:
             raise OverflowError
+        if isinstance(result, float) and math.isfinite(left) and math.isfinite(right):
+            if math.isinf(result):
+                raise OverflowError
+            if not result and left and right and symbol in ("*", "/", "**"):
+                raise Undefined("underflow", "this is too small for any type, and would become 0")
     except ZeroDivisionError:
         raise Undefined("bad_literal", "this divides by zero") from None
     except OverflowError:

@@ -11,14 +11,14 @@ from onnxc.lower.literals import Demand
 from onnxc.lower.scope import Results, Scope
 from onnxc.syntax import ast
 from onnxc.tensors import nested, rounding
-from onnxc.tensors.elements import BY_NUMBER, DOUBLE, FLOAT, STRING, Element
+from onnxc.tensors.elements import BY_NUMBER, DOUBLE, FLOAT, INT64, STRING, Element
 
 
 def applies(scope: Scope, op: Op, arguments: Sequence[ast.Expression]) -> bool:
     return (
         len(arguments) == {"Cast": 1, "CastLike": 2}.get(op.standard_name)
         and statics.is_static(scope, arguments[0])
-        and literals.natural_element(scope, arguments[:1]) == FLOAT
+        and literals.natural_element(scope, arguments[:1]) in (FLOAT, INT64)
     )
 
 
@@ -30,7 +30,9 @@ def lower(
     peers = [expressions.value_of(scope, each) for each in arguments[1:]]
     target = BY_NUMBER.get(peers[0].type.element if peers else op.get("to"), BY_NUMBER[0])
     literal = substitution.as_value(statics.evaluate(scope, arguments[0]), arguments[0])
-    if all(_survives_a_float(target, leaf.text) for leaf in nested.flatten(literal)[1]):
+    if literals.natural_element(scope, arguments[:1]) == INT64:
+        value = expressions.value_of(scope, arguments[0], Demand(INT64))
+    elif all(_survives_a_float(target, leaf.text) for leaf in nested.flatten(literal)[1]):
         value = expressions.value_of(scope, arguments[0], Demand(FLOAT))
     elif peers and not target.number:
         value = constants.of_any_type(scope, literal, FLOAT)

@@ -49,6 +49,8 @@ def lower(
         )
     if const is None and not is_literal(scope, literal):
         const = statics.const_of(scope, literal)
+    if scope.unit.compilation.options.notes and (scope.unit.function or scope.names.renames):
+        scope.unit.compilation.options.notes.constant_in_def(scope.unit, literal, demand.element)
     try:
         if const is not None:
             return _lower_known(scope, *_spelt(const, literal, demand), results, demand)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxc.diagnostics import Problem, shorten
+from onnxc.diagnostics import Problem, Upgrade, shorten
 from onnxc.ir.types import Type
-from onnxc.lower import expressions, literals
+from onnxc.lower import expressions, literals, statics
+from onnxc.lower.arithmetic import leaves
 from onnxc.lower.literals import Demand
 from onnxc.lower.scope import Argument, Results, Scope, Value
 from onnxc.source import Placed
@@ -129,6 +130,8 @@ def power(scope: Scope, power: ast.Power, results: Results) -> Sequence[Type]:
         message = f"the power of {_shown(scope, base)}: {base.type} would be cut to an integer"
         help = f"write Cast <to = {BY_NUMBER[exponent.type.element].name}> ({_shown(scope, base)})"
         raise Problem("type_mismatch", power, message, help=help)
+    if kinds[0] != "float" and _is_negative(scope, power.exponent):
+        _refuse_negative_power(scope, power, base)
     is_native = kinds[0] == "float" or BY_NUMBER[base.type.element].name in (
         "int32",
         "int64",
@@ -142,6 +145,26 @@ def power(scope: Scope, power: ast.Power, results: Results) -> Sequence[Type]:
         return [emit("Pow", base, emit.cast(exponent, element.number), into=results).type]
     wide = emit("Pow", emit.cast(base, DOUBLE), emit.cast(exponent, DOUBLE))
     return [emit("Cast", emit.cast(wide, INT64), into=results, to=element.number).type]
+
+
+def _is_negative(scope: Scope, exponent: ast.Expression) -> bool:
+    numbers = (
+        leaves(statics.evaluate(scope, exponent)) if statics.is_static(scope, exponent) else ()
+    )
+    return any(isinstance(each, int) and each < 0 for each in numbers)
+
+
+def _refuse_negative_power(scope: Scope, power: ast.Power, base: Value) -> None:
+    source = scope.unit.source
+    if not base.type.is_known:
+        if not getattr(scope.unit.function, "is_rule", False):
+            scope.unit.needs_call()
+        return
+    message = f"a negative power of {_shown(scope, base)}: {base.type} would be cut to an integer"
+    help = f"write Cast <to = float> ({_shown(scope, base)})"
+    as_call = f"Pow({source.excerpt(power.base)}, {source.excerpt(power.exponent)})"
+    upgrade = Upgrade(source, power, as_call)
+    raise Problem("type_mismatch", power, message, help=help, upgrade=upgrade)
 
 
 def _power_operands(scope: Scope, power: ast.Power) -> Sequence[Value]:

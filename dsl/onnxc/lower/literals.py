@@ -64,8 +64,9 @@ def _stays_nodes(scope: Scope, expression: object) -> bool:
         return True
     try:
         return _is_exact_in_any_type(scope, expression)
-    except arithmetic.Undefined:  # such as `1.0 / 0`, which the nodes can compute, or be blamed for
-        return _ARITHMETIC.issuperset(step.symbol for step in expression.steps)
+    except arithmetic.Undefined as error:  # nodes can compute `1.0 / 0`, or be blamed for `1 + "a"`
+        is_lost = error.code in ("out_of_range", "underflow")
+        return not is_lost and _ARITHMETIC.issuperset(step.symbol for step in expression.steps)
 
 
 def _is_exact_in_any_type(scope: Scope, chain: ast.Chain) -> bool:
@@ -118,7 +119,7 @@ def natural_element(scope: Scope, literals: Sequence[object]) -> int:
 def element_of(value: Static) -> int:
     if isinstance(value, list):
         return _widest(set(map(element_of, value)))
-    return {bool: BOOL, float: FLOAT, str: STRING}.get(type(value), INT64)
+    return FLOAT if isinstance(value, float) else {bool: BOOL, str: STRING}.get(type(value), INT64)
 
 
 def _widest(found: set[int]) -> int:

@@ -6,6 +6,7 @@ import re
 from collections import ChainMap
 from typing import TYPE_CHECKING
 
+from onnxc.checker.context import Unit
 from onnxc.ir.types import Type
 from onnxc.lower.arithmetic import leaves
 from onnxc.lower.bindings import Const, Static
@@ -54,6 +55,7 @@ class Notes:
         # The dividend and the divisor of each constant's `/` that left a fraction, and whether one
         # was negative. Format 1 truncated these among integers.
         self.fractions: dict[tuple[Span, Span], bool] = {}
+        self.constants_in_defs: list[tuple[Span, set[int]]] = []
         self.globals: dict[str, Symbol] = {}
         self._global_mentions: list[ast.Name] = []
 
@@ -85,6 +87,12 @@ class Notes:
         if fractions and source is self.source:
             key = _span(dividend), _span(divisor)
             self.fractions[key] = self.fractions.get(key, False) or min(fractions) < 0
+
+    def constant_in_def(self, unit: Unit, place: Placed, element: int) -> None:
+        """With no element, it takes whatever types the calls bring."""
+        if unit.source is self.source:
+            elements = {element} if element or not unit.function else unit.function.doubles_cast_to
+            self.constants_in_defs.append((_span(place), elements))
 
     def frame(self, graph: Placed, outer: Frame | None) -> Frame:
         self.frames.append(frame := Frame(self, graph, outer))

@@ -29,6 +29,7 @@ from onnxc.wire.encode import Piece, chunks_of
 
 _LONGEST_NAME = 150
 _DATA_SET = "test_data_set_0"
+_ELSEWHERE = "export to another folder"
 
 
 class Unexportable(Exception):
@@ -58,7 +59,15 @@ class Exporter:
         for folder, files in self._staged.items():
             for path in (folder, folder / _DATA_SET, *(Path(path) for path, _ in files)):
                 if path.is_symlink() or path.name == "model.onnx":
-                    refuse_foreign(str(path), "export to another folder")
+                    refuse_foreign(str(path), _ELSEWHERE)
+        for folder, files in self._staged.items():
+            present = [
+                *self._outdated(folder),
+                *(path for path, _ in files if os.path.exists(path)),
+            ]
+            if present and not (folder / "model.onnx").is_file():
+                message = "this file is of no earlier export, so it is not overwritten"
+                raise refusal("io", present[0], message, _ELSEWHERE)
         for folder, files in self._staged.items():
             try:
                 (folder / _DATA_SET).mkdir(parents=True, exist_ok=True)

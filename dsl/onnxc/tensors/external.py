@@ -56,7 +56,14 @@ class FileSlice:
 def is_within(path: str, folders: Iterable[str]) -> bool:
     """With all links followed."""
     real = os.path.join(os.path.realpath(path), "")
-    return any(real.startswith(os.path.join(os.path.realpath(each), "")) for each in folders)
+    roots = (root for each in folders for root in _with_blobs(os.path.realpath(each)))
+    return any(real.startswith(os.path.join(each, "")) for each in roots)
+
+
+def _with_blobs(folder: str) -> list[str]:
+    """The files of a snapshot in a Hugging Face cache are links into the model's `blobs`."""
+    model, is_snapshot, _ = folder.rpartition(f"{os.sep}snapshots{os.sep}")
+    return [folder, os.path.join(model, "blobs")] if is_snapshot else [folder]
 
 
 def own_folders(owner: Owner) -> list[str]:

@@ -34,6 +34,19 @@ def first_lost(element: Element, numbers: Iterable[ast.Number | ast.String]) -> 
     return None
 
 
+def first_wrapped(element: Element, numbers: Iterable[ast.Number | ast.String]) -> Problem | None:
+    """A warning of the first number that an integer type cannot hold."""
+    from decimal import Decimal
+
+    low, high = element.bounds
+    for number in numbers:
+        if _is_nonzero(number.text) and not low - 1 < Decimal(number.text) < high + 1:
+            message = f"{shorten(number.text)} is out of range for {element.name}"
+            help = f"{element.name} holds {low} to {high}"
+            return Problem("out_of_range", number, message, help=help, severity="warning")
+    return None
+
+
 def lost(element: Element, number: ast.Number | ast.String) -> Problem:
     assert element.format is not None
     name, text = element.name, shorten(number.text)
