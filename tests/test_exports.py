@@ -71,7 +71,8 @@ def test_printed_and_compiled_back(model, flags):
 def test_transformed(model, flags):
     onnxc(model, *flags.split(), "-o", "m.onnx")
     assert_same_outputs(model, "m.onnx", 1e-4)
-    onnxc("compare", model, "m.onnx", "--input", inputs_of(model), "--atol", "1e-3")
+    onnxc("compare", model, "m.onnx", "--input", inputs_of(model))
+    onnxc("compare", model, "m.onnx")
 
 
 def test_rebuilt_by_python(model):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy
@@ -19,11 +20,13 @@ from onnxc.calling import (
     guarded,
     in_callers_file,
     is_path,
+    loaded_to_run,
     message_of,
     names_of,
     origin_of,
     paths_of,
     rules_of,
+    run_settings,
     source_of,
     tell_of_rules,
     warn,
@@ -218,21 +221,14 @@ def run(
     providers: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The outputs by name, or with `trace` every value. Inputs that are not given are random."""
-    from onnxc.running import adapters, requests, runs, tracing
+    from onnxc.running import runs, tracing
 
-    if ort_optimize not in requests.OPTIMIZATIONS:
-        raise ValueError(f"ort_optimize is one of {', '.join(requests.OPTIMIZATIONS)}")
-    if not requests.is_built_in(backend):
-        try:
-            adapters.load(backend)
-        except requests.Failure as failure:
-            raise ValueError(f"{failure.subject}: {failure.message}; {failure.help}") from None
-    origin, libraries = origin_of(text_or_model), paths_of(custom_ops)
-    how = runs.RunSettings(
-        backend, dict(dims or {}), seed, libraries, ort_optimize, paths_of(providers)
+    how = run_settings(backend, dims, seed, custom_ops, ort_optimize, providers)
+    origin, job = origin_of(text_or_model), tracing.all_values if trace else runs.run
+    loaded, given = loaded_to_run(origin), inputs or {}
+    return guarded(
+        origin, lambda: runs.at_working_sizes(loaded, given, how, partial(job, loaded, given))[0]
     )
-    job = tracing.all_values if trace else runs.run
-    return guarded(origin, lambda: job(compiling.load(origin, Settings()), inputs or {}, how))
 
 
 def shrink(
@@ -253,11 +249,16 @@ def shrink(
     from onnxc.running.shrinking.search import Search
 
     origin = origin_of(model)
+    loaded = loaded_to_run(origin)
 
     def smallest(how: RunSettings) -> bytes:
-        start = specimens.first(compiling.load(origin, Settings()), inputs or {}, how)
+        start = specimens.first(loaded, inputs or {}, how)
         search = Search(
-            start, faults.of_function(start, check) if check else faults.of_backend(start, {})
+            *(
+                (start, faults.of_function(start, check))
+                if check
+                else faults.of_backend(start, inputs or {}, how, {})
+            )
         )
         try:
             search.run()

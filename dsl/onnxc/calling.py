@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from traceback import walk_stack
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import onnx
 from google.protobuf.message import DecodeError, Message
@@ -19,8 +19,10 @@ from onnxc.diagnostics.render import render
 from onnxc.driver import reading
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
+from onnxc.driver.settings import Settings
 from onnxc.errors import CompileWarning, error_of
 from onnxc.lower.options import Result
+from onnxc.running.requests import RunSettings
 from onnxc.source import Source
 from onnxc.wire.encode import joined
 from onnxc.wire.messages import serialized
@@ -138,3 +140,40 @@ def warn(origin: Source | Binary | None, problems: Sequence[Problem]) -> None:
 def _depth_in_package() -> int:
     modules = (str(frame.f_globals.get("__name__")) for frame, _ in walk_stack(sys._getframe()))
     return next((depth for depth, name in enumerate(modules) if not name.startswith("onnxc.")), 1)
+
+
+def loaded_to_run(origin: Source | Binary) -> Loaded:
+    from onnxc.driver import compiling
+
+    loaded = guarded(origin, lambda: compiling.load(origin, Settings()))
+    warn(origin, loaded.warnings)
+    return loaded
+
+
+def run_settings(
+    backend: Any = "onnxruntime",
+    dims: Mapping[str, int] | None = None,
+    seed: int = 0,
+    custom_ops: Paths = (),
+    ort_optimize: str = "none",
+    providers: Sequence[str] = (),
+) -> RunSettings:
+    """From the keywords of `onnxc.run`."""
+    from onnxc.running import adapters, requests
+
+    if ort_optimize not in requests.OPTIMIZATIONS:
+        raise ValueError(f"ort_optimize is one of {', '.join(requests.OPTIMIZATIONS)}")
+    if (providers or ort_optimize != "none") and backend not in (
+        requests.ONNXRUNTIME,
+        requests.BOTH,
+    ):
+        raise ValueError("ort_optimize and providers are for onnxruntime")
+    if not requests.is_built_in(backend):
+        try:
+            adapters.load(backend)
+        except requests.Failure as failure:
+            raise ValueError(f"{failure.subject}: {failure.message}; {failure.help}") from None
+    libraries = paths_of(custom_ops)
+    return RunSettings(
+        backend, dict(dims or {}), seed, libraries, ort_optimize, paths_of(providers)
+    )

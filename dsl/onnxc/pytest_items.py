@@ -120,9 +120,12 @@ class Block(_Item):
         self._key = key
 
     def _verdict(self) -> Verdict:
+        from onnxc.calling import warn
         from onnxc.running.test_runner import judge
 
-        return judge(self.parent.cases[self._key[0]][self._key[1]], _settings_of(self.config))
+        verdict = judge(self.parent.cases[self._key[0]][self._key[1]], _settings_of(self.config))
+        warn(None, (verdict.trial.loaded if verdict.trial else self.parent.loaded).warnings)
+        return verdict
 
     def runtest(self) -> None:
         from onnxc.diagnostics import Refusal
@@ -143,8 +146,10 @@ class Block(_Item):
 
 class RuleItem(Block):
     def _verdict(self) -> Verdict:
+        from onnxc.calling import warn
         from onnxc.running.rule_tests import judge
 
+        warn(None, self.parent.rules[self._key[0]].warnings)
         return judge(self.parent.rules[self._key[0]], _settings_of(self.config))
 
 

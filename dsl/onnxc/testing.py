@@ -2,35 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from itertools import cycle
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy
 import onnx
 
 from onnxc import api
-from onnxc.calling import AnyModel, guarded, is_path, origin_of
-from onnxc.diagnostics import Problem, listed, quoted
+from onnxc.calling import (
+    AnyModel,
+    guarded,
+    is_path,
+    loaded_to_run,
+    message_of,
+    origin_of,
+    run_settings,
+)
+from onnxc.diagnostics import listed, quoted
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
-from onnxc.errors import error_of
 from onnxc.export import diffing
 from onnxc.export.diffing import sameness
-from onnxc.ir.graph import Graph, Model
+from onnxc.ir.graph import Graph
 from onnxc.ir.types import merged
-from onnxc.running import arrays, feeds
-from onnxc.source import Source
+from onnxc.running import arrays, comparing, feeds
 from onnxc.wire.messages import serialized
 
-__all__ = ["assert_equivalent", "assert_outputs", "assert_same_graph", "assert_same_model"]
+__all__ = [
+    "assert_equivalent",
+    "assert_outputs",
+    "assert_same_graph",
+    "assert_same_model",
+    "random_model",
+]
 __tracebackhide__ = True
-
-# For symbolic sizes, in turn. At a size of 1, a Softmax or a Transpose could do anything.
-_SIZES = (2, 3, 4, 5)
 
 
 def assert_same_model(actual: AnyModel, expected: AnyModel, *, ignore_names: bool = False) -> None:
@@ -62,22 +70,25 @@ def assert_equivalent(
     **run_options: Any,
 ) -> None:
     """The same outputs for the same inputs. Those that are not given get seeded random data."""
-    model = _loaded(expected).model
-    ours, theirs = model.graph, _loaded(actual).model.graph
-    takes = _counterparts("input", feeds.required_inputs(ours), feeds.required_inputs(theirs))
-    gives = _counterparts("output", ours.output_names, theirs.output_names)
-    fed = _shared_inputs(model, theirs, takes, inputs or {}, dims or {}, seed)
-    wanted = api.run(expected, fed, **run_options)
-    found = api.run(actual, {takes.get(name, name): fed[name] for name in fed}, **run_options)
-    for name, other in gives.items():
-        if difference := arrays.mismatch(found[other], wanted[name], _tolerances(rtol, atol)):
-            shown = (
-                f"\n  {printable(each)}: {arrays.type_text(value)} = {arrays.shown(value, 12)}"
-                for each, value in fed.items()
-            )
-            raise AssertionError(
-                f"the results differ: {printable(other)} {difference}{''.join(shown)}"
-            )
+    first, second = (loaded_to_run(origin_of(each)) for each in (expected, actual))
+    _require_same_interface(first.model.graph, second.model.graph)
+    how = run_settings(dims=dims, seed=seed, **run_options)
+    question = comparing.question_of(first, second, how, _tolerances(rtol, atol))
+    outcome = guarded(None, lambda: comparing.outcome_of(question, inputs or {}))
+    where = f" {outcome.circumstances}" if outcome.circumstances else ""
+    for name, difference in outcome.differences.items():
+        fed = (
+            f"  {each}: {arrays.type_text(value)} = {' '.join(arrays.shown(value, 12).split())}"
+            for each, value in outcome.round.feeds.items()
+        )
+        lines = [
+            f"the results differ: {question.actual.outputs[name]} {difference}",
+            *([where.strip()] if where else []),
+            *fed,
+        ]
+        raise AssertionError("\n".join(map(printable, lines)))
+    if outcome.unproven:
+        raise AssertionError(printable(outcome.lack_of_proof))
 
 
 def assert_outputs(
@@ -104,6 +115,15 @@ def assert_outputs(
         raise AssertionError("\n".join(faults))
 
 
+def random_model(
+    seed: int, ops: Iterable[str] | None = None, opset: int = 21, nodes: int = 8
+) -> onnx.ModelProto:
+    """A valid model, the same for the same arguments. `ops` are the operators that it may have."""
+    from onnxc.fuzz import models
+
+    return message_of(onnx.ModelProto, models.random_model(seed, ops, opset, nodes), "<random>")
+
+
 def _tolerances(rtol: float | None, atol: float | None) -> dict[str, float]:
     return {name: value for name, value in (("rtol", rtol), ("atol", atol)) if value is not None}
 
@@ -115,47 +135,17 @@ def _loaded(model: AnyModel) -> Loaded:
     return guarded(None, lambda: compiling.load(binary, Settings()))
 
 
-def _counterparts(noun: str, expected: list[str], actual: list[str]) -> dict[str, str]:
-    """By name, and by position among those that are left."""
-    if len(expected) != len(actual):
-        ours, theirs = (listed(map(quoted, each)) or "none" for each in (expected, actual))
-        raise AssertionError(printable(f"the {noun}s differ: they are {theirs}, not {ours}"))
-    shared = set(expected) & set(actual)
-    others = (name for name in actual if name not in shared)
-    return {name: name if name in shared else next(others, name) for name in expected}
-
-
-def _shared_inputs(
-    model: Model,
-    actual: Graph,
-    names: Mapping[str, str],
-    given: Mapping[str, Any],
-    dims: Mapping[str, int],
-    seed: int,
-) -> dict[str, Any]:
-    """A size that either model fixes is kept. The others differ, so that no two are mistaken."""
-    expected = model.graph
-    theirs, turns = feeds.input_types(actual), cycle(_SIZES)
-    sizes: dict[str, int] = {}
-    for each in (each for each in expected.inputs if each.name in names):
-        other = theirs[names[each.name]]
-        if (agreed := merged(other, each.type)) is None:
-            message = f"the inputs differ: {quoted(each.name)} is {other}, not {each.type}"
+def _require_same_interface(expected: Graph, actual: Graph) -> None:
+    inputs = feeds.required_inputs(expected), feeds.required_inputs(actual)
+    for noun, pair in (("input", inputs), ("output", (expected.output_names, actual.output_names))):
+        if len(pair[0]) != len(pair[1]):
+            ours, theirs = (listed(map(quoted, each)) or "none" for each in pair)
+            raise AssertionError(printable(f"the {noun}s differ: they are {theirs}, not {ours}"))
+    wanted, found = feeds.input_types(expected), feeds.input_types(actual)
+    for name, other in comparing.paired(*inputs).items():
+        if merged(found[other], wanted[name]) is None:
+            message = f"the inputs differ: {quoted(name)} is {found[other]}, not {wanted[name]}"
             raise AssertionError(printable(message))
-        ours, both = ((type.inner or type).shape or () for type in (each.type, agreed))
-        for dim, fixed in zip(ours, both, strict=False):
-            if isinstance(dim, str) and (dim not in sizes or isinstance(fixed, int)):
-                sizes[dim] = fixed if isinstance(fixed, int) else next(turns)
-        if None in ours and each.type.kind == "tensor" and each.name not in given:
-            known = (b if isinstance(b, int) else a for a, b in zip(ours, both, strict=True))
-            shape = tuple(_SIZES[0] if dim is None else dim for dim in known)
-            each.type = each.type._replace(shape=shape)
-    bound = {dim for each in expected.inputs if each.name in given for dim in each.type.shape or ()}
-    free = {name: size for name, size in sizes.items() if name not in bound}
-    try:
-        return feeds.complete(expected, given, free | dict(dims), seed, model.functions)
-    except Problem as problem:
-        raise error_of([problem.found_in(Source("", "expected"))]) from None
 
 
 def _proto(model: AnyModel) -> onnx.ModelProto:

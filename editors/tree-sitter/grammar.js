@@ -118,7 +118,7 @@ module.exports = grammar({
         field("name", $.identifier),
         optional(
           choice(
-            seq("[", commas(choice($._expression, "?")), "]"),
+            seq("[", commas(choice($._expression, "?", "...")), "]"),
             seq("(", slots(choice($.type, $.string, $.dotted)), ")"),
           ),
         ),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from onnxc.checker import graphs
 from onnxc.checker.scope import Named, Passed, Scope
 from onnxc.diagnostics import Problem
-from onnxc.ir.graph import Graph, Node
+from onnxc.ir.graph import Declared, Graph, Node
 from onnxc.ir.types import POISONED, Type, either, merged
 from onnxc.operators import constraints, control_flow, inference
 from onnxc.operators.operation import Mismatch, Operation, Use
@@ -60,8 +61,30 @@ def through(
         and scope.unit.error_count == errors_before
         and not scope.unit.is_damaged
     ):
-        return _with_carried_shapes(scope, node.op.get("body"), use, passed, results)
-    return results
+        results = _with_carried_shapes(scope, node.op.get("body"), use, passed, results)
+    return _with_turns(scope, node.op.get("body"), use, results) if use.name == "Loop" else results
+
+
+def _with_turns(scope: Scope, body: Graph, use: Use, results: list[Type]) -> list[Type]:
+    """After no turn, onnxruntime gives a stack the sizes that its items declare, and else 0."""
+    count, has_turn = control_flow.turns(use, body)
+    is_trusted, carried = has_turn or scope.unit.session.trusts_claims, max(len(use.inputs) - 2, 0)
+
+    def stacked(type: Type, item: Declared) -> Type:
+        if not type.shape:
+            return type
+        pairs = zip_longest(type.shape[1:], (item.type.shape or ())[: len(type.shape) - 1])
+        dims = [
+            dim if is_trusted or (isinstance(dim, int) and dim == own) else None
+            for dim, own in pairs
+        ]
+        return type._replace(shape=(count, *dims))
+
+    return (
+        [*results[:carried], *map(stacked, results[carried:], body.outputs[carried + 1 :])]
+        if len(body.outputs) == len(results) + 1
+        else results
+    )
 
 
 def _use(operation: Operation, inputs: tuple[Type, ...]) -> Use | None:

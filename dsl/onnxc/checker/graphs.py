@@ -127,7 +127,15 @@ def _inputs(scope: Scope, passed: Passed | None) -> dict[str, Type]:
         if each.name in inputs:
             scope.unit.report(name_errors.redefined(scope, places.declared_name(each)))
         inputs[each.name] = type
+    if not (scope.parent or scope.trusts_claims) and (loose := scope.graph.loose_symbols()):
+        return {name: _without(type, loose) for name, type in inputs.items()}
     return inputs
+
+
+def _without(type: Type, symbols: set[str]) -> Type:
+    if type.kind != "tensor" or not type.shape:
+        return type
+    return type._replace(shape=tuple(None if dim in symbols else dim for dim in type.shape))
 
 
 def _passed_type(scope: Scope, input: Declared, passed: Passed | None, index: int) -> Type:

@@ -191,7 +191,7 @@ def _input_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     help = "a literal, or a .npy, .npz or .pb file"
     add("--input", metavar="NAME=VALUE", action="append", default=[], help=help)
-    help = "a symbolic size (default: 1)"
+    help = "a symbolic size"
     add("--dim", metavar="N=4", action="append", type=_dimension, default=[], help=help)
 
 

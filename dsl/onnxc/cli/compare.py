@@ -18,4 +18,4 @@ def execute(arguments: Namespace) -> int:
     with running.backend_of(arguments) as how:
         found = comparing.compare(first, second, inputs, how, running.tolerances_of(arguments))
     output.write_text("".join(f"{printable(line)}\n" for line in comparing.lines(found)))
-    return int(found.differs)
+    return int(not found.agrees)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy
 
 from onnxc.cli import output, running
+from onnxc.diagnostics import Refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reading, writing
-from onnxc.running import arrays, input_values, runs, trace_report, tracing
+from onnxc.running import arrays, input_values, open_sizes, runs, trace_report, tracing
 
 
 def execute(arguments: Namespace) -> int:
@@ -27,9 +30,20 @@ def execute(arguments: Namespace) -> int:
     inputs = input_values.read_all(loaded, arguments.input)
     with running.backend_of(arguments) as how:
         if not arguments.trace:
-            results = runs.run(loaded, inputs, how)
+            results, sizes = runs.at_working_sizes(
+                loaded, inputs, how, partial(runs.run, loaded, inputs)
+            )
+            _told(sizes)
         else:
             trace = tracing.trace(loaded, inputs, how)
+            if trace.failure:
+                with suppress(Refusal):
+                    sizes = runs.at_working_sizes(
+                        loaded, inputs, how, partial(runs.run, loaded, inputs)
+                    )[1]
+                    trace = tracing.trace(
+                        loaded, inputs, how._replace(dims={**how.dims, **_told(sizes)})
+                    )
             output.write_text("".join(f"{line}\n" for line in trace_report.lines(trace)))
             if arguments.output:
                 save({name: each for name, each in trace.values.items() if _has_tensors(each)})
@@ -44,6 +58,14 @@ def execute(arguments: Namespace) -> int:
     elif arguments.output:
         save(results)
     return 0
+
+
+def _told(sizes: dict[str, int]) -> dict[str, int]:
+    if sizes:
+        output.tell(
+            [f"the model does not run with sizes of 1, so they are {open_sizes.shown(sizes)}"]
+        )
+    return sizes
 
 
 def _row(name: str, value: Any) -> str:

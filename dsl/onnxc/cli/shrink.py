@@ -11,13 +11,13 @@ from collections.abc import Iterator
 import numpy
 
 from onnxc.cli import output, running
-from onnxc.diagnostics import Refusal, file_warning, refusal
+from onnxc.diagnostics import Refusal, file_warning, listed, refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, ownership, reading, writing
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.export import converting
-from onnxc.running import input_values
+from onnxc.running import arrays, input_values
 from onnxc.running.isolation import Worker
 from onnxc.running.requests import ONNXRUNTIME
 from onnxc.running.shrinking import faults, specimens
@@ -42,10 +42,14 @@ def execute(arguments: Namespace) -> int:
         raise refusal("io", arguments.output, "cannot write the file: there is no such folder")
     with Worker(arguments.timeout, is_quiet=True) as worker:
         how = running.run_settings(arguments)._replace(worker=worker)
-        start = specimens.first(loaded, input_values.read_all(loaded, arguments.input), how)
-        tolerances = running.tolerances_of(arguments)
-        fault = _checked(start, command) if command else faults.of_backend(start, tolerances)
-        _say(f"{fault.title}: {start.size_text}")
+        given = input_values.read_all(loaded, arguments.input)
+        start = specimens.first(loaded, given, how)
+        if command:
+            fault = _checked(start, command)
+        else:
+            start, fault = faults.of_backend(start, given, how, running.tolerances_of(arguments))
+        shapes = (f"{name}: {arrays.type_text(each)}" for name, each in start.feeds.items())
+        _say(f"{fault.title}: {start.size_text}{', on ' * bool(start.feeds)}{listed(shapes)}")
         search = Search(start, fault, _show_progress)
         try:
             search.run()

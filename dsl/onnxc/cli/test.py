@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from tempfile import TemporaryDirectory
 
 from onnxc.cli import files, output, running
 from onnxc.cli.settings import settings_of
-from onnxc.diagnostics import Refusal, file_warning
+from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
-from onnxc.running import rule_tests, test_runner
+from onnxc.running import open_sizes, rule_tests, test_runner
 from onnxc.running.cases import Case, cases_of
 from onnxc.running.isolation import Workers
 from onnxc.running.requests import RunSettings
@@ -35,7 +35,11 @@ def execute(arguments: Namespace) -> int:
             exporter.write(report.files_read)
     counts = report.counts
     output.write_text(", ".join(f"{count} {what}" for what, count in counts.items()) + "\n")
-    return int(counts["failed"] + counts["not compiled"] > 0)
+    if counts["failed"] or counts["not compiled"]:
+        return 1
+    if not counts["passed"]:
+        raise refusal("test_failed", arguments.paths[0], "no case ran, so nothing was tested")
+    return 0
 
 
 def _run_all(arguments: Namespace, report: _Report) -> None:
@@ -72,11 +76,12 @@ def _cases(arguments: Namespace, report: _Report) -> Iterator[Case | RuleCase]:
             if test_runner.blocks_in(source):
                 loaded = compiling.load(source, settings)
                 report.files_read.update(loaded.files)
+                report.warn(loaded.warnings)
                 for block in loaded.tests:
                     yield from cases_of(loaded, block, settings)
             yield from rule_tests.cases_in(source, settings)
-        except Refusal as refusal:
-            output.show(refusal.problems)
+        except Refusal as refused:
+            output.show(refused.problems)
             report.counts["not compiled"] += 1
 
 
@@ -85,12 +90,27 @@ class _Report:
         self.counts = Counter({"passed": 0, "failed": 0})
         self.files_read: set[str] = set()
         self._is_strict, self._exporter = is_strict, exporter
+        self._said: set[object] = set()
+
+    def warn(self, warnings: Sequence[Problem]) -> None:
+        """Each once, though every case of a matrix is compiled anew."""
+        keys = {
+            (each.source and each.source.name, each.place.start, each.message): each
+            for each in warnings
+        }
+        output.show([each for key, each in keys.items() if key not in self._said])
+        self._said.update(keys)
 
     def add(self, case: Case | RuleCase, outcome: Future[Verdict]) -> None:
         verdict = outcome.result().strictly() if self._is_strict else outcome.result()
         self.counts[verdict.status] += 1
         place = f"{case.source.name}:{case.line}"
         row = f"{_MARKS[verdict.status]} {place} {case.title}"
+        if isinstance(case, RuleCase):
+            self.warn(case.warnings)
+        elif verdict.trial:
+            self.warn(verdict.trial.loaded.warnings)
+            row += f" (with {open_sizes.shown(verdict.trial.sizes)})" if verdict.trial.sizes else ""
         if verdict.status in ("skipped", "unsupported"):
             row += f": {verdict.reason}"
         output.write_text(printable(row) + "\n")

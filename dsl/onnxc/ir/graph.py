@@ -154,6 +154,16 @@ class Graph:
         shapes = ((each.type.inner or each.type).shape or () for each in self.inputs)
         return {dim for shape in shapes for dim in shape if isinstance(dim, str)}
 
+    def loose_symbols(self) -> set[str]:
+        """Those on two axes of one input. Exporters write `[dynamic, dynamic]` for any image."""
+        shapes = (each.type.shape for each in self.inputs if each.type.kind == "tensor")
+        return {
+            dim
+            for shape in shapes
+            for dim in shape or ()
+            if isinstance(dim, str) and (shape or ()).count(dim) > 1
+        }
+
     def bound_names(self) -> list[str]:
         """The inputs and the initializers."""
         inputs = (each.name for each in self.inputs)

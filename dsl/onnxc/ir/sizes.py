@@ -304,6 +304,18 @@ def coefficients(dim: Dim) -> list[int]:
     return [] if dim is None else list(_terms(dim).values())
 
 
+def constant_of(dim: int | str) -> int:
+    return _terms(dim).get((), 0)
+
+
+@_remembered
+def degree(dim: Dim) -> int:
+    """The most symbols that are multiplied in it."""
+    if not isinstance(dim, Size):
+        return int(isinstance(dim, str))
+    return max(sum(max(map(degree, each.arguments)) for each in product) for product in dim.terms)
+
+
 def least(dim: Dim) -> float:
     """A bound that the value is never below, given that no symbol is negative."""
     return dim if isinstance(dim, int) else _least(dim, _CASE_DEPTH)

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from onnxc.ir.origins import DeclarationOrigin
 from onnxc.ir.types import MOST_KNOWN_FLOATS, MOST_KNOWN_INTEGERS, Datum, Type, tensor
 from onnxc.records import NamedTuple
-from onnxc.tensors.elements import BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
+from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
 from onnxc.wire.encode import Piece, joined
 
 _FOLLOWED = {
     **{INT64: ("q", MOST_KNOWN_INTEGERS), INT32: ("i", MOST_KNOWN_INTEGERS)},
+    BOOL: ("B", MOST_KNOWN_FLOATS),
     **{FLOAT: ("f", MOST_KNOWN_FLOATS), DOUBLE: ("d", MOST_KNOWN_FLOATS)},
 }
 

@@ -19,6 +19,8 @@ MOST_KNOWN_INTEGERS = 256
 MOST_KNOWN_FLOATS = 8
 # A Gather of a tensor by itself doubles its rank, so a higher one than this is unknown.
 HIGHEST_RANK = 256
+# At the start of a shape in a rule's signature.
+ANY_AXES = "..."
 
 
 class Type(NamedTuple):
@@ -92,7 +94,9 @@ def tensor(element: int, shape: Shape | None = None, data: tuple[Datum, ...] | N
 
 
 def spell_dim(dim: Dim) -> str:
-    return "?" if dim is None else spell_name(dim) if isinstance(dim, str) else str(dim)
+    if dim is None or dim is ANY_AXES:
+        return dim or "?"
+    return spell_name(dim) if isinstance(dim, str) else str(dim)
 
 
 @lru_cache(maxsize=8192)

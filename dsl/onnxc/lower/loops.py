@@ -92,6 +92,7 @@ class _Loop:
             results = blocks.add_node(
                 scope, "Loop", {"body": body[:2]}, [count, going, *first], outputs, self._place
             )
+            self._declare_yields(body)
             for name, result in zip(outputs, results, strict=True):
                 scope.names.assign(name, result)
         for name in assigned_in(self._statement.body.items):
@@ -99,6 +100,15 @@ class _Loop:
                 scope.unit.error_count and scope.binding(name.value) is None
             ):  # by a `yield` that was refused
                 scope.names.assign(name, scope.poisoned())
+
+    def _declare_yields(self, body: _Body) -> None:
+        """With all the sizes that are known by now, which a stack of no turns then has too."""
+        graph = body.graph
+        for at in range(len(graph.outputs) - len(body.yields), len(graph.outputs)):
+            name = graph.outputs[at].name
+            if not self._scope.unit.function and name in graph.types:
+                graph.outputs[at] = Declared(name, encoded=b"", form="untyped")
+                declarations.fill_in(graph.outputs[at], graph.types[name])
 
     def _body_for(self, first: list[Value]) -> _Body:
         """Indexing may need ranks, so they are taken to stay the same until that proves wrong."""

@@ -10,12 +10,14 @@ from onnxc.checker.opsets import Opsets
 from onnxc.checker.rules import Rule, unmatchable
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Header
+from onnxc.ir.types import ANY_AXES
 from onnxc.lower import headers, misreadings, signatures
 from onnxc.lower.context import Compilation
 from onnxc.lower.functions import Function
 from onnxc.lower.modules import LOCAL_DOMAIN, Module
 from onnxc.lower.options import Options
 from onnxc.lower.scope import Scope
+from onnxc.operators.signature import Parameter
 from onnxc.records import NamedTuple
 from onnxc.syntax import ast
 
@@ -58,6 +60,7 @@ def _lower(module: Module, syntax: ast.Rule) -> Rule:
     compilation = module.compilation
     if module.unit.notes:
         module.unit.notes.definition(syntax.pattern)
+    written, syntax = syntax.pattern, syntax._replace(pattern=_with_open_ranks(syntax.pattern))
     pattern, pattern_error = _body(module, syntax.pattern, {})
     count = len(compilation.problems)
     replacement, error = _body(
@@ -77,11 +80,42 @@ def _lower(module: Module, syntax: ast.Rule) -> Rule:
         return rule
     declared = ast.declarations_of(syntax.pattern.outputs)
     outputs = [signatures.parameter(Scope(module.unit), each, {}) for each in declared]
-    rule = rule._replace(inputs=pattern.signature.inputs, outputs=outputs)
+    pairs = zip(pattern.signature.inputs, ast.declarations_of(written.inputs), strict=False)
+    inputs = [_with_last_axes(module, parameter, each) for parameter, each in pairs]
+    rule = rule._replace(inputs=inputs, outputs=outputs)
     for problem in unmatchable(rule):
         module.unit.fail(problem)
         rule = rule._replace(obstacle=problem, fails_at_match=False)
     return rule
+
+
+def _last_axes(declaration: object) -> ast.TensorType | None:
+    """`T[C]` for a parameter that is declared as `T[..., C]`."""
+    type = declaration.type if isinstance(declaration, ast.Declaration) else None
+    if isinstance(type, ast.TensorType) and type.dims and type.dims[0] == "...":
+        return type._replace(dims=type.dims[1:])
+    return None
+
+
+def _with_open_ranks(pattern: ast.Graph) -> ast.Graph:
+    if pattern.inputs is None or not any(map(_last_axes, pattern.inputs.items)):
+        return pattern
+    inputs = [
+        each._replace(type=last._replace(dims=())) if (last := _last_axes(each)) else each
+        for each in ast.declarations_of(pattern.inputs)
+    ]
+    return pattern._replace(inputs=pattern.inputs._replace(items=inputs))
+
+
+def _with_last_axes(module: Module, parameter: Parameter, written: ast.Declaration) -> Parameter:
+    if (type := _last_axes(written)) is None or not type.dims:
+        return parameter
+    try:
+        pattern = signatures.parameter(Scope(module.unit), written._replace(type=type), {}).pattern
+    except Problem as problem:
+        module.unit.fail(problem)
+        return parameter
+    return parameter._replace(pattern=pattern._replace(shape=(ANY_AXES, *(pattern.shape or ()))))
 
 
 def _body(

@@ -72,6 +72,8 @@ def _tensor_type(element: str, dims: tuple[str, ...] | None) -> Type:
 def dimension(text: str) -> Dim:
     if text == "?":
         return None
+    if text == "...":
+        raise Problem("bad_type", Span(0, 0), "`...` can only open the shape of a rule's parameter")
     if text[0] not in "-.0123456789" and not text.startswith("nan:"):
         return value_of(text)
     if is_integer(text) and len(text) < 100 and -(1 << 63) <= int(text) < 1 << 63:

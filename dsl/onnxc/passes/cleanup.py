@@ -34,6 +34,19 @@ def pinned(graph: Graph) -> set[str]:
     return annotated(graph).union(*(each.output_names for each in graph.all_graphs()))
 
 
+def updated_in_place(model: Model) -> set[str]:
+    """The statistics of a BatchNormalization in training, which onnxruntime writes to."""
+    nodes = model.all_nodes()
+    training = [
+        each for each in nodes if each.op.name == "BatchNormalization" and len(each.outputs) > 1
+    ]
+    names = {name for node in training for name in node.inputs[3:]}
+    if training:  # a function may be given them
+        callees = {each.key for each in model.functions}
+        names.update(name for node in nodes if node.op.key in callees for name in node.inputs)
+    return names
+
+
 def name_outputs_directly(graph: Graph, copies: Sequence[Node], fixed: set[str]) -> bool:
     """Drops these Identity nodes where the node before can take the output's name."""
     made_by, names, dropped = producers(graph) if copies else {}, dict[str, str](), set[Node]()
@@ -83,10 +96,14 @@ def drop_uncalled(model: Model) -> None:
 
 def merge_constants(model: Model) -> bool:
     """No name may hide one of an outer graph. False if no two were equal."""
-    has_merged = False
+    has_merged, updated = False, updated_in_place(model)
     for graph in model.graph.all_graphs():
         fixed = {each.name for each in (*graph.inputs, *graph.outputs)} | annotated(graph)
-        free = [each for each in graph.initializers if not (each.name in fixed or each.is_sparse)]
+        free = [
+            each
+            for each in graph.initializers
+            if not (each.name in fixed or each.name in updated or each.is_sparse)
+        ]
         twins = [group for alike in _groups(free, True) for group in _groups(alike, False)]
         names = {each.name or "": group[0].name or "" for group in twins for each in group[1:]}
         if names:

@@ -24,7 +24,7 @@ def session_of(
 ) -> Any:
     """A path is of temporary files, which being killed would leave behind."""
     with nullcontext() if isinstance(model, str) else stopping.killable():
-        return onnxruntime.InferenceSession(model, options, providers=providers)
+        return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
 
 
 def run(session: Any, wanted: list[str] | None, feeds: dict[str, Any]) -> Any:

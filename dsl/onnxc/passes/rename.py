@@ -7,11 +7,12 @@ from functools import partial
 
 from onnxc.codec.references import change_annotated_names, change_sizes
 from onnxc.diagnostics import quoted
+from onnxc.ir import sizes
 from onnxc.ir.editing import Names, rename_values
+from onnxc.ir.sizes import Dim
 from onnxc.ir.types import declared_dim
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.passes.naming import declarations, symbols_in, unknown_value
-from onnxc.passes.resize import substituted
 
 
 def rename(names: Mapping[str, str]) -> Pass:
@@ -34,7 +35,7 @@ def _rename(job: Job, names: Mapping[str, str]) -> bool:
         change_annotated_names(graph, lambda name: of_values.get(name, name))
     if of_sizes := {old: new for old, new in names.items() if old in symbols}:
         for each in declarations(main):
-            change_sizes(each, lambda _, dim: substituted(dim, of_sizes))
+            change_sizes(each, lambda _, dim: _substituted(dim, of_sizes))
     job.names = Names(job.model)
     return True
 
@@ -45,3 +46,19 @@ def _refuse_clashes(names: Mapping[str, str], values: Collection[str]) -> None:
         if owners.setdefault(new, old) != old:
             both = f"{quoted(old)} and {quoted(owners[new])}"
             raise Untransformable(f"{both} would both be named {quoted(new)}")
+
+
+def _substituted(dim: Dim, values: Mapping[str, Dim]) -> Dim:
+    """A written size is a name, and may also spell an expression over other names."""
+    if not isinstance(dim, str):
+        return dim
+    if dim in values:
+        return values[dim]
+    expression = sizes.parse(dim)
+    if sizes.symbols_of(expression).isdisjoint(values):
+        return dim
+    size = sizes.substitute(expression, values)
+    if size is None or (isinstance(size, int) and size < 0):
+        outcome = "have no value" if size is None else f"be {size}"
+        raise Untransformable(f"the size {quoted(dim)} would {outcome}")
+    return size

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import runpy
 import sys
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, reduce
 from importlib import import_module
 from typing import Any
@@ -23,7 +25,9 @@ from onnxc.running.requests import (
     REFERENCE,
     Failure,
     FailureKind,
+    Reply,
     Request,
+    is_built_in,
 )
 
 # onnx's own `BackendIsNotSupposedToImplementIt` is a `SkipTest`.
@@ -34,16 +38,30 @@ _UNSUPPORTED_WORDS = re.compile(
     r"|only \*guarantees\* support",
     re.IGNORECASE,
 )
+# What Python raises for a mistake in a program, whatever the words are.
+_BUGS = (
+    *(TypeError, AttributeError, NameError, KeyError, ImportError, SyntaxError),
+    *(RecursionError, ZeroDivisionError, StopIteration, MemoryError, OSError),
+)
+_PYTHONS_OWN_WORDS = re.compile(r"(list|tuple|string) (assignment )?index out of|values to unpack")
+Run = Callable[[dict[str, Any]], list[Any]]
 _UNREGISTERED = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered")
 
 
-def execute(request: Request) -> list[Any]:
-    """The wanted values. Raises `Failure`."""
-    if request.backend == ONNXRUNTIME:
-        return _in_onnxruntime(request)
-    if request.backend == REFERENCE:
-        return _in_reference(request)
-    return _in_users_backend(request)
+def execute(request: Request) -> Iterator[Reply]:
+    """A reply for each of the request's feeds."""
+    built_in = {ONNXRUNTIME: _in_onnxruntime, REFERENCE: _in_reference}
+    prepare = built_in[request.backend] if is_built_in(request.backend) else _in_users_backend
+    try:
+        run = prepare(request)
+    except Failure as failure:
+        yield from [failure] * len(request.feeds)
+        return
+    for feeds in request.feeds:
+        try:
+            yield run(feeds)
+        except Failure as failure:
+            yield failure
 
 
 def load(backend: Any) -> None:
@@ -62,18 +80,32 @@ def _kind_of(error: BaseException, is_preparing: bool) -> FailureKind:
     return "error"
 
 
-def _in_onnxruntime(request: Request) -> list[Any]:
+def _in_onnxruntime(request: Request) -> Run:
     from onnxc.passes import evaluation
 
-    options, providers, session = _options(request), _providers(request), None
-    try:
+    options, providers = _options(request), _providers(request)
+    with _onnxruntime_errors(is_preparing=True):
         session = evaluation.session_of(request.model, options, providers)
-        session.disable_fallback()  # or a provider's failure would be hidden by a run on the CPU
-        return list(evaluation.run(session, request.wanted, request.feeds))
+    session.disable_fallback()  # or a provider's failure would be hidden by a run on the CPU
+    # onnxruntime only warns of a provider that it cannot start.
+    if missing := [each for each in providers if each not in session.get_providers()]:
+        raise Failure("setup", f"the provider {quoted(missing[0])} did not start", ONNXRUNTIME)
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        with _onnxruntime_errors(is_preparing=False):
+            return list(evaluation.run(session, request.wanted, feeds))
+
+    return run
+
+
+@contextmanager
+def _onnxruntime_errors(is_preparing: bool) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # onnxruntime's errors share no other base
         if unknown := _UNREGISTERED.search(str(error)):
             raise Failure("unloaded", str(error), unknown[2]) from None
-        raise Failure(_kind_of(error, session is None), str(error)) from None
+        raise Failure(_kind_of(error, is_preparing), str(error)) from None
 
 
 def _options(request: Request) -> Any:
@@ -128,13 +160,27 @@ def _globals_of(path: str) -> dict[str, Any]:
     return runpy.run_path(path)
 
 
-def _in_reference(request: Request) -> list[Any]:
-    from onnx import NodeProto
+def _in_reference(request: Request) -> Run:
     from onnx.reference import ReferenceEvaluator
+
+    with _reference_errors():
+        evaluator = ReferenceEvaluator(request.model)
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        with _reference_errors():
+            values = evaluator.run(request.wanted, _copied(feeds))
+        return [numpy.asarray(each) if isinstance(each, numpy.generic) else each for each in values]
+
+    return run
+
+
+@contextmanager
+def _reference_errors() -> Iterator[None]:
+    from onnx import NodeProto
 
     try:
         with numpy.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            values = ReferenceEvaluator(request.model).run(request.wanted, dict(request.feeds))
+            yield
     except Exception as error:  # each operator raises what NumPy does
         frames = (frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__))
         found = [getattr(each.get("self"), "onnx_node", each.get("node")) for each in frames]
@@ -144,29 +190,46 @@ def _in_reference(request: Request) -> list[Any]:
         is_missing = reason.startswith("No implementation for operator")
         kind = "unsupported" if is_missing else _kind_of(error, False)
         raise Failure(kind, reason, next(filter(None, outputs), "")) from None
-    return [numpy.asarray(each) if isinstance(each, numpy.generic) else each for each in values]
 
 
-def _in_users_backend(request: Request) -> list[Any]:
+def _copied(feeds: dict[str, Any]) -> dict[str, Any]:
+    """A backend may write to its inputs."""
+    return {name: copy.deepcopy(each) for name, each in feeds.items()}
+
+
+def _in_users_backend(request: Request) -> Run:
+    """It gets its inputs by position."""
     import onnx
 
-    backend, prepared = _resolved(request.backend), None
-    given = request.model
+    backend, given = _resolved(request.backend), request.model
     model = onnx.load(given) if isinstance(given, str) else onnx.ModelProto.FromString(given)
-    # Copies, since a backend may write to its inputs.
-    inputs = [
-        each.copy() if isinstance(each, numpy.ndarray) else each for each in request.feeds.values()
-    ]
-    try:
+    outputs = copy.deepcopy(list(model.graph.output))
+    with _users_errors(is_preparing=True):
         if hasattr(backend, "is_compatible") and not backend.is_compatible(model):
             raise NotImplementedError("its is_compatible says no")
         prepared = backend.prepare(model)
-        return _wanted_of(prepared.run(inputs), list(model.graph.output), request.wanted)
-    except Failure:
-        raise
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        with _users_errors(is_preparing=False):
+            results = prepared.run(list(_copied(feeds).values()))
+        try:
+            return _wanted_of(results, outputs, request.wanted)
+        except (TypeError, KeyError, ValueError) as error:
+            raise Failure("bug", f"its results are not the model's outputs: {error}") from None
+
+    return run
+
+
+@contextmanager
+def _users_errors(is_preparing: bool) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the user's own program may raise anything
         message = f"{type(error).__name__}: {error}".removesuffix(": ")
-        raise Failure(_kind_of(error, prepared is None), message) from None
+        is_bug = _kind_of(error, False) == "error" and (
+            isinstance(error, _BUGS) or _PYTHONS_OWN_WORDS.search(message)
+        )
+        raise Failure("bug" if is_bug else _kind_of(error, is_preparing), message) from None
 
 
 def _wanted_of(results: Any, outputs: list[Any], wanted: list[str]) -> list[Any]:
@@ -176,7 +239,7 @@ def _wanted_of(results: Any, outputs: list[Any], wanted: list[str]) -> list[Any]
     elif isinstance(results, (numpy.ndarray, numpy.generic)):
         results = [results]
     if len(results) != len(outputs):
-        raise Failure("error", f"it gave {counted(len(results), 'output')}, not {len(outputs)}")
+        raise Failure("bug", f"it gave {counted(len(results), 'output')}, not {len(outputs)}")
     by_name = {
         output.name: numpy.array(value) if output.type.HasField("tensor_type") else value
         for output, value in zip(outputs, results, strict=True)

@@ -52,9 +52,12 @@ def _element(value: Any) -> str:
 
 
 def mismatch(
-    actual: Any, expected: Any, tolerances: Mapping[str, float] | None = None
+    actual: Any, expected: Any, tolerances: Mapping[str, Any] | None = None, ignored: Any = False
 ) -> str | None:
-    """How a value differs from the expected one. Only floats have a tolerance."""
+    """How a value differs from the expected one. Only floats have a tolerance.
+
+    `ignored` marks the elements of a tensor that may be anything.
+    """
     if isinstance(actual, list) and isinstance(expected, list):
         if len(actual) != len(expected):
             return f"has {counted(len(actual), 'item')}, not {len(expected)}"
@@ -68,7 +71,9 @@ def mismatch(
         return None if is_same else f"is {shown(actual, 8)}, not {shown(expected, 8)}"
     if type_of(actual) != type_of(expected):
         return f"is {type_of(actual)}, not {type_of(expected)}"
-    wrong = numpy.argwhere(numpy.atleast_1d(~_is_close(actual, expected, tolerances or {})))
+    wrong = numpy.argwhere(
+        numpy.atleast_1d(~(_is_close(actual, expected, tolerances or {}) | ignored))
+    )
     if not len(wrong):
         return None
     first, second = numpy.atleast_1d(actual, expected)
@@ -90,16 +95,6 @@ def _is_close(actual: Array, expected: Array, tolerances: Mapping[str, float]) -
 def default_tolerances(array: Array) -> dict[str, float]:
     is_coarse = BY_NUMBER[type_of(array).element].bits <= 16
     return {"rtol": 1e-2, "atol": 1e-3} if is_coarse else {"rtol": 1e-4, "atol": 1e-5}
-
-
-def scaled_tolerances(expected: Any) -> dict[str, float]:
-    """A sum's rounding error grows with its terms, even in an element where they cancel."""
-    if not is_float(expected):
-        return {}
-    sizes = abs(widened(expected))
-    finite = sizes[numpy.isfinite(sizes)]
-    scale = max(float(numpy.median(finite)), 1) if finite.size else 1
-    return {"atol": default_tolerances(expected)["atol"] * scale}
 
 
 def oddity(value: Any) -> str | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy
@@ -19,7 +20,7 @@ from onnxc.driver.loaded import Loaded, describe
 from onnxc.driver.writing import write_files
 from onnxc.ir.editing import Names, copied_model, replace_uses
 from onnxc.ir.graph import Declared, Model, Node
-from onnxc.ir.types import UNKNOWN
+from onnxc.ir.types import UNKNOWN, either
 from onnxc.passes.arrays import dtype_of, make_node, tensor_of
 from onnxc.passes.cleanup import drop_dead
 from onnxc.passes.evaluation import NATIVE_ELEMENTS
@@ -33,6 +34,7 @@ from onnxc.running.requests import (
     ONNXRUNTIME,
     REFERENCE,
     Failure,
+    Reply,
     Request,
     RunSettings,
     title_of,
@@ -62,29 +64,65 @@ class RunFailure(Refusal):
         self.kind, self.reason = kind, reason
 
 
+Values = dict[str, Any]
+
+
 def compute(
     loaded: Loaded,
     feeds: Mapping[str, Any],
     wanted: Sequence[str],
     how: RunSettings,
     pinned: Mapping[str, Any] = {},
-) -> dict[str, Any]:
+) -> Values:
     """Any values of the main graph. Nodes read the `pinned` values in place of the computed."""
+    (result,) = compute_each(loaded, [{**feeds, **pinned}], wanted, how, list(pinned))
+    if isinstance(result, RunFailure):
+        raise result
+    return result
+
+
+def compute_each(
+    loaded: Loaded,
+    feeds: Sequence[Mapping[str, Any]],
+    wanted: Sequence[str],
+    how: RunSettings,
+    pinned: Sequence[str] = (),
+) -> list[Values | RunFailure]:
+    """A run for each of the feeds, which have the same names, those of the `pinned` values too."""
+    if not feeds:
+        return []
     if not loaded.is_checked and not loaded.model.graph.types:
         loaded.infer_types()
     if how.backend == REFERENCE:
         return _in_reference(loaded, feeds, wanted, how, pinned)
     model = copied_model(loaded.model)
     model.graph.types = loaded.model.graph.types
-    if how.backend in (ONNXRUNTIME, BOTH):
-        return _in_onnxruntime(loaded, model, feeds, wanted, how, pinned)
+    is_onnxruntime = how.backend in (ONNXRUNTIME, BOTH)
+    if is_onnxruntime:
+        for index, node in enumerate(model.all_nodes()):
+            node.name = f"#{index}#"  # so that a failure says which it was
     fed = _pin(model, feeds, wanted, pinned)
+    embedded = (
+        _narrow_names(fed[0]) if is_onnxruntime else fed[0].keys() - required_inputs(model.graph)
+    )
+    if any(each[name] is not fed[0][name] for each in fed for name in embedded):
+        return [compute_each(loaded, [each], wanted, how, pinned)[0] for each in feeds]
+    if is_onnxruntime:
+        return _in_onnxruntime(loaded, model, fed, wanted, how)
+    names = list(by_position(model, fed[0]))
     declare_outputs(model, wanted)
-    try:
-        values = _execute(model, by_position(model, fed), wanted, how)
-    except Failure as failure:
-        raise _located(loaded, how, failure, None) from None
-    return dict(zip(wanted, values, strict=True))
+    replies = _execute(model, [{name: each[name] for name in names} for each in fed], wanted, how)
+    return _results(replies, wanted, lambda failure: _located(loaded, how, failure, None))
+
+
+def _results(
+    replies: Sequence[Reply], wanted: Sequence[str], locate: Callable[[Failure], RunFailure]
+) -> list[Values | RunFailure]:
+    locate = cache(locate)  # a model that cannot be prepared has one failure for all its runs
+    return [
+        locate(each) if isinstance(each, Failure) else dict(zip(wanted, each, strict=True))
+        for each in replies
+    ]
 
 
 def by_position(model: Model, feeds: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,32 +143,35 @@ def declare_outputs(model: Model, wanted: Sequence[str]) -> None:
 
 
 def _pin(
-    model: Model, feeds: Mapping[str, Any], wanted: Sequence[str], pinned: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Gives the feeds, with those for the inputs that it adds."""
+    model: Model, feeds: Sequence[Mapping[str, Any]], wanted: Sequence[str], pinned: Sequence[str]
+) -> list[Values]:
+    """Adds an input for each pinned value, and gives the feeds by the inputs' names."""
     if not pinned:
-        return dict(feeds)
+        return list(map(dict, feeds))
     graph, names = model.graph, Names(model)
     inputs = {name: names.fresh(name) for name in pinned}
     replace_uses(graph, inputs)
-    for name, value in pinned.items():
-        type = type_of(value) if isinstance(value, numpy.ndarray) else graph.types.get(name)
+    for name in pinned:
+        values = [each[name] for each in feeds]
+        type = graph.types.get(name)
+        if isinstance(values[0], numpy.ndarray):
+            type = reduce(lambda a, b: either(a, b) or a, map(type_of, values))
         graph.inputs.append(Declared(inputs[name], type or UNKNOWN))
     graph.outputs = []
     declare_outputs(model, wanted)
     drop_dead(graph)
-    return {**feeds, **{inputs[name]: value for name, value in pinned.items()}}
+    return [{inputs.get(name, name): value for name, value in each.items()} for each in feeds]
 
 
 def _execute(
-    model: Model, feeds: dict[str, Any], wanted: Sequence[str], how: RunSettings
-) -> list[Any]:
-    def run(given: bytes | str) -> list[Any]:
+    model: Model, feeds: Sequence[Values], wanted: Sequence[str], how: RunSettings
+) -> list[Reply]:
+    def run(given: bytes | str) -> list[Reply]:
         backend = ONNXRUNTIME if how.backend == BOTH else how.backend
         options = how.custom_ops, how.optimization, how.providers
         # An object may not survive being sent to another process.
         execute = how.worker if how.worker and isinstance(backend, str) else adapters.execute
-        return execute(Request(backend, given, feeds, [*wanted], *options))
+        return list(execute(Request(backend, given, feeds, [*wanted], *options)))
 
     with limits.room_to_work:
         pieces = encoded(model)
@@ -144,7 +185,7 @@ def _execute(
         return run(path)
 
 
-def _located(loaded: Loaded, how: RunSettings, failure: Failure, node: Node | None) -> Refusal:
+def _located(loaded: Loaded, how: RunSettings, failure: Failure, node: Node | None) -> RunFailure:
     reason = _reason(failure.message)
     if failure.kind == "setup":
         refused = refusal(failure.code, failure.subject, reason, failure.help)
@@ -163,26 +204,23 @@ def _reason(message: str) -> str:
 
 
 def _in_onnxruntime(
-    loaded: Loaded,
-    model: Model,
-    feeds: Mapping[str, Any],
-    wanted: Sequence[str],
-    how: RunSettings,
-    pinned: Mapping[str, Any],
-) -> dict[str, Any]:
-    for index, node in enumerate(model.all_nodes()):
-        node.name = f"#{index}#"  # so that a failure says which it was
-    fed = _pin(model, feeds, wanted, pinned)
-    for name, value in list(fed.items()):
-        if isinstance(value, numpy.ndarray) and _is_narrow(type_of(value).element):
-            _embed(model, name, fed.pop(name))
+    loaded: Loaded, model: Model, feeds: list[Values], wanted: Sequence[str], how: RunSettings
+) -> list[Values | RunFailure]:
+    for name in _narrow_names(feeds[0]):
+        _embed(model, name, feeds[0][name])
+        for each in feeds:
+            del each[name]
     fetched, dtypes = _fetchable(model, wanted)
-    try:
-        values = _execute(model, fed, fetched, how)
-    except Failure as failure:
-        raise _runtime_failure(loaded, how, failure) from None
-    pairs = zip(wanted, values, strict=True)
-    return {name: value.astype(dtypes[name]) if name in dtypes else value for name, value in pairs}
+    replies = _execute(model, feeds, fetched, how)
+    results = _results(replies, wanted, partial(_runtime_failure, loaded, how))
+    for values in (each for each in results if isinstance(each, dict)):
+        values |= {name: values[name].astype(dtype) for name, dtype in dtypes.items()}
+    return results
+
+
+def _narrow_names(feeds: Values) -> set[str]:
+    tensors = {name: each for name, each in feeds.items() if isinstance(each, numpy.ndarray)}
+    return {name for name, each in tensors.items() if _is_narrow(type_of(each).element)}
 
 
 def _is_narrow(element: int) -> bool:
@@ -214,7 +252,7 @@ def _fetchable(model: Model, wanted: Sequence[str]) -> tuple[list[str], dict[str
     return fetched, dtypes
 
 
-def _runtime_failure(loaded: Loaded, how: RunSettings, failure: Failure) -> Refusal:
+def _runtime_failure(loaded: Loaded, how: RunSettings, failure: Failure) -> RunFailure:
     nodes = loaded.model.all_nodes()
 
     def name(label: re.Match[str]) -> str:
@@ -231,27 +269,32 @@ def _runtime_failure(loaded: Loaded, how: RunSettings, failure: Failure) -> Refu
 
 def _in_reference(
     loaded: Loaded,
-    feeds: Mapping[str, Any],
+    feeds: Sequence[Mapping[str, Any]],
     wanted: Sequence[str],
     how: RunSettings,
-    pinned: Mapping[str, Any],
-) -> dict[str, Any]:
+    pinned: Sequence[str],
+) -> list[Values | RunFailure]:
+    def attempt(converts: bool) -> list[Values | RunFailure]:
+        try:
+            model = _for_reference(loaded, wanted, converts)
+        except RunFailure as failure:
+            return [failure] * len(feeds)
+
+        def locate(failure: Failure) -> RunFailure:
+            nodes = model.all_nodes() if failure.subject else []
+            node = next((each for each in nodes if failure.subject in each.outputs), None)
+            return _located(loaded, how, failure, node)
+
+        replies = _execute(model, _pin(model, feeds, wanted, pinned), wanted, how)
+        return _results(replies, wanted, locate)
+
     opset = loaded.model.opsets.get("", _REFERENCE_OPSET)
     converts = opset < 13 and any(
         node.op.standard_name in _FLATTENING for node in loaded.model.all_nodes()
     )
-    while True:
-        model = _for_reference(loaded, wanted, converts)
-        try:
-            values = _execute(model, _pin(model, feeds, wanted, pinned), wanted, how)
-        except Failure as failure:
-            if failure.kind == "unsupported" and opset < _REFERENCE_OPSET and not converts:
-                converts = True
-                continue
-            nodes = model.all_nodes() if failure.subject else []
-            node = next((each for each in nodes if failure.subject in each.outputs), None)
-            raise _located(loaded, how, failure, node) from None
-        return dict(zip(wanted, values, strict=True))
+    results = attempt(converts)
+    is_lacking = isinstance(results[0], RunFailure) and results[0].kind == "unsupported"
+    return attempt(True) if is_lacking and opset < _REFERENCE_OPSET and not converts else results
 
 
 def _for_reference(loaded: Loaded, wanted: Sequence[str], converts: bool) -> Model:

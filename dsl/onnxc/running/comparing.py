@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy
 
 from onnxc.diagnostics import counted, listed, quoted, refusal
 from onnxc.driver.loaded import Loaded
-from onnxc.ir.editing import producers
+from onnxc.ir.editing import producers, reads, use_counts
 from onnxc.passes.arrays import widened
-from onnxc.running import arrays, backends, feeds, runs
+from onnxc.running import arrays, feeds, open_sizes, rounds, runs, verdicts
+from onnxc.running.backends import RunFailure, Values
 from onnxc.running.requests import RunSettings
+from onnxc.running.tolerances import Allowance, scale_of
+from onnxc.running.verdicts import Outcome, Question, Side
 from onnxc.source import Source
 
 _WORST = 5
+_MOST_OUTPUTS = 8
+_MOST_TRIED = 4
+_NOISE = 1e-3
+_NUMBERED = re.compile(r"(val_|onnx::\w+)?\d+")
 
 
 class Difference(NamedTuple):
@@ -36,16 +44,45 @@ class Difference(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`values` are in the order in which the first model computes them."""
+    """`leads` are the values on the way to an output that differs, in the first model's order."""
 
+    outcome: Outcome
     shared_count: int
-    values: list[Difference]
+    differing_count: int
+    leads: list[Difference]
     outputs: dict[str, Difference | None]
     operators: Mapping[str, str]
 
     @property
-    def differs(self) -> bool:
-        return any(self.outputs.values())
+    def agrees(self) -> bool:
+        return not (any(self.outputs.values()) or self.outcome.unproven)
+
+
+def question_of(
+    first: Loaded, second: Loaded, how: RunSettings, tolerances: Mapping[str, float]
+) -> Question:
+    one, other = first.model.graph, second.model.graph
+    inputs = paired(feeds.required_inputs(one), feeds.required_inputs(other))
+    both = feeds.input_types(one).keys() & feeds.input_types(other).keys()
+    inputs |= {name: name for name in both if name not in (*inputs, *inputs.values())}
+    drawn = paired(runs.random_values(first.model), runs.random_values(second.model))
+    outputs = paired(one.output_names, other.output_names)
+    expected = Side.of(first, how._replace(dims=_own(how.dims, first, second)))
+    return Question(expected, Side(second, how, inputs, outputs, drawn), tolerances)
+
+
+def outcome_of(question: Question, inputs: Mapping[str, Any]) -> Outcome:
+    """A model that does not run is an error."""
+    try:
+        outcome = verdicts.decide(question, inputs)
+    except verdicts.NoExpectation as lack:
+        raise lack.failure from None
+    if outcome.failure:
+        problem = outcome.failure.problems[0]
+        if outcome.circumstances and not problem.help:
+            problem.help = f"the other model runs {outcome.circumstances}"
+        raise outcome.failure
+    return outcome
 
 
 def compare(
@@ -55,39 +92,84 @@ def compare(
     how: RunSettings,
     tolerances: Mapping[str, float],
 ) -> Comparison:
-    one, other = first.model.graph, second.model.graph
-    outputs = _paired(one.output_names, other.output_names)
-    if not outputs:
+    question = question_of(first, second, how, tolerances)._replace(mixes_precisions=True)
+    if not question.actual.outputs:
         raise refusal("run", second.name, f"it has no output in common with {first.name}")
-    fed = runs.all_inputs(first, inputs, how._replace(dims=_own(how.dims, first, second)))
-    types = feeds.input_types(other)
-    names = _paired(feeds.required_inputs(one), feeds.required_inputs(other))
-    names |= {name: name for name in fed if name in types and name not in names.values()}
-    given = {b: feeds.in_precision(fed[a], types[b]) for a, b in names.items()}
-    fed_second = runs.all_inputs(second, given, how._replace(dims=_own(how.dims, second, first)))
-    drawn = _paired(runs.random_values(first.model), runs.random_values(second.model))
-    theirs = set(_named_values(second))
-    shared = [name for name in _named_values(first) if name in theirs and name not in drawn]
+    outcome, graph = outcome_of(question, inputs), first.model.graph
+    outputs: dict[str, Difference | None] = dict.fromkeys(question.actual.outputs)
+    for name, text in outcome.differences.items():
+        outputs[name] = _measured(name, text, outcome.expected[name], outcome.actual[name])
+    for name in {*graph.output_names} - outputs.keys():
+        outputs[name] = Difference(name, f"is not in {second.name}")
+    inner = _InnerValues(question, outcome)
+    operators = {name: node.op.name for name, node in producers(graph).items()}
+    return Comparison(
+        outcome, len(inner.shared), len(inner.differences), inner.leads(outputs), outputs, operators
+    )
 
-    def run_both(inner: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-        ours = backends.compute(first, fed, runs.with_outputs(first, [*inner, *drawn]), how)
-        pinned = {
-            b: feeds.in_precision(ours[a], other.types[b])
-            for a, b in drawn.items()
-            if b in other.types
-        }
-        wanted = runs.with_outputs(second, inner)
-        return ours, backends.compute(second, fed_second, wanted, how, pinned) | pinned
 
-    a, b = run_both(shared)
-    values = [_difference(name, a[name], b[name], tolerances) for name in shared]
-    if how.optimization != "none":  # to show a value keeps it from being fused away
-        a, b = run_both([])
-    results = {x: _difference(x, a[x], b[y], tolerances) for x, y in outputs.items()}
-    for name in {*one.output_names} - outputs.keys():
-        results[name] = Difference(name, f"is not in {second.name}")
-    operators = {name: node.op.name for name, node in producers(one).items()}
-    return Comparison(len(shared), [each for each in values if each], results, operators)
+class _InnerValues:
+    """Those with one name in both models. They get a run of their own, as they cannot be fused."""
+
+    def __init__(self, question: Question, outcome: Outcome) -> None:
+        self._question, self._outcome = question, outcome
+        first, second = question.expected, question.actual
+        self.shared = [
+            name for name in _shared_names(first.loaded, second.loaded) if name not in second.drawn
+        ]
+        self._theirs = _as_read(second.loaded, self.shared)
+        self._ours = self._run(first, _as_read(first.loaded, self.shared), outcome.expected)
+        found = self._run(second, self._theirs, outcome.expected)
+        differences = (
+            self._difference(name, self._ours[name], found[name]) for name in self.shared
+        )
+        self.differences = {each.name: each for each in differences if each}
+
+    def _run(self, side: Side, wanted: Mapping[str, str], draws: Values) -> Values:
+        (result,) = side._replace(outputs=wanted).run([self._outcome.round.feeds], [draws])
+        if isinstance(result, RunFailure):
+            raise result
+        return result
+
+    def _difference(self, name: str, a: Any, b: Any) -> Difference | None:
+        allowance = Allowance(self._question.tolerances, min(scale_of(a), 1))
+        actual, expected, allowance = verdicts.in_one_precision(b, a, allowance)
+        text = allowance.mismatch(actual, expected)
+        return _measured(name, text, a, b) if text else None
+
+    def leads(self, outputs: Mapping[str, Difference | None]) -> list[Difference]:
+        """A value that differs is no cause if all the next shared values agree again."""
+        graph = self._question.expected.loaded.model.graph
+        harm = {name: each.distance for name, each in outputs.items() if each}
+        leads = []
+        for node in reversed(graph.nodes):
+            for name in (each for each in node.outputs if each in harm):
+                if own := self.differences.get(name):
+                    leads.append(own._replace(distance=min(own.distance, harm[name])))
+                if own or name not in self._theirs or outputs.get(name):
+                    passed = own.distance if own else harm[name]
+                    harm |= {each: max(passed, harm.get(each, 0)) for each in reads(node)}
+        leads.reverse()
+        # Deep in a model, rounding alone takes a few elements past the tolerance.
+        noise = min(_NOISE, max((each.distance for each in leads), default=0) / 100)
+        leads = list(dropwhile(lambda each: each.distance < noise, leads))
+        first = next(
+            (at for at, each in enumerate(leads[:_MOST_TRIED]) if self._matters(each.name)), 0
+        )
+        return leads[first:]
+
+    def _matters(self, name: str) -> bool:
+        """Whether the second model's outputs change if it is given the first's value."""
+        second, outcome = self._question.actual, self._outcome
+        pinning = second._replace(drawn={**second.drawn, name: self._theirs[name]})
+        try:
+            found = self._run(pinning, second.outputs, outcome.expected | {name: self._ours[name]})
+        except RunFailure:
+            return True
+        return any(
+            self._difference(each, outcome.actual[each], found[each])
+            for each in outcome.differences
+        )
 
 
 def _own(dims: Mapping[str, int], loaded: Loaded, other: Loaded) -> dict[str, int]:
@@ -96,29 +178,44 @@ def _own(dims: Mapping[str, int], loaded: Loaded, other: Loaded) -> dict[str, in
     return {name: size for name, size in dims.items() if name not in foreign}
 
 
-def _paired(first: Sequence[str], second: Sequence[str]) -> dict[str, str]:
+def paired(first: Sequence[str], second: Sequence[str]) -> dict[str, str]:
     """By name, and the rest by position if both have as many."""
     pairs = {name: name for name in first if name in second}
     rest = [[name for name in names if name not in pairs] for names in (first, second)]
     return pairs | (dict(zip(*rest, strict=True)) if len(rest[0]) == len(rest[1]) else {})
 
 
-def _named_values(loaded: Loaded) -> list[str]:
-    """Two texts may generate one name for values that have nothing to do with each other."""
-    text = loaded.origin.text if isinstance(loaded.origin, Source) else ""
-    names = runs.intermediates(loaded)
-    return [name for name in names if not re.search(r"__\d+", name) or name in text]
+def _shared_names(first: Loaded, second: Loaded) -> list[str]:
+    """Two compilations or exports may number unrelated values alike."""
+    ours, theirs = (producers(each.model.graph) for each in (first, second))
+    texts = [each.origin.text for each in (first, second) if isinstance(each.origin, Source)]
+
+    def is_same(name: str) -> bool:
+        if re.search(r"__\d+", name):
+            return len(texts) == 2 and all(name in each for each in texts)
+        return not _NUMBERED.fullmatch(name) or ours[name].inputs == theirs[name].inputs
+
+    return [name for name in ours if name in theirs and is_same(name)]
 
 
-def _difference(name: str, a: Any, b: Any, tolerances: Mapping[str, float]) -> Difference | None:
-    if arrays.is_float(a) and arrays.is_float(b) and a.dtype != b.dtype:
-        coarser = min(a, b, key=lambda each: each.itemsize)
-        tolerances = {**arrays.default_tolerances(coarser), **tolerances}
-        a, b = widened(a), widened(b)
-    if (text := arrays.mismatch(b, a, tolerances)) is None:
-        return None
+def _as_read(loaded: Loaded, names: Sequence[str]) -> dict[str, str]:
+    """A value that is only quantised is compared once it is dequantised, since that may clip it."""
+    graph = loaded.model.graph
+    uses, makers, pairs = use_counts(graph), producers(graph), dict[str, str]()
+    for node in graph.nodes:
+        quantiser = makers.get(node.inputs[0]) if node.op.name == "DequantizeLinear" else None
+        if quantiser and quantiser.op.name == "QuantizeLinear" and uses[quantiser.inputs[0]] == 1:
+            pairs[quantiser.inputs[0]] = node.first_output
+    return {name: pairs.get(name, name) for name in names}
+
+
+def _measured(name: str, text: str, a: Any, b: Any) -> Difference:
     are_numbers = all(isinstance(x, numpy.ndarray) and x.dtype.kind not in "OUS" for x in (a, b))
-    if not are_numbers or feeds.type_of(a) != feeds.type_of(b):
+    if (
+        not are_numbers
+        or a.shape != b.shape
+        or (a.dtype != b.dtype and not (arrays.is_float(a) and arrays.is_float(b)))
+    ):
         return Difference(name, text)
     x, y = widened(a).ravel(), widened(b).ravel()
     # Infinities and NaNs on which the two agree, as in a mask, are no error.
@@ -134,20 +231,35 @@ def lines(found: Comparison) -> Iterator[str]:
     def title(each: Difference) -> str:
         return f"{quoted(each.name)} ({found.operators[each.name]})"
 
-    total = counted(found.shared_count, "shared value")
-    if found.values:
-        earliest = found.values[0]
+    outcome, total = found.outcome, counted(found.shared_count, "shared value")
+    if outcome.differences and outcome.circumstances:
+        yield f"the models differ {outcome.circumstances}"
+    elif outcome.round.style is not rounds.GIVEN:
+        sizes = f", with {open_sizes.shown(outcome.sizes)}" if outcome.sizes else ""
+        yield f"{counted(outcome.rounds, 'round')} of inputs{sizes}"
+    if found.leads:
+        earliest = found.leads[0]
         yield f"the earliest value that differs is {title(earliest)}: {earliest.measures}"
         if earliest.error is not None:
             yield f"  in the second model it {earliest.text}"
-        if len(found.values) > 1:
-            yield f"{len(found.values):,} of {total} differ; the worst are:"
-            for each in sorted(found.values, key=lambda each: -each.distance)[:_WORST]:
+        if len(found.leads) > 1:
+            yield f"{found.differing_count:,} of {total} differ; the worst are:"
+            for each in sorted(found.leads, key=lambda each: -each.distance)[:_WORST]:
                 yield f"  {title(each)}: {each.measures}"
-    elif not found.differs:
+    elif found.agrees and found.differing_count:
+        yield f"{found.differing_count:,} of {total} differ, but no output follows them"
+    elif found.agrees:
         yield f"{total}, all within tolerance"
-    for name, difference in found.outputs.items():
-        if difference:
-            yield f"the output {quoted(name)} differs: {difference.measures}"
-    if same := [quoted(name) for name, difference in found.outputs.items() if not difference]:
+    if outcome.unproven:
+        yield outcome.lack_of_proof
+    wrong = list(filter(None, found.outputs.values()))
+    for each in wrong[:_MOST_OUTPUTS]:
+        yield f"the output {quoted(each.name)} differs: {each.measures}"
+    if others := wrong[_MOST_OUTPUTS:]:
+        yield f"so do {listed(quoted(each.name) for each in others)}"
+    if same := [
+        quoted(name)
+        for name, difference in found.outputs.items()
+        if not difference and name not in outcome.unproven
+    ]:
         yield f"outputs that agree: {listed(same)}"

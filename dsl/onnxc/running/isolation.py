@@ -9,7 +9,7 @@ from threading import Lock
 from typing import Any
 
 from onnxc.processes import Child, Lost, Parent
-from onnxc.running.requests import Failure, Request
+from onnxc.running.requests import Failure, Reply, Request
 
 _START_SECONDS = 120
 
@@ -28,16 +28,24 @@ class Worker:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __call__(self, request: Request) -> list[Any]:
-        child = self._running_child()
+    def __call__(self, request: Request) -> list[Reply]:
+        """After a crash or a hang, that is the reply for the remaining feeds too."""
+        replies: list[Reply] = []
         try:
+            child = self._running_child()
             child.send(request)
             # The first reply says that the backend is imported, which the limit does not cover.
-            _reply(child, _START_SECONDS)
-            return list(_reply(child, self._seconds))
+            if failure := _reply(child, _START_SECONDS):
+                raise failure
+            for _ in request.feeds:
+                replies.append(_reply(child, self._seconds))
+        except Failure as failure:
+            replies += [failure] * (len(request.feeds) - len(replies))
         except KeyboardInterrupt:
-            child.stop()  # or its late reply would be taken for the next request's
+            if self._child:
+                self._child.stop()  # or its late reply would be taken for the next request's
             raise
+        return replies
 
     def close(self) -> None:
         """Another thread may call this, to end a request."""
@@ -71,7 +79,7 @@ class Workers:
         for worker in self._all:
             worker.close()
 
-    def __call__(self, request: Request) -> list[Any]:
+    def __call__(self, request: Request) -> list[Reply]:
         worker = self._idle.get()
         try:
             return worker(request)
@@ -81,15 +89,12 @@ class Workers:
 
 def _reply(child: Child, seconds: float | None) -> Any:
     try:
-        reply = child.receive(seconds)
+        return child.receive(seconds)
     except Lost as loss:
         if loss.is_timeout:
             help = "--timeout sets the limit"
             raise Failure("hang", f"it timed out after {seconds:g} s", help=help) from None
         raise Failure("crash", f"it crashed with {_cause(loss.status)}") from None
-    if isinstance(reply, Failure):
-        raise reply
-    return reply
 
 
 def _cause(status: int) -> str:
@@ -106,7 +111,9 @@ def serve() -> None:
         request = parent.receive()
         try:
             adapters.load(request.backend)
-            parent.send(None)
-            parent.send(adapters.execute(request))
         except Failure as failure:
             parent.send(failure)
+            continue
+        parent.send(None)
+        for reply in adapters.execute(request):
+            parent.send(reply)

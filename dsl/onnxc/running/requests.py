@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 ONNXRUNTIME, REFERENCE, BOTH = "onnxruntime", "reference", "both"
@@ -15,16 +15,17 @@ OPTIMIZATIONS = {
     "all": "ORT_ENABLE_ALL",
 }
 
+# An "error" is a refusal of the model or its inputs, and a "bug" a fault in the backend's own code.
 # "unloaded" is a custom operator with no library, and "setup" a backend that cannot be started.
-FailureKind = Literal["error", "unsupported", "unloaded", "crash", "hang", "setup"]
+FailureKind = Literal["error", "bug", "unsupported", "unloaded", "crash", "hang", "setup"]
 
 
 class Request(NamedTuple):
-    """`model` is encoded, or a path. A user's backend gets `feeds` by position."""
+    """`model` is encoded, or a path. It is prepared once, and run on each of `feeds`."""
 
     backend: Any
     model: bytes | str
-    feeds: dict[str, Any]
+    feeds: Sequence[dict[str, Any]]
     wanted: list[str]
     custom_ops: Sequence[str] = ()
     optimization: str = "none"
@@ -47,6 +48,10 @@ class Failure(Exception):
         self.help, self.code = help, code
 
 
+# The wanted values of one run, or why there are none.
+Reply = list[Any] | Failure
+
+
 class RunSettings(NamedTuple):
     """`backend` is a name or an object. With no `worker`, it runs in this process."""
 
@@ -56,7 +61,7 @@ class RunSettings(NamedTuple):
     custom_ops: Sequence[str] = ()
     optimization: str = "none"
     providers: Sequence[str] = ()
-    worker: Callable[[Request], list[Any]] | None = None
+    worker: Callable[[Request], Iterable[Reply]] | None = None
 
 
 def is_built_in(backend: Any) -> bool:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, product
 from typing import Any, NamedTuple
-
-import numpy
 
 from onnxc import limits
 from onnxc.checker.context import Definition
@@ -17,15 +15,16 @@ from onnxc.driver import compiling
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.settings import Settings
 from onnxc.ir.graph import Attribute, Declared, Header, Model, has_default
-from onnxc.ir.types import Type
+from onnxc.ir.types import ANY_AXES, Shape, Type
 from onnxc.lower.rules import lower_file
 from onnxc.passes.arrays import attribute_of
 from onnxc.passes.job import Untransformable
 from onnxc.passes.rewriting.replacing import Template
-from onnxc.running import arrays, runs
+from onnxc.running import verdicts
 from onnxc.running.backends import RunFailure
 from onnxc.running.requests import RunSettings
 from onnxc.running.test_runner import Verdict
+from onnxc.running.verdicts import Side
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
@@ -34,8 +33,6 @@ from onnxc.tensors.elements import FLOAT
 _RANKS = (2, 3, 4, 1)
 # A symbol's size is the next of these, so that two axes are not mistaken for each other.
 _SIZES = (5, 3, 7, 4, 6, 2)
-# Floats are drawn around zero, and then stretched, to reach past bounds such as a Clip's.
-_SPREADS = (1, 0.1, 8)
 # What is tried for an attribute with no default.
 _SETTINGS: dict[str, list[Any]] = {"float": [0.3, 1.7], "int": [0, 1], "ints": [[0], [1], [1, 0]]}
 _MOST_SETTINGS = 8
@@ -45,6 +42,7 @@ class RuleCase(NamedTuple):
     rule: Rule
     opsets: Mapping[str, int]
     source: Source
+    warnings: Sequence[Problem] = ()
 
     @property
     def title(self) -> str:
@@ -67,8 +65,9 @@ def cases_in(source: Source, settings: Settings) -> list[RuleCase]:
     with limits.room_to_work:
         lowered = lower_file(parse(source), compiling.options_of(settings))
     refuse_errors(lowered.problems)
+    warnings = settings._replace(is_strict=False).judged(lowered.problems)
     opsets = {"": lowered.opsets.version_of(""), **lowered.opsets.stated}
-    return [RuleCase(each, opsets, source) for each in lowered.rules]
+    return [RuleCase(each, opsets, source, warnings) for each in lowered.rules]
 
 
 def judge(case: RuleCase, how: RunSettings) -> Verdict:
@@ -77,19 +76,25 @@ def judge(case: RuleCase, how: RunSettings) -> Verdict:
     if untyped := [quoted(each.name) for each in rule.inputs if each.pattern.kind != "tensor"]:
         return Verdict("skipped", [_problem(case, f"there is no tensor type on {listed(untyped)}")])
     tried, reason = 0, "no value can be made up for its attributes; give them defaults"
+    unproven = None
     for types, attributes in _variants(rule):
         try:
             problem = _Trial(case, how, types, attributes).difference()
         except _Untried as untried:
             reason = f"its pattern does not run on the inputs that were made up: {untried}"
+        except _Unproven as lack:
+            unproven = lack.problem
         except RunFailure as failure:
             if failure.kind == "setup":
                 raise
-            return Verdict("unsupported", [_problem(case, failure.problems[0].message)])
+            status = "unsupported" if failure.kind in ("unsupported", "unloaded") else "failed"
+            return Verdict(status, [_problem(case, failure.problems[0].message)])
         else:
             if problem:
                 return Verdict("failed", [problem])
             tried += 1
+    if unproven and not tried:
+        return Verdict("failed", [unproven])
     return Verdict("passed") if tried else Verdict("skipped", [_problem(case, reason)])
 
 
@@ -98,7 +103,9 @@ def _problem(case: RuleCase, message: str) -> Problem:
 
 
 def _variants(rule: Rule) -> Iterator[tuple[dict[str, Type], dict[str, Attribute]]]:
-    is_open = any(each.pattern.shape is None for each in rule.inputs)
+    is_open = any(
+        each.pattern.shape is None or ANY_AXES in each.pattern.shape for each in rule.inputs
+    )
     has_unnamed = any(None in (each.pattern.shape or ()) for each in rule.inputs)
     kinds = rule.pattern.attribute_kinds
     unset = [each.name for each in rule.pattern.function.attributes if not has_default(each)]
@@ -127,12 +134,16 @@ def _types(rule: Rule, rank: int, is_varied: bool) -> dict[str, Type]:
         return fresh if dim is None else symbols.setdefault(dim, fresh)
 
     open_shape = _SIZES[:rank][::-1] if is_varied else _SIZES[:1] * rank
+
+    def shape(wanted: Shape | None) -> Shape:
+        if wanted is None:
+            return open_shape
+        last = tuple(size(dim) for dim in wanted if dim is not ANY_AXES)
+        return open_shape[: -len(last)] + last if ANY_AXES in wanted else last
+
     return {
         each.name: each.pattern._replace(
-            element=each.pattern.element or FLOAT,
-            shape=open_shape
-            if each.pattern.shape is None
-            else tuple(map(size, each.pattern.shape)),
+            element=each.pattern.element or FLOAT, shape=shape(each.pattern.shape)
         )
         for each in rule.inputs
     }
@@ -140,6 +151,13 @@ def _types(rule: Rule, rank: int, is_varied: bool) -> dict[str, Type]:
 
 class _Untried(Exception):
     """The pattern is at fault, or the inputs are: no model has it so."""
+
+
+class _Unproven(Exception):
+    """Both bodies run, and give no numbers to compare."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
 
 
 class _Trial:
@@ -153,23 +171,33 @@ class _Trial:
         self._case, self._how, self._types, self._attributes = case, how, types, attributes
 
     def difference(self) -> Problem | None:
-        rule = self._case.rule
+        rule, how = self._case.rule, self._how._replace(dims={})
         try:
-            pattern = self._loaded(rule.pattern)
-            inputs = [self._inputs(pattern, *pair) for pair in enumerate(_SPREADS)]
-            expected = [runs.run(pattern, each, self._how) for each in inputs]
-        except (Problem, Refusal) as error:
-            raise _Untried(_message_of(error)) from None
+            pattern = Side.of(self._loaded(rule.pattern), how)
+        except Problem as error:
+            raise _Untried(error.message) from None
         try:
-            replacement = self._loaded(rule.replacement)
-            actual = [runs.run(replacement, each, self._how) for each in inputs]
-        except (Problem, Refusal) as error:
-            return self._failure(f"its replacement does not run: {_message_of(error)}")
-        for wanted, found in zip(expected, actual, strict=True):
-            for name, value in wanted.items():
-                if text := arrays.mismatch(found[name], value, arrays.scaled_tolerances(value)):
-                    return self._failure(f"in its replacement, {name} {text}")
+            replacement = Side.of(self._loaded(rule.replacement), how)
+        except Problem as error:
+            self._outcome(pattern, pattern)
+            return self._failure(f"its replacement does not run: {error.message}")
+        outcome = self._outcome(pattern, replacement._replace(drawn={}))
+        if outcome.failure:
+            return self._failure(f"its replacement does not run: {_message_of(outcome.failure)}")
+        for name, text in outcome.differences.items():
+            return self._failure(f"in its replacement, {name} {text}", outcome.circumstances)
+        if outcome.unproven:
+            raise _Unproven(self._failure(outcome.lack_of_proof))
         return None
+
+    def _outcome(self, pattern: Side, replacement: Side) -> verdicts.Outcome:
+        question = verdicts.Question(pattern._replace(drawn={}), replacement, is_oracle=True)
+        try:
+            return verdicts.decide(question, {})
+        except verdicts.NoExpectation as lack:
+            raise _Untried(_message_of(lack.failure)) from None
+        except Refusal as error:
+            raise _Untried(_message_of(error)) from None
 
     def _loaded(self, body: Definition) -> Loaded:
         case, outputs = self._case, [each.name for each in self._case.rule.outputs]
@@ -190,19 +218,13 @@ class _Trial:
         loaded.infer_types()
         return loaded
 
-    def _inputs(self, pattern: Loaded, seed: int, spread: float) -> dict[str, Any]:
-        drawn = runs.all_inputs(pattern, {}, self._how._replace(seed=seed, dims={}))
-        return {
-            name: numpy.asarray(each * spread, each.dtype) if each.dtype.kind == "f" else each
-            for name, each in drawn.items()
-        }
-
-    def _failure(self, reason: str) -> Problem:
+    def _failure(self, reason: str, circumstances: str = "") -> Problem:
         case = self._case
         problem = _problem(case, f"rule {quoted(case.rule.name)} fails: {reason}")
         given = [f"{name}: {type}" for name, type in self._types.items()]
         given += (f"{name} = {_shown(each.value)}" for name, each in self._attributes.items())
-        problem.help = f"the expected values are the pattern's, with {listed(given)}"
+        expected = f"the expected values are the pattern's {circumstances}".strip()
+        problem.help = f"{expected}, with {listed(given)}"
         return problem
 
 
@@ -214,8 +236,8 @@ def _shown(value: Any) -> str:
     )
 
 
-def _message_of(error: Problem | Refusal) -> str:
+def _message_of(error: Refusal) -> str:
     """A backend that cannot start, or lacks an operator, says nothing of the rule."""
     if isinstance(error, RunFailure) and error.kind != "error":
         raise error
-    return (error if isinstance(error, Problem) else error.problems[0]).message
+    return error.problems[0].message

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import numpy
 
@@ -12,11 +13,14 @@ from onnxc.driver.loaded import Loaded
 from onnxc.ir.editing import producers
 from onnxc.ir.graph import FunctionKey, Model, Node
 from onnxc.passes.arrays import widened
-from onnxc.running import arrays, backends, feeds
+from onnxc.running import backends, feeds, open_sizes
+from onnxc.running.backends import RunFailure
 from onnxc.running.requests import BOTH, REFERENCE
 from onnxc.running.requests import RunSettings as RunSettings
+from onnxc.running.tolerances import Allowance
 from onnxc.source import Source
 
+T = TypeVar("T")
 _RANDOM = ("Random", "Multinomial", "Bernoulli")
 # A tie may be rounded either way.
 _ROUNDING = ("QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul")
@@ -27,18 +31,43 @@ def run(loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings) -> dict[str
     return {name: values[name] for name in loaded.model.graph.output_names}
 
 
+def at_working_sizes(
+    loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings, job: Callable[[RunSettings], T]
+) -> tuple[T, dict[str, int]]:
+    """Open sizes are 1, unless the model refuses that. Gives the others that were taken."""
+    try:
+        return job(how), {}
+    except RunFailure as failure:
+        if failure.kind == "error":
+            settled = feeds.settled_sizes(loaded.model, inputs, how.dims)
+            symbols = open_sizes.open_symbols(loaded.model, inputs, settled)
+            for sizes in open_sizes.smallest(loaded.model, symbols, settled):
+                with suppress(Refusal):
+                    return job(how._replace(dims={**how.dims, **sizes})), sizes
+        raise
+
+
 def intermediates(loaded: Loaded) -> list[str]:
     return [name for node in loaded.model.graph.nodes for name in node.outputs if name]
 
 
-def all_inputs(loaded: Loaded, given: Mapping[str, Any], how: RunSettings) -> dict[str, Any]:
-    model = loaded.model
-    if not loaded.is_checked and not model.graph.types:
+def ensure_types(loaded: Loaded) -> None:
+    if not loaded.is_checked and not loaded.model.graph.types:
         loaded.infer_types()
+
+
+@contextmanager
+def input_errors(loaded: Loaded) -> Iterator[None]:
     try:
-        return feeds.complete(model.graph, given, how.dims, how.seed, model.functions)
+        yield
     except Problem as problem:
         raise Refusal([problem.found_in(Source("", loaded.name))]) from None
+
+
+def all_inputs(loaded: Loaded, given: Mapping[str, Any], how: RunSettings) -> dict[str, Any]:
+    ensure_types(loaded)
+    with input_errors(loaded):
+        return feeds.complete(loaded.model, given, how.dims, how.seed)
 
 
 def values_of(
@@ -78,17 +107,6 @@ def random_values(model: Model) -> list[str]:
     return [name for node in model.graph.nodes if draws(node) for name in node.outputs if name]
 
 
-def reference_outputs(
-    loaded: Loaded, fed: Mapping[str, Any], values: Mapping[str, Any], how: RunSettings
-) -> dict[str, Any]:
-    """With the random values of a run that gave `values`."""
-    drawn = {name: values[name] for name in random_values(loaded.model) if name in values}
-    wanted = [name for name in with_outputs(loaded, []) if name not in drawn]
-    how = how._replace(backend=REFERENCE)
-    found = drawn | (backends.compute(loaded, fed, wanted, how, drawn) if wanted else {})
-    return {name: found[name] for name in loaded.model.graph.output_names}
-
-
 def hold_to_reference(
     loaded: Loaded, fed: Mapping[str, Any], values: dict[str, Any], how: RunSettings
 ) -> None:
@@ -103,7 +121,7 @@ def hold_to_reference(
         node = makers.get(name)
         if node and node.op.name in _ROUNDING and _is_off_by_one(values[name], expected):
             continue
-        if text := arrays.mismatch(values[name], expected, arrays.scaled_tolerances(expected)):
+        if text := Allowance().mismatch(values[name], expected):
             message = f"the backends first disagree on {quoted(name)}, which in onnxruntime {text}"
             raise loaded.refusal("backends_differ", message, node)
 

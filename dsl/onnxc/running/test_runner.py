@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from onnxc import limits
 from onnxc.diagnostics import Label, Problem, Refusal, listed, quoted, refuse_errors
-from onnxc.running import arrays, backends, cases, feeds, runs
+from onnxc.running import arrays, backends, cases, feeds, runs, verdicts
 from onnxc.running.backends import RunFailure
 from onnxc.running.cases import Case
 from onnxc.running.input_values import decoded
@@ -65,16 +65,16 @@ class Trial:
         self._case = case
         self.loaded, self.test = cases.compiled(case)
         self.how = how._replace(dims=case.chosen("size"))
-        self.inputs = self._inputs()
+        self._given = {name: decoded(value) for name, value in self.test.inputs.items()}
+        self.inputs = self._inputs(self._given)
         self.stated = {name: decoded(value) for name, value in self.test.expected.items()}
-        self.values: dict[str, Any] = {}
+        self.sizes: Mapping[str, int] = {}  # those that were left open
 
-    def _inputs(self) -> dict[str, Any]:
+    def _inputs(self, given: dict[str, Any]) -> dict[str, Any]:
         graph, test = self.loaded.model.graph, self.test
         missing = [quoted(name) for name in feeds.required_inputs(graph) if name not in test.inputs]
         if missing and test.expects == "values":
             raise Refusal([self._problem("bad_test", f" gives no value for {listed(missing)}")])
-        given = {name: decoded(value) for name, value in test.inputs.items()}
         if test.expects == "error":  # an input that does not fit may be the point
             with suppress(Refusal):
                 return runs.all_inputs(self.loaded, given, self.how)
@@ -85,18 +85,47 @@ class Trial:
         if self.test.expects == "error":
             return self._refused()
         if self.test.expects == "values":
-            self.values = runs.values_of(self.loaded, self.inputs, self.how, False)
-            return self._held_to(self.stated)
-        wanted = runs.with_outputs(self.loaded, runs.random_values(self.loaded.model))
-        self.values = backends.compute(self.loaded, self.inputs, wanted, self.how)
+            return self._held_to_stated(runs.run(self.loaded, self.inputs, self.how))
+        return self._held_to_reference()
+
+    def _held_to_reference(self) -> Verdict:
+        question = verdicts.against_reference(self.loaded, self.how, self.test.tolerances)
         try:
-            return self._held_to(self.reference)
-        except RunFailure as failure:  # which is no fault of the backend's
-            return Verdict("skipped", [_in_test(failure.problems[0], self._case)], self)
+            outcome = verdicts.decide(question, self._given)
+        except verdicts.NoExpectation as lack:
+            if lack.other:
+                raise lack.other from None
+            return Verdict("skipped", [_in_test(lack.failure.problems[0], self._case)], self)
+        self.inputs, self.sizes = outcome.round.feeds, outcome.sizes
+        where = f" {outcome.circumstances}" if outcome.circumstances else ""
+        if outcome.failure:
+            outcome.failure.problems[0].help = (
+                outcome.failure.problems[0].help or where.strip() or None
+            )
+            raise outcome.failure
+        self.reference = {name: outcome.expected[name] for name in question.expected.outputs}
+        help = "the expected values are the reference evaluator's"
+        problems = [
+            self._problem("test_failed", f" fails{where}: {name} {text}", help)
+            for name, text in outcome.differences.items()
+        ]
+        if outcome.unproven and not self._is_about_nothing():
+            help = "give inputs for which it has numbers, or state the outputs"
+            problems.append(self._problem("test_failed", f" fails: {outcome.lack_of_proof}", help))
+        return Verdict("failed" if problems else "passed", problems, self)
+
+    def _is_about_nothing(self) -> bool:
+        """Whether what becomes of an empty tensor or of a NaN is the very point of the test."""
+        return any(
+            arrays.oddity(each) or not getattr(each, "size", 1) for each in self.inputs.values()
+        )
 
     @cached_property
     def reference(self) -> dict[str, Any]:
-        return runs.reference_outputs(self.loaded, self.inputs, self.values, self.how)
+        wanted = runs.with_outputs(self.loaded, [])
+        return backends.compute(
+            self.loaded, self.inputs, wanted, self.how._replace(backend=REFERENCE)
+        )
 
     def _refused(self) -> Verdict:
         wanted = runs.with_outputs(self.loaded, [])
@@ -114,20 +143,17 @@ class Trial:
                 return Verdict("failed", [self._problem("test_failed", words)], self)
         return Verdict("passed", trial=self)
 
-    def _held_to(self, expected: Mapping[str, Any]) -> Verdict:
+    def _held_to_stated(self, values: Mapping[str, Any]) -> Verdict:
         problems = []
-        for name, value in expected.items():
-            if text := arrays.mismatch(self.values[name], value, self.test.tolerances):
+        for name, value in self.stated.items():
+            if text := arrays.mismatch(values[name], value, self.test.tolerances):
                 problems.append(problem := self._problem("test_failed", f" fails: {name} {text}"))
-                if name in self.stated:
-                    problem.labels.append(Label(self.test.places[name], "expected here"))
-                else:
-                    problem.help = "the expected values are the reference evaluator's"
+                problem.labels.append(Label(self.test.places[name], "expected here"))
         return Verdict("failed" if problems else "passed", problems, self)
 
-    def _problem(self, code: str, words: str) -> Problem:
-        case = self._case
-        return Problem(code, case.block.place, f'test "{case.title}"{words}', source=case.source)
+    def _problem(self, code: str, words: str, help: str | None = None) -> Problem:
+        case, message = self._case, f'test "{self._case.title}"{words}'
+        return Problem(code, case.block.place, message, help=help, source=case.source)
 
 
 def _in_test(problem: Problem, case: Case) -> Problem:

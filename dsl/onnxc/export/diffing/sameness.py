@@ -25,16 +25,12 @@ from onnxc.ir.graph import Attribute, Graph, Model, Node, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Shape, Type, merged
 from onnxc.operators.defaults import Defaults, is_implied
+from onnxc.operators.traits import redefinitions
 from onnxc.operators.versions import IR_VERSIONS
 from onnxc.passes.arrays import Array, array_of
 from onnxc.syntax.strings import spell_name
 from onnxc.tensors.storage import element_count
 
-# The opsets at which a node that is written the same came to compute something else.
-_REDEFINED = {
-    **dict.fromkeys(("Softmax", "LogSoftmax", "Hardmax"), 13),
-    **{"Resize": 11, "RoiAlign": 16, "GroupNormalization": 21},
-}
 _MOST_SHOWN_LINES, _MOST_SHOWN_ELEMENTS = 12, 8
 
 
@@ -113,7 +109,9 @@ class _Comparison:
         if ours.tensor and (reason := self._of_constants(ours, theirs)):
             return f"an input's default {reason}"
         if ours.scope.owner:
-            return None
+            return (
+                None if ours.operator == theirs.operator else "a body's inputs are in another order"
+            )
         types = ours.declared.type, theirs.declared.type
         if ours.kind == INPUT:
             before, after = map(_numbered, types, self._symbols)
@@ -124,8 +122,7 @@ class _Comparison:
         if expected.op.key != actual.op.key:
             return "an operator differs"
         before, after = (model.opsets.get("", 0) for model in self._models)
-        turn = _REDEFINED.get(actual.op.standard_name, 0)
-        if (before < turn) != (after < turn):
+        if before != after and any((before < at) != (after < at) for at in redefinitions(actual)):
             return f"{actual.op.name} means something else at opset {after} than at opset {before}"
         if _given_outputs(expected) != _given_outputs(actual):
             return "a node's outputs differ"

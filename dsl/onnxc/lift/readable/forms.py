@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 
 from onnxc.ir.tensors import Tensor
+from onnxc.ir.types import UNKNOWN, Type
 from onnxc.lift.context import Lifting
 from onnxc.lift.readable import hints, literals
 from onnxc.lift.readable.flow import Body, Literal, Operand, Step, Value, Weight, is_private
@@ -31,6 +32,8 @@ def shorten(
     steps = sorted(main.all_steps(), key=lambda each: each.position)
     sizes, replaced = _Sizes(main), dict[Value, Value]()
     outputs = {each for body in main.all_bodies() for each in body.results}
+    # A value of the interface keeps its name, even one that hides a word of the language.
+    hidden = {*main.graph.bound_names(), *main.graph.output_names}
     for step in steps:
         step.operands = [replaced.get(each, each) for each in step.operands]  # type: ignore[arg-type]
         if not (step.op.standard_name and step.signature and step.operands):
@@ -42,7 +45,8 @@ def shorten(
         (result,) = filter(None, step.outputs)
         same = None if result in outputs else sizes.find(step) or _as_literal(step)
         if same is None:
-            _as_expression(step, opset)
+            if not (step.op.name == "Unsqueeze" and "None" in hidden):
+                _as_expression(step, opset)
             same = _copied(step) if drops_copies and result not in outputs else None
         if same:
             replaced[result], step.is_absorbed = same, True
@@ -50,7 +54,7 @@ def shorten(
         main.results = list(map(_without_copies, main.results))
     _count_uses(main, steps)
     for step in sorted(main.all_steps(), key=lambda each: each.position):
-        _spell(step, lifting)
+        _spell(step, lifting, not hidden.isdisjoint(("true", "false")))
     return {value: name for name, value in sizes.found.items()}
 
 
@@ -87,9 +91,11 @@ def _count_uses(main: Body, steps: list[Step]) -> None:
         body.steps = [each for each in body.steps if each not in gone]
 
 
-def _spell(step: Step, lifting: Lifting) -> None:
+def _spell(step: Step, lifting: Lifting, hides_truth: bool) -> None:
     for slot, operand in enumerate(step.operands):
-        if isinstance(operand, Weight) and not operand.role:
+        if hides_truth and isinstance(operand, Literal) and operand.type.element == BOOL:
+            step.operands[slot] = literals.typed(operand.tensor)
+        elif isinstance(operand, Weight) and not operand.role:
             hints.place_weight(operand, step, slot)
         elif (maker := _made_by(operand, "ConstantOfShape")) and is_private(maker.operands[0]):
             # It stands in for a weight, so it belongs where that would.
@@ -314,6 +320,26 @@ def _is_true(value: Operand) -> bool:
     return is_flag and literals.numbers_of(value.tensor) == ("1",)  # type: ignore[union-attr]
 
 
+def _keeps_empty_stacks(step: Step, body: Body) -> bool:
+    """After no turn a stack has the sizes that are declared, and a block declares the inferred."""
+    count, condition = step.operands[:2]
+    is_counted = count is None or (_integers(count, rank=0) or (0,))[0] > 0
+    if is_counted and (condition is None or _is_true(condition)):
+        return True
+
+    def numbers(type: Type) -> list[int] | None:
+        return (
+            None
+            if type.shape is None
+            else [each if isinstance(each, int) else 0 for each in type.shape]
+        )
+
+    items = body.graph.outputs[len(step.operands) - 1 :]
+    return all(
+        numbers(each.type) == numbers(body.graph.types.get(each.name, UNKNOWN)) for each in items
+    )
+
+
 def _as_loop(step: Step, body: Body) -> None:
     """Afterwards a loop with no condition has None for it, and none among its body's results."""
     count, condition = step.operands[:2]
@@ -322,6 +348,8 @@ def _as_loop(step: Step, body: Body) -> None:
         return  # a turn may give back what it holds, and a name cannot change its type
     if any(each.type.shape for each in body.graph.inputs[:2]):
         return  # onnxruntime gives these the rank that is declared
+    if not _keeps_empty_stacks(step, body):
+        return
     used = {each for inner in body.all_steps() for each in inner.values}
     used.update(each for inner in body.all_bodies() for each in inner.results)
     if (count is None and turn in used) or len(step.outputs) != len(body.results) - 1:

@@ -254,9 +254,15 @@ class Namer:
     """Gives names that are new, and that the language has no other use for."""
 
     def __init__(self, taken: Iterable[str] = (), separator: str = "_") -> None:
-        self._taken = {*_TAKEN, *_BUILT_IN, *taken}
+        self._taken = set(taken)
+        self._has_blank = "_" not in self._taken
+        self._taken |= _TAKEN | _BUILT_IN
         self._counts: Counter[str] = Counter()
         self._separator = separator
+
+    def unused(self) -> str:
+        """For a result that nothing reads."""
+        return "_" if self._has_blank else self.new("_unused")
 
     def new(self, stem: str) -> str:
         name = stem

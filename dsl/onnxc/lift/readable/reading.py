@@ -27,7 +27,6 @@ _FEWEST_SHORT_PARAMETERS = 12
 _MOST_COPIED_BYTES = 1 << 16
 _CONSTANT_KINDS = {"int": (INT64, "q"), "float": (FLOAT, "f")}
 _QUANTIZERS = ("DynamicQuantizeLinear", "QuantizeLinear", "DequantizeLinear")
-_WORDS = frozenset(("true", "false", "None", "_"))
 _Scope = MutableMapping[str, Value]
 
 
@@ -36,9 +35,6 @@ class Unprintable(Exception):
 
 
 def read(model: Model) -> Body:
-    graph = model.graph
-    if word := next(filter(_WORDS.__contains__, (*graph.bound_names(), *graph.output_names)), ""):
-        raise Unprintable(f"its value `{word}` would hide a word of the language")
     return _Reader(model).body(model.graph, ChainMap())
 
 

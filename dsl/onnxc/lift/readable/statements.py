@@ -25,7 +25,7 @@ _NAME_ROOM = 14
 _WORTH_A_NAME = 18
 _MOST_NAMED = 4
 _DEEPEST_CALLS = 3
-_OMITTED, _UNUSED = ast.Name(0, 0, '""', ""), bare("_")
+_OMITTED = ast.Name(0, 0, '""', "")
 
 
 class Tree(NamedTuple):
@@ -158,7 +158,7 @@ class Writer:
         if value is None:
             return _OMITTED
         if value not in self._targets and not self._reads[value]:
-            return _UNUSED
+            return bare(self._namer.unused())
         own = "" if self.example else hints.own_name(value)
         name = self.known[value] = self._targets.get(value) or self._fresh(own or stem)
         return name

@@ -21,7 +21,7 @@ _FLOATS = (FLOAT, DOUBLE)
 # A float holds every whole number up to this.
 _WHOLE_FLOATS = 1 << 24
 # A computed size is taken to fit its type if it leaves this many bits for its symbols.
-_SYMBOL_BITS = 12
+_SYMBOL_BITS = 20
 
 
 def _truncated_quotient(dividend: Dim, divisor: Dim) -> Dim:
@@ -110,7 +110,14 @@ def fitting(dim: Dim, element: int) -> Datum:
     low, high = (-_WHOLE_FLOATS, _WHOLE_FLOATS) if is_float else BY_NUMBER[element].bounds
     if isinstance(dim, int):
         return (float(dim) if is_float else dim) if low <= dim <= high else None
-    return dim if sum(map(abs, sizes.coefficients(dim))) <= high >> _SYMBOL_BITS else None
+    if element == BOOL or (element not in (INT64, DOUBLE) and sizes.degree(dim) > 1):
+        return None
+    counts = sizes.coefficients(dim)
+    common = math.gcd(*counts)
+    free = common & -common if is_float else 1  # a power of two changes only the exponent
+    offset = abs(sizes.constant_of(dim))
+    room = high >> (_SYMBOL_BITS if element != DOUBLE else 0)
+    return dim if (sum(map(abs, counts)) - offset) // free <= room and offset <= high >> 1 else None
 
 
 def computed(use: Use) -> Data | None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy
 
+from onnxc.ir import sizes
 from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.types import Shape, tensor
-from onnxc.passes.arrays import FLOAT16, make_node
+from onnxc.passes.arrays import FLOAT16, make_node, tensor_of
 from onnxc.passes.conversion import normalizations
 from onnxc.passes.conversion.adapting import Rewrite
 from onnxc.passes.conversion.upgrades import (
@@ -185,6 +186,8 @@ def _clip(rewrite: Rewrite) -> None:
             most = numpy.inf if rewrite.type().element == DOUBLE else _LARGEST_FLOAT16
             rewrite.set(name, most if name == "max" else -most)
     del rewrite.inputs[1:]
+    if rewrite.attribute("min", -numpy.inf) > rewrite.attribute("max", numpy.inf):
+        rewrite.set("min", rewrite.attribute("max"))  # which wins, where they are crossed
 
 
 def _shape(rewrite: Rewrite) -> None:
@@ -214,6 +217,10 @@ def _dropout(rewrite: Rewrite) -> None:
     if (ratio := rewrite.known(1)) is not None:
         rewrite.set("ratio", float(ratio.item()))
     del rewrite.inputs[1:]
+    if any(rewrite.outputs[1:]):  # outside training, the older one left its mask open
+        ones = tensor_of(numpy.ones(1, bool))
+        shape = rewrite.before("Shape", rewrite.input(0))
+        rewrite.define(rewrite.outputs.pop(), "ConstantOfShape", shape, value=ones)
 
 
 def _constant(rewrite: Rewrite) -> None:
@@ -265,6 +272,68 @@ def _average_pool(rewrite: Rewrite) -> None:
         size = shape[axis + 2] if shape else None
         last_stretch = (size - 1) % stride + 1 if isinstance(size, int) else stride
         rewrite.require(last_stretch <= kernel[axis], "its padding could not be negative")
+
+
+def _ceiled_pool(rewrite: Rewrite) -> None:
+    """From opset 22, a window that would start in the padding at the end is left out."""
+    if not rewrite.attribute("ceil_mode") or rewrite.attribute("auto_pad", "").startswith("SAME"):
+        return
+    kernel, shape = rewrite.attribute("kernel_shape"), rewrite.type().shape
+    count = len(kernel)
+    strides, dilations = (
+        rewrite.attribute(each) or [1] * count for each in ("strides", "dilations")
+    )
+    pads = rewrite.attribute("pads") or [0] * 2 * count
+    may_drop, is_floor = False, True
+    for axis, stride in enumerate(strides):
+        size, window = shape[axis + 2] if shape else None, (kernel[axis] - 1) * dilations[axis] + 1
+        rests = (
+            [(size + pads[axis] + pads[axis + count] - window) % stride]
+            if isinstance(size, int)
+            else range(stride)
+        )
+        drops = [stride - rest + pads[axis + count] >= window for rest in rests if rest]
+        may_drop, is_floor = may_drop or any(drops), is_floor and all(drops)
+    if may_drop:
+        rewrite.require(is_floor, "with ceil_mode it kept a window that starts in the padding")
+        rewrite.pop("ceil_mode")
+
+
+def _squeeze(rewrite: Rewrite) -> None:
+    """With an empty list of axes, onnx removes none and onnxruntime every size of 1."""
+    if rewrite.input(1) and not rewrite.constant(1).size:
+        is_clear = all(dim == 0 or sizes.least(dim) > 1 for dim in rewrite.shape())
+        rewrite.require(is_clear, "it had no empty list of axes")
+    _as_attributes("axes")(rewrite)
+
+
+def _affine_grid(rewrite: Rewrite) -> None:
+    """onnx's function body squeezes a batch of 1 away, and counts in floats."""
+    add, length, dtype = rewrite.before, rewrite.shape(1)[0], rewrite.dtype()
+    rewrite.require(length in (4, 5), "the length of its size is not known")
+    count, element = cast(int, length) - 2, rewrite.type().element
+    one, two = rewrite.literal(1, dtype), rewrite.literal(2, dtype)
+
+    def column(index: int) -> str:
+        taken = add("Gather", rewrite.input(0), rewrite.literal(index), axis=2)
+        return add("Unsqueeze", taken, rewrite.literal(range(1, count + 1)))
+
+    def coordinates(index: int) -> str:
+        size = add("Gather", rewrite.input(1), rewrite.literal(-1 - index))
+        back = add("Range", size, rewrite.literal(0), rewrite.literal(-1))
+        back, size = add("Cast", back, to=element), add("Cast", size, to=element)
+        if rewrite.attribute("align_corners"):
+            share = add(
+                "Div",
+                add("Mul", add("Sub", back, one), two),
+                add("Max", add("Sub", size, one), one),
+            )
+        else:
+            share = add("Div", add("Sub", add("Mul", back, two), one), size)
+        return add("Unsqueeze", add("Sub", one, share), rewrite.literal(range(1, index + 2)))
+
+    terms = [add("Mul", coordinates(index), column(index)) for index in range(count)]
+    rewrite.become("Sum", [*terms, column(count)])
 
 
 def _if(rewrite: Rewrite) -> None:
@@ -336,7 +405,10 @@ def _positive_indices(rewrite: Rewrite) -> None:
             rewrite.literal(rewrite.attribute("axis", 0)),
         )
         given = rewrite.before("Cast", rewrite.input(1), to=INT64)
-        rewrite.set_input(1, rewrite.before("Mod", given, rewrite.before("Gather", shape, axis)))
+        size = rewrite.before("Gather", shape, axis)
+        is_empty = rewrite.before("Equal", size, rewrite.literal(0))
+        divisor = rewrite.before("Add", size, rewrite.before("Cast", is_empty, to=INT64))
+        rewrite.set_input(1, rewrite.before("Mod", given, divisor))
     if rewrite.operator == "ScatterElements":
         renamed("Scatter")(rewrite)
 
@@ -420,7 +492,9 @@ DOWNGRADES = by_operator(
         ("QuantizeLinear DequantizeLinear", 13): _per_tensor,
         ("Resize", 13): _resize_13,
         ("Split", 13): _as_attributes("split"),
-        ("Squeeze Unsqueeze", 13): _as_attributes("axes"),
+        ("Squeeze", 13): _squeeze,
+        ("Unsqueeze", 13): _as_attributes("axes"),
+        ("MeanVarianceNormalization", 13): normalizations.for_float_alone,
         ("ReduceSum", 13): _reduce,
         ("BatchNormalization", 14): one_output,
         ("Reshape", 14): _reshape,
@@ -437,7 +511,9 @@ DOWNGRADES = by_operator(
         ("AveragePool", 19): _average_pool,
         ("Pad", 19): _without("mode", "wrap"),
         ("Resize", 19): _without("coordinate_transformation_mode", "half_pixel_symmetric"),
+        ("AffineGrid", 20): _affine_grid,
         ("DFT", 20): _dft,
+        ("AveragePool LpPool MaxPool", 22): _ceiled_pool,
         ("GridSample", 20): _grid_sample,
         ("GroupNormalization", 21): lambda r: normalizations.group_normalization(r, True),
         ("Attention", 24): lambda r: r.require(

@@ -108,3 +108,9 @@ def mean_variance_normalization(rewrite: Rewrite) -> None:
     _, centred, variance = moments.of(moments.widened(rewrite.input(0)), moments.mean_over(axes))
     epsilon = moments.number(rewrite.attribute("epsilon", 1e-9))
     moments.finish("Div", centred, add("Add", add("Sqrt", variance), epsilon))
+
+
+def for_float_alone(rewrite: Rewrite) -> None:
+    """The older MeanVarianceNormalization has a function body that fits no other type."""
+    if rewrite.type().element != FLOAT:
+        mean_variance_normalization(rewrite)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -105,7 +106,7 @@ def _clip(rewrite: Rewrite) -> None:
 
 def _pad(rewrite: Rewrite) -> None:
     rewrite.set_input(1, rewrite.literal(rewrite.pop("pads")))
-    if value := rewrite.pop("value"):
+    if (value := rewrite.pop("value", 0.0)) or math.copysign(1, value) < 0:
         rewrite.set_input(2, rewrite.literal(value, rewrite.dtype()))
 
 
@@ -192,6 +193,12 @@ def unused_mask(rewrite: Rewrite) -> None:
     one_output(rewrite)
 
 
+def _dropout(rewrite: Rewrite) -> None:
+    """Outside training its mask was left open, and now is all true."""
+    unused_mask(rewrite)
+    _as_inputs("ratio", dtype=numpy.float32)(rewrite)
+
+
 def renamed(name: str) -> Adapter:
     return lambda rewrite: setattr(rewrite, "operator", name)
 
@@ -225,7 +232,7 @@ UPGRADES = by_operator(
         ("Pad", 11): _pad,
         ("Resize", 11): _resize_11,
         ("Scatter", 11): renamed("ScatterElements"),
-        ("Dropout", 12): _as_inputs("ratio", dtype=numpy.float32),
+        ("Dropout", 12): _dropout,
         (SOFTMAXES, 13): _softmax,
         ("ReduceSum Squeeze Unsqueeze", 13): _as_inputs("axes"),
         ("Resize", 13): _resize_13,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Hashable, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, MutableMapping, Sequence, Set
 from typing import Any, TypeVar
 
 import numpy
@@ -36,6 +36,8 @@ class Body(NamedTuple):
     opset: int
     is_function: bool
     names: Names
+    # These are no constants, and nothing else may share their memory.
+    updated: Set[str]
 
 
 def _nested(outer: MutableMapping[_Key, _Value] | None) -> MutableMapping[_Key, _Value]:
@@ -68,7 +70,12 @@ class Editor:
         self._small_constants: dict[Hashable, str] = {}
         inputs = {each.name for each in graph.inputs}
         for each in graph.initializers:
-            if each.name and each.name not in inputs and not each.is_sparse:
+            if (
+                each.name
+                and each.name not in inputs
+                and not each.is_sparse
+                and each.name not in body.updated
+            ):
                 self.note_constant(each.name, each)
 
     # ---- Reading

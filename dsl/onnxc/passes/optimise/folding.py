@@ -13,13 +13,16 @@ from onnxc.ir.origins import place_only
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type, is_fixed
 from onnxc.operators import registry
-from onnxc.passes.arrays import byte_count, dtype_of, tensor_of
+from onnxc.passes.arrays import Array, array_of, byte_count, dtype_of, tensor_of, widened
 from onnxc.passes.evaluator import Evaluator
 from onnxc.passes.job import Job
 from onnxc.passes.optimise import moving
 from onnxc.passes.optimise.editor import CONSTANTS_OF_ANY_TYPE, Editor
+from onnxc.passes.optimise.idle import FLOATS
 from onnxc.passes.optimise.repeats import UNTOUCHED
 from onnxc.tensors.elements import BOOL, FLOAT, INT32, INT64
+
+_FEW = 64
 
 
 class Folder:
@@ -91,7 +94,7 @@ class Folder:
         if not runs_alike or (node, most_bytes) in self._refused:
             return None
         arrays = evaluator.evaluate(node, inputs, most_bytes)
-        if arrays is None:
+        if arrays is None or any(_leaves_float16(each, inputs) for each in arrays):
             self._refused.add((node, most_bytes))
             return None
         return list(map(tensor_of, arrays))
@@ -114,6 +117,26 @@ class Folder:
         editor.nodes += body.nodes
         self.has_news = True
         return True
+
+
+def _leaves_float16(result: Array, inputs: dict[str, Tensor]) -> bool:
+    """Whether it has overflowed or underflowed, which it need not in a run.
+
+    onnxruntime computes most float16 nodes in float, and rounds only after the last of them.
+    """
+    if result.dtype != numpy.float16:
+        return False
+    given = [
+        abs(widened(array))
+        for each in inputs.values()
+        if each.element in FLOATS and (array := array_of(each)) is not None
+    ]
+    if not numpy.isfinite(result).all() and all(numpy.isfinite(each).all() for each in given):
+        return True
+    tiny = numpy.finfo(numpy.float16).tiny
+    # A large tensor is a weight, some of whose elements are always that small.
+    has_shrunk = result.size <= _FEW and (abs(result) < tiny).any()
+    return bool(has_shrunk and given and any(each.any() for each in given))
 
 
 def _is_worth_a_copy(editor: Editor, identity: Node) -> bool:

@@ -12,6 +12,8 @@ from onnxc.passes.optimise.moving import NUMERIC, RESHAPING
 
 _AXES_AS_INPUT = 13
 _BOUNDS_AS_INPUTS = 10
+# Each join copies the list of inputs, so without a bound a long chain takes quadratic time.
+_MOST_JOINED = 128
 
 
 def permutation(editor: Editor, node: Node) -> Sequence[int] | None:
@@ -160,7 +162,7 @@ def _concats(editor: Editor, node: Node) -> Node | None:
     axis, parts = node.op.get("axis"), list[str]()
     for name in node.inputs:
         inner, shape = editor.sole_producer(name, "Concat"), editor.shape(name)
-        if inner and inner.op.get("axis") == axis:
+        if inner and inner.op.get("axis") == axis and len(inner.inputs) < _MOST_JOINED:
             parts += inner.inputs
         elif not (shape and -len(shape) <= axis < len(shape) and shape[axis] == 0):
             parts.append(name)

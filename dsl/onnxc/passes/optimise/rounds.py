@@ -83,10 +83,11 @@ def _sweep(job: Job, sweep: Sweep, folder: Folder, rounds: int) -> bool:
 
 
 def _bodies(job: Job) -> Iterator[tuple[Graph, Body]]:
-    yield job.model.graph, Body(job.model.opsets.get("", 0), False, job.names)
+    updated = cleanup.updated_in_place(job.model)
+    yield job.model.graph, Body(job.model.opsets.get("", 0), False, job.names, updated)
     for function in job.model.functions:
         if (opset := function.opsets.get("", 0)) >= CONSTANTS_OF_ANY_TYPE:
-            yield function.body, Body(opset, True, job.names)
+            yield function.body, Body(opset, True, job.names, updated)
 
 
 def _drop_unused(model: Model) -> None:
@@ -98,13 +99,14 @@ def _drop_unused(model: Model) -> None:
 @contextmanager
 def _named_sizes(job: Job) -> Iterator[bool]:
     """Gives each of the inputs' unknown sizes a symbol for a while, so that it is followed too."""
+    vague = {None, *job.model.graph.loose_symbols()}
     unnamed = {
         each: each.type
         for each in job.model.graph.inputs
-        if each.type.kind == "tensor" and None in (each.type.shape or ())
+        if each.type.kind == "tensor" and not vague.isdisjoint(each.type.shape or ())
     }
     for each, type in unnamed.items():
-        dims = (job.names.fresh("size") if dim is None else dim for dim in type.shape or ())
+        dims = (job.names.fresh("size") if dim in vague else dim for dim in type.shape or ())
         each.type = type._replace(shape=tuple(dims))
     try:
         yield bool(unnamed)

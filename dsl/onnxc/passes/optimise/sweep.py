@@ -44,7 +44,10 @@ class Sweep:
         return self._operators[op]
 
     def _visit(self, editor: Editor, node: Node) -> None:
-        operator = self._operator(node.op)
+        operator, updated = self._operator(node.op), editor.body.updated
+        if updated and not updated.isdisjoint((*node.inputs, *node.outputs)):
+            editor.nodes.append(node)
+            return
         if operator == "Constant" and self._take_constant(editor, node):
             return
         key = self._repeats.key(editor, node)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy
 
 from onnxc.ir.graph import Node
 from onnxc.passes.arrays import Array, dtype_of
+from onnxc.passes.optimise import rounding
 from onnxc.passes.optimise.editor import Editor, Table, absorbed, changed, input_at, replacement
 from onnxc.passes.optimise.idle import FLOATS, neutral_operand
 from onnxc.passes.optimise.layout import permutation
@@ -25,7 +28,8 @@ class _Affine(NamedTuple):
 
 def _doubles(editor: Editor, name: str) -> Array | None:
     array = editor.array(name) if editor.type(name).element in FLOATS else None
-    return None if array is None or not array.size else array.astype(numpy.float64)
+    doubles = None if array is None or not array.size else array.astype(numpy.float64)
+    return doubles if doubles is not None and rounding.is_workable(doubles) else None
 
 
 def _operands(editor: Editor, node: Node) -> tuple[str, str] | None:
@@ -81,13 +85,16 @@ def _per_channel(value: Array, rank: int, axis: int, channels: int) -> Array | N
     return numpy.broadcast_to(value.reshape(-1), (channels,))
 
 
-def _stored(editor: Editor, node: Node, value: Array, like: str) -> str | None:
+def _dtype(editor: Editor, name: str) -> Any:
+    return dtype_of(editor.type(name).element)
+
+
+def _stored(
+    editor: Editor, node: Node, value: Array, like: str, before: Array | None = None
+) -> str | None:
     """A constant with the type of another value; None if that type cannot hold it."""
-    dtype = dtype_of(editor.type(like).element)
-    largest = max(abs(value.max()), abs(value.min()))
-    info = numpy.finfo(dtype)
-    is_held = largest <= info.max and not 0 < largest < info.tiny
-    return editor.constant(value, node, dtype) if is_held else None
+    dtype = _dtype(editor, like)
+    return editor.constant(value, node, dtype) if rounding.is_held(value, dtype, before) else None
 
 
 def _scaled_weights(layer: Node, weights: Array, scale: Array) -> Array:
@@ -142,17 +149,35 @@ def _into_layer_before(editor: Editor, node: Node) -> Node | None:
         bias = _doubles(editor, bias_name) if bias_name else numpy.zeros(())
         if bias is None:
             return None
-        bias = bias * layer.op.get("beta", 1.0) * scale + shift
-        inputs.append(_stored(editor, node, bias, layer.inputs[1]))
+        bias = bias * layer.op.get("beta", 1.0) * scale
+        if affine.shift is not None and not _may_shift(editor, layer, bias, scale, shift, is_norm):
+            return None
+        inputs.append(_stored(editor, node, bias + shift, layer.inputs[1], bias))
     if affine.scale is not None:
         weights = _doubles(editor, layer.inputs[1])
         if weights is None or _is_shared_matrix(editor, layer):
             return None
-        inputs[1] = _stored(editor, node, _scaled_weights(layer, weights, scale), layer.inputs[1])
+        inputs[1] = _stored(
+            editor, node, _scaled_weights(layer, weights, scale), layer.inputs[1], weights
+        )
     if None in inputs:
         return None
     reset = {"beta": 1.0} if layer.op.attribute("beta") else {}
     return absorbed(node, layer, [*filter(None, inputs), *layer.inputs[3:]], **reset)
+
+
+def _may_shift(
+    editor: Editor, layer: Node, bias: Array, scale: Array, shift: Array, is_norm: bool
+) -> bool:
+    """A normalisation's shift is a difference of two terms, so it is no small term of its own."""
+    dtype = _dtype(editor, layer.inputs[1])
+    if not is_norm and rounding.swallows(bias, shift, dtype):
+        return False
+    if not rounding.is_large_offset(shift, 1, dtype):
+        return True
+    weights = _doubles(editor, layer.inputs[1])
+    reach = 0 if weights is None else abs(weights).sum() / len(scale) * abs(scale)
+    return not rounding.is_large_offset(shift, reach, dtype)
 
 
 def _is_shared_matrix(editor: Editor, layer: Node) -> bool:
@@ -180,12 +205,15 @@ def _into_conv_after(editor: Editor, node: Node) -> Node | None:
     factors = listed.reshape(groups, 1, -1, *[1] * (rank - 2))
     product = (weights.reshape(groups, -1, *weights.shape[1:]) * factors).reshape(weights.shape)
     if affine.shift is None:
-        scaled = _stored(editor, node, product, node.inputs[1])
+        scaled = _stored(editor, node, product, node.inputs[1], weights)
         return changed(node, [affine.source, scaled, *node.inputs[2:]]) if scaled else None
     bias = _doubles(editor, node.inputs[2]) if input_at(node, 2) else numpy.zeros(())
     if bias is None:
         return None
-    shifted = _stored(editor, node, bias + product.reshape(len(weights), -1).sum(1), node.inputs[1])
+    offset, dtype = product.reshape(len(weights), -1).sum(1), _dtype(editor, node.inputs[1])
+    if rounding.is_large_offset(listed, 1, dtype) or rounding.swallows(offset, bias, dtype):
+        return None
+    shifted = _stored(editor, node, bias + offset, node.inputs[1])
     return changed(node, [affine.source, node.inputs[1], shifted]) if shifted else None
 
 
@@ -216,16 +244,23 @@ def _joined_constants(editor: Editor, node: Node) -> Node | None:
     operands, kin = _operands(editor, node), ("Mul", "Div") if is_scale else ("Add", "Sub")
     first = editor.sole_producer(operands[0], *kin) if operands else None
     inner, outer = (_arithmetic(editor, each) if first else None for each in (first or node, node))
-    if inner is None or outer is None:
+    if operands is None or inner is None or outer is None:
         return None
     values = [each for part in (inner, outer) for each in part[1:] if each is not None]
     if len(values) != 2 or numpy.broadcast(*values).size > max(each.size for each in values):
         return None
     value = values[0] * values[1] if is_scale else values[0] + values[1]
-    if not is_scale and abs(value).max() < abs(values[0]).max() / 2:
-        return None  # adding a large number and taking it away is a way to round
-    name = _stored(editor, node, value, node.outputs[0])
+    if not is_scale and not _may_add(values[0], values[1], _dtype(editor, operands[1])):
+        return None
+    name = _stored(editor, node, value, operands[1])
     return replacement(node, kin[0], [inner.source, name]) if name else None
+
+
+def _may_add(first: Array, second: Array, dtype: Any) -> bool:
+    """To add a number and take it away again is a way to round."""
+    cancels = (abs(first + second) < abs(first) / 2) & (abs(first) >= 1)
+    is_lost = rounding.swallows(first, second, dtype) or rounding.swallows(second, first, dtype)
+    return not (cancels.any() or is_lost)
 
 
 def _transposes_into_gemm(editor: Editor, node: Node) -> Node | None:

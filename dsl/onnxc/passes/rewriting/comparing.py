@@ -9,7 +9,7 @@ import numpy
 
 from onnxc.ir.graph import Attribute
 from onnxc.ir.tensors import Tensor
-from onnxc.ir.types import UNKNOWN, Type
+from onnxc.ir.types import ANY_AXES, UNKNOWN, Type
 from onnxc.operators.signature import Parameter
 from onnxc.passes.arrays import Array, array_of, attribute_of, tensor_of, widened
 
@@ -74,6 +74,9 @@ def fits(parameter: Parameter, type: Type, variables: dict[tuple[str, str], Any]
             return False
         if wanted.inner:
             return holds(wanted.inner, found.inner or UNKNOWN)
+        if wanted.shape and wanted.shape[0] is ANY_AXES:
+            wanted = wanted._replace(shape=wanted.shape[1:])
+            found = found._replace(shape=found.shape and found.shape[-len(wanted.shape or ()) :])
         if wanted.shape is None or found.shape is None or len(wanted.shape) != len(found.shape):
             return wanted.shape is None
         return all(

@@ -11,9 +11,9 @@ from onnx import ModelProto
 
 from onnxc.diagnostics import refusal
 from onnxc.passes.arrays import array_of
-from onnxc.running import arrays, backends, runs
+from onnxc.running import arrays, runs, verdicts
 from onnxc.running.backends import RunFailure
-from onnxc.running.requests import REFERENCE, title_of
+from onnxc.running.requests import RunSettings, title_of
 from onnxc.running.shrinking.specimens import Specimen
 from onnxc.running.shrinking.tensors import constants_in
 
@@ -31,7 +31,7 @@ class Fault(NamedTuple):
     is_models_nan: bool = False
 
 
-class _Symptom(NamedTuple):
+class Symptom(NamedTuple):
     kind: str
     text: str
     words: frozenset[str] = frozenset()
@@ -49,8 +49,16 @@ def of_function(start: Specimen, check: Callable[[ModelProto], object]) -> Fault
     return Fault("the check holds", shows)
 
 
-def of_backend(start: Specimen, tolerances: Mapping[str, float]) -> Fault:
-    """Raises `Refusal` if the backend has none on this model."""
+def of_backend(
+    start: Specimen, given: Mapping[str, Any], how: RunSettings, tolerances: Mapping[str, float]
+) -> tuple[Specimen, Fault]:
+    """With the first round of inputs that shows it. Raises `Refusal` if none does."""
+    if _symptom(start, tolerances) is None:
+        with suppress(verdicts.NoExpectation):
+            outcome = verdicts.decide(
+                verdicts.against_reference(start.loaded, how, tolerances), given
+            )
+            start = Specimen(start.loaded, outcome.round.feeds, how)
     first = _symptom(start, tolerances)
     if first is None:
         message = f"{title_of(start.how.backend)} shows no fault on these inputs"
@@ -62,34 +70,43 @@ def of_backend(start: Specimen, tolerances: Mapping[str, float]) -> Fault:
         if found is None or found.kind != first.kind:
             return False
         names = {*start.graph.defined_names(), *variant.graph.defined_names()}
-        ours, theirs = first.words - names, found.words - names
-        return len(ours & theirs) >= _ALIKE * len(ours | theirs)
+        return are_alike(first.words - names, found.words - names)
 
-    return Fault(first.text, shows, True, first.kind == "NaN in both")
+    return start, Fault(first.text, shows, True, first.kind == "NaN in both")
 
 
-def _symptom(specimen: Specimen, tolerances: Mapping[str, float]) -> _Symptom | None:
+def are_alike(ours: frozenset[str], theirs: frozenset[str]) -> bool:
+    return len(ours & theirs) >= _ALIKE * len(ours | theirs)
+
+
+def _symptom(specimen: Specimen, tolerances: Mapping[str, float]) -> Symptom | None:
     loaded, how = specimen.loaded, specimen.how
-    backend = title_of(how.backend)
-    wanted = runs.with_outputs(loaded, runs.random_values(loaded.model))
     try:
-        values = backends.compute(loaded, specimen.feeds, wanted, how)
-    except RunFailure as failure:
-        if failure.kind in ("setup", "unloaded"):
-            raise
-        verb = {"crash": "crashes", "hang": "hangs"}.get(failure.kind, "fails")
-        return _Symptom(failure.kind, f"{backend} {verb}", _words(failure.reason))
-    expected: dict[str, Any] | None = None
-    if how.backend != REFERENCE:
-        with suppress(RunFailure):
-            expected = runs.reference_outputs(loaded, specimen.feeds, values, how)
+        outcome = verdicts.decide(
+            verdicts.against_reference(loaded, how, tolerances), specimen.feeds
+        )
+        values, expected = outcome.actual, outcome.expected
+    except verdicts.NoExpectation as lack:
+        if lack.other:
+            return symptom_of(how.backend, lack.other)
+        values = expected = runs.run(loaded, specimen.feeds, how)
+        outcome = None
     if _has_nan(list(values.values())) and not _is_given_nan(specimen):
-        is_shared = expected is None or _has_nan(list(expected.values()))
-        return _Symptom("NaN in both" if is_shared else "NaN", f"{backend} gives a NaN")
-    for name, value in (expected or {}).items():
-        if arrays.mismatch(values[name], value, {**arrays.scaled_tolerances(value), **tolerances}):
-            return _Symptom("wrong", f"{backend} differs from the reference")
+        kind = "NaN in both" if _has_nan(list(expected.values())) else "NaN"
+        return Symptom(kind, f"{title_of(how.backend)} gives a NaN")
+    if outcome and (outcome.failure or outcome.differences):
+        return symptom_of(how.backend, outcome.failure)
     return None
+
+
+def symptom_of(backend: object, failure: RunFailure | None) -> Symptom:
+    """With no failure, it is a wrong result."""
+    if failure is None:
+        return Symptom("wrong", f"{title_of(backend)} differs from the reference")
+    if failure.kind in ("setup", "unloaded"):
+        raise failure
+    verb = {"crash": "crashes", "hang": "hangs"}.get(failure.kind, "fails")
+    return Symptom(failure.kind, f"{title_of(backend)} {verb}", _words(failure.reason))
 
 
 def _words(reason: str) -> frozenset[str]:

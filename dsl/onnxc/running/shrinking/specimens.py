@@ -19,7 +19,8 @@ from onnxc.ir.editing import copied_model, use_counts
 from onnxc.ir.graph import Declared, Model
 from onnxc.ir.types import UNKNOWN, Type, better_dim
 from onnxc.passes.cleanup import drop_dead, drop_uncalled
-from onnxc.running import parts, runs
+from onnxc.running import open_sizes, parts, runs
+from onnxc.running.feeds import settled_sizes
 from onnxc.running.requests import BOTH, ONNXRUNTIME, REFERENCE, RunSettings
 from onnxc.wire.encode import joined
 
@@ -127,7 +128,11 @@ def first(loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings) -> Specim
         if sum(map(len, encoded(loaded.model))) > limits.MODEL_BYTES:
             help = "first cut a part out of it with --from and --to"
             raise refusal("limit", loaded.name, "a model over 2 GB cannot be shrunk", help)
-    return Specimen(loaded, runs.all_inputs(loaded, inputs, how), how)
+    with runs.input_errors(loaded):
+        settled = settled_sizes(loaded.model, inputs, how.dims)
+    symbols = open_sizes.open_symbols(loaded.model, inputs, settled)
+    dims = {**how.dims, **next(open_sizes.distinct(loaded.model, symbols, settled))}
+    return Specimen(loaded, runs.all_inputs(loaded, inputs, how._replace(dims=dims)), how)
 
 
 def rank_only(type: Type) -> Type:
