@@ -119,3 +119,7 @@ def _listen(pipe: IO[bytes], at_end: Callable[[], None] = lambda: None) -> Simpl
 
     Thread(target=forward, daemon=True).start()
     return messages
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

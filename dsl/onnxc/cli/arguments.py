@@ -112,7 +112,7 @@ def _convert(parser: ArgumentParser) -> None:
     add("--no-check", action="store_true", help="lower what is written, valid or not")
     add("--opset", metavar="N", type=_natural, help="convert to this opset")
     add_level = partial(add, dest="optimise", action="store_const", default=0)
-    add_level("-O", const=1, help="simplify, keeping every bit of the results")
+    add_level("-O", const=1, help="simplify, without changing the arithmetic")
     add_level("-O2", const=2, help="also fuse where only rounding changes")
     add(
         "--rewrite",
@@ -169,7 +169,7 @@ def _amount(text: str) -> float:
     raise ArgumentTypeError(f"{text!r} is not a number of 0 or more")
 
 
-def _backend_flags(parser: ArgumentParser, seconds: float = 0) -> None:
+def _backend_flags(parser: ArgumentParser, seconds: float) -> None:
     add = parser.add_argument
     help = (
         "onnxruntime (the default), reference, both, or any with onnx's prepare(model).run(inputs)"
@@ -183,7 +183,11 @@ def _backend_flags(parser: ArgumentParser, seconds: float = 0) -> None:
     add("--provider", metavar="NAME", action="append", default=[], help=help)
     help = f"for each run of the backend, or of a check; 0 is no limit (default: {seconds})"
     add("--timeout", metavar="SECONDS", type=_amount, default=seconds, help=help)
-    add("--seed", type=_natural, default=0, help="of the inputs that are not given")
+
+
+def _running_flags(parser: ArgumentParser, seconds: float = 0) -> None:
+    _backend_flags(parser, seconds)
+    parser.add_argument("--seed", type=_natural, default=0, help="of the inputs that are not given")
     _warning_flags(parser)
 
 
@@ -206,13 +210,13 @@ def _run(parser: ArgumentParser) -> None:
     _input_flags(parser)
     add("--trace", action="store_true", help="show every value beside its line")
     add("-o", "--output", metavar="OUT.npz", help="save the outputs, or all that is traced")
-    _backend_flags(parser)
+    _running_flags(parser)
 
 
 def _test(parser: ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="text files or folders")
     parser.add_argument("--export", metavar="DIR", help="also write ONNX's backend test data")
-    _backend_flags(parser, seconds=60)
+    _running_flags(parser, seconds=60)
 
 
 def _shrink(parser: ArgumentParser) -> None:
@@ -223,7 +227,22 @@ def _shrink(parser: ArgumentParser) -> None:
     add("--check", metavar="'COMMAND {}'", help=help)
     _input_flags(parser)
     _tolerance_flags(parser)
-    _backend_flags(parser, seconds=60)
+    _running_flags(parser, seconds=60)
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _fuzz(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", metavar="DIR", required=True, help="the folder for the faults")
+    add("--count", metavar="N", type=_natural, default=1000, help="of models (default: 1000)")
+    add("--seed", type=_natural, default=0, help="of the models")
+    add("--ops", metavar="A,B", action="extend", type=_names, help="use only these operators")
+    add("--opset", metavar="N", type=_natural, default=21, help="of the models (default: 21)")
+    _tolerance_flags(parser)
+    _backend_flags(parser, seconds=10)
 
 
 def _compare(parser: ArgumentParser) -> None:
@@ -231,7 +250,7 @@ def _compare(parser: ArgumentParser) -> None:
     parser.add_argument("second", metavar="B")
     _input_flags(parser)
     _tolerance_flags(parser)
-    _backend_flags(parser)
+    _running_flags(parser)
 
 
 def _info(parser: ArgumentParser) -> None:
@@ -267,6 +286,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], str]] = {
     "info": (_info, "show a model's signature, opsets, operators and size"),
     "compare": (_compare, "run two models, and show where their values part"),
     "shrink": (_shrink, "reduce a model to the least that still shows a fault"),
+    "fuzz": (_fuzz, "look for a backend's faults with random models"),
     "diff": (_diff, "show what differs between two models"),
     "explain": (_explain, "describe an operator, a library function or a diagnostic code"),
     "lsp": (_lsp, "serve editors on standard input and output"),

@@ -44,12 +44,10 @@ def _within(top: str, extensions: tuple[str, ...]) -> Iterator[str]:
                 output.tell([f"{path}: left out, since this link leads out of {top}"])
 
 
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def results(job: Callable[[str], T], paths: Sequence[str]) -> Iterator[T]:
     """In order, from all cores if there is enough to do."""
+    from onnxc.processes import core_count
+
     cores = core_count()
     work = sum(
         os.path.getsize(path) + _BYTES_FOR_EACH_FILE for path in paths if os.path.isfile(path)

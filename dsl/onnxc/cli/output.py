@@ -57,3 +57,12 @@ def write_diff(lines: Iterable[str]) -> None:
             for line in safe
         )
     )
+
+
+def progress(line: str, is_kept: bool) -> None:
+    """A line that is not kept is only for a terminal, where the next is written over it."""
+    from onnxc.diagnostics.render import printable
+
+    if is_kept or sys.stderr.isatty():
+        erase = "\r\x1b[K" * sys.stderr.isatty()
+        print(erase + printable(line), end="\n" * is_kept, file=sys.stderr, flush=True)

@@ -13,6 +13,7 @@ from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
+from onnxc.processes import core_count
 from onnxc.running import open_sizes, rule_tests, test_runner
 from onnxc.running.cases import Case, cases_of
 from onnxc.running.isolation import Workers
@@ -43,7 +44,7 @@ def execute(arguments: Namespace) -> int:
 
 
 def _run_all(arguments: Namespace, report: _Report) -> None:
-    cores = files.core_count()
+    cores = core_count()
     pending: deque[tuple[Case | RuleCase, Future[Verdict]]] = deque()
     with Workers(cores, arguments.timeout) as workers:
         how, pool = (

@@ -41,6 +41,7 @@ class Request(NamedTuple):
     depfile: str | None = None
     is_readable: bool = False
     is_implied: bool = False  # the user has not named the output
+    holds_small_weights: bool = False  # a readable text then needs no other file
 
 
 class Product(NamedTuple):
@@ -172,11 +173,16 @@ def _readable(loaded: Loaded, request: Request) -> Product:
     is_stream = request.output == STANDARD_STREAM
     # What is only shown names a file that is not written, unless its tensors are all short.
     shown = os.path.splitext(os.path.basename(request.input))[0] + ownership.WEIGHTS
-    name = shown if is_stream else ownership.weight_file_name(request.output, loaded.files)
+    is_alone = (is_stream or request.holds_small_weights) and not readable.has_large_weights(
+        loaded.model
+    )
+    name = (
+        shown if is_stream or is_alone else ownership.weight_file_name(request.output, loaded.files)
+    )
     try:
         printed = readable.to_text(
             loaded,
-            None if is_stream and not readable.has_large_weights(loaded.model) else name,
+            None if is_alone else name,
             lambda: None if is_stream else _side_file(request, loaded.files),
         )
     except readable.NotReadable as reason:

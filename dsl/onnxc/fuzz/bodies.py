@@ -9,6 +9,7 @@ from onnxc.fuzz.draft import NUMBERS, SINGLES, Draft, Misfit, Value, table
 from onnxc.ir.graph import Attribute, Declared, Function, Graph, Header, Node, Op
 from onnxc.ir.types import tensor
 from onnxc.tensors.elements import BOOL, INT64
+from onnxc.wire.encode import FUNCTION
 
 FUNCTION_DOMAIN = "random"
 _DEEPEST = 2
@@ -125,9 +126,9 @@ def call(draft: Draft) -> None:
     body.inputs, body.outputs = (
         [Declared(each.name) for each in group] for group in (body.inputs, body.outputs)
     )
-    function = Function(
-        (FUNCTION_DOMAIN, body.name or "", ""), body, Header(opsets={"": draft.opset})
-    )
+    header = Header(FUNCTION.text("domain", FUNCTION_DOMAIN))
+    function = Function((FUNCTION_DOMAIN, body.name or "", ""), body, header)
+    function.opsets = {"": draft.opset}
     draft.functions.append(function)
     _take_attribute_from_caller(function)
     for _ in range(draft.one_of(1, 1, 2)):

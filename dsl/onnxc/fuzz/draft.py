@@ -223,7 +223,7 @@ class Draft:
     def add_many(
         self, operator: str, count: int, *operands: Value | None, **named: Any
     ) -> list[Value]:
-        """Each of `named` becomes an attribute or an input, whichever this opset has, or is dropped.
+        """Each of `named` is an attribute or an input, whichever this opset has, or is dropped.
 
         None leaves one out. Floats, flags and words that are not named are drawn here.
         """

@@ -169,7 +169,7 @@ def _layer_norm(draft: Draft, operator: str) -> None:
 
 
 def _mean_variance(draft: Draft, operator: str) -> None:
-    draft.add(operator, _image(draft, (FLOAT,), (4,)), axes=draft.one_of(None, [2, 3], [1, 2, 3]))
+    draft.add(operator, _image(draft, (FLOAT,), (4,)), axes=draft.one_of([0, 2, 3], [2, 3], [1, 2]))
 
 
 def _local_response(draft: Draft, operator: str) -> None:
@@ -236,7 +236,8 @@ def _affine_grid(draft: Draft, operator: str) -> None:
 def _roi_align(draft: Draft, operator: str) -> None:
     x = _image(draft, (FLOAT,), (4,))
     boxes = draft.constant([[0.2, 0.3, 1.4, 1.1], [0, 0, 0.9, 1.5]], FLOAT)
-    height, width, ratio = draft.ints(1, 3, 3)
+    height, width = draft.ints(1, 3, 2)
+    mode = draft.one_of(None, "avg", "max")
     draft.add(
         operator,
         x,
@@ -244,7 +245,8 @@ def _roi_align(draft: Draft, operator: str) -> None:
         batch_indices=[0, 0],
         output_height=height,
         output_width=width,
-        sampling_ratio=ratio - 1,
+        mode=mode,
+        sampling_ratio=1 if mode == "max" else draft.one_of(0, 1, 2),
     )
 
 

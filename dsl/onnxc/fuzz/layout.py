@@ -137,7 +137,7 @@ def _constant_of_shape(draft: Draft, operator: str) -> None:
 
 
 def _constant(draft: Draft, operator: str) -> None:
-    forms: dict[str, Any] = {"value": tensor_of(numpy.float32([[1.5, -2], [0, 3]]))}
+    forms: dict[str, Any] = {"value": tensor_of(numpy.array([[1.5, -2], [0, 3]], "float32"))}
     if draft.opset >= 12:
         forms |= {
             "value_float": 0.75,

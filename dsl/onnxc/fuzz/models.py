@@ -65,7 +65,7 @@ def random_model(seed: int, ops: Iterable[str] | None, opset: int, nodes: int) -
 
     while len(draft.main.nodes) < nodes:
         operator = draft.random.choice(operators)
-        recipe = partial(RECIPES[operator], draft, operator)
+        recipe: Callable[[], object] = partial(RECIPES[operator], draft, operator)
         if draft.chance(_IDIOM_SHARE):
             recipe = partial(draft.random.choice(IDIOMS), draft)
         elif ops is None and draft.chance(_CALL_SHARE):

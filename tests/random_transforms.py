@@ -1,0 +1,201 @@
+"""Each transform, on a random model. `python tests/random_transforms.py COUNT [FIRST]` tries many."""
+
+import random
+import sys
+import traceback
+import warnings
+from collections import Counter
+from multiprocessing import Pool
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import onnxc
+from onnxc import testing
+
+SIZES = [{"N": 2, "M": 3}, {"N": 1, "M": 1}, {"N": 0, "M": 2}, {"N": 3, "M": 0}, {"N": 4, "M": 4}]
+SPECIALS = [-0.0, 0.0, -1.5]
+# Few operators meet each other far more often, and the optimiser looks for such neighbours.
+NEIGHBOURS = [
+    "Transpose Reshape Flatten Squeeze Unsqueeze Slice Concat Split Gather Expand Relu Add Identity",
+    "Shape Gather Concat Reshape Slice Cast Mul Div Add Sub Equal Where ConstantOfShape Expand Range Size",
+    "Conv ConvTranspose Gemm MatMul BatchNormalization Add Sub Mul Div Pad Transpose",
+    "If Loop Add Mul Neg Abs Cast Not Where Dropout Clip Relu Max Min Identity Constant",
+]
+
+
+class Refused(Exception):
+    pass
+
+
+def session_of(model):
+    """With prepacking, a product with a constant is summed in another order."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def feeds_of(model, sizes):
+    feeds = {}
+    for seed, each in enumerate(model.graph.input):
+        tensor = each.type.tensor_type
+        dims = enumerate(tensor.shape.dim)
+        shape = [dim.dim_value or sizes.get(dim.dim_param, at % 2 + 1) for at, dim in dims]
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        numbers = np.array(np.random.default_rng(seed).standard_normal(shape))
+        if dtype.kind == "f":
+            numbers.flat[:3] = SPECIALS[: numbers.size]
+        feeds[each.name] = np.array(numbers if dtype.kind == "f" else abs(numbers) * 2 // 1, dtype)
+    return feeds
+
+
+def results_of(model, all_sizes=SIZES):
+    """At each of the sizes that onnxruntime takes: the sizes, the inputs and the outputs."""
+    session, quiet = session_of(model), onnxruntime.RunOptions()
+    quiet.log_severity_level = 4
+    for sizes in all_sizes:
+        feeds = feeds_of(model, sizes)
+        try:
+            yield sizes, feeds, session.run(None, feeds, quiet)
+        except Exception:  # such as a Reshape that does not fit these sizes
+            continue
+
+
+def assert_same_bits(changed, model, all_sizes=SIZES):
+    """Gives the number of sizes at which the model runs."""
+    session, runs = session_of(changed), list(results_of(model, all_sizes))
+    for sizes, feeds, expected in runs:
+        for want, got in zip(expected, session.run(None, feeds), strict=True):
+            assert bits_of(got) == bits_of(want), f"at {sizes}, {got!r} is not {want!r}"
+    return len(runs)
+
+
+def bits_of(value):
+    if isinstance(value, list):
+        return list(map(bits_of, value))
+    return value.shape, value.dtype, np.where(value != value, np.nan, value).tobytes()
+
+
+def assert_equivalent(changed, model, **tolerances):
+    try:
+        testing.assert_equivalent(changed, model, **tolerances)
+    except AssertionError as error:
+        # An output that is NaN on both sides proves nothing, but differs in nothing either.
+        if not str(error).startswith("nothing is proven"):
+            raise
+
+
+def has_halves(model):
+    """onnxruntime computes a run of float16 nodes in float, so the bits depend on the neighbours."""
+    return "float16" in onnxc.to_text(onnxc.transform(model, types=True))
+
+
+def assert_kept(changed, model, is_exact):
+    onnx.checker.check_model(changed, full_check=True)
+    if has_halves(model):
+        assert_equivalent(changed, model, rtol=1e-2)
+    elif is_exact:
+        is_empty_safe = not {each.op_type for each in model.graph.node} & CRASH_IF_EMPTY
+        assert assert_same_bits(changed, model, SIZES if is_empty_safe else SIZES[:2])
+    else:
+        assert_equivalent(changed, model)
+
+
+CRASH_IF_EMPTY = {"GRU", "LSTM", "RNN"}
+
+
+def simplified(model, rng):
+    changed = onnxc.transform(model, optimize=1)
+    assert_kept(changed, model, is_exact=True)
+    return changed
+
+
+def fused(model, rng):
+    changed = onnxc.transform(model, optimize=2)
+    assert_kept(changed, model, is_exact=False)
+    return changed
+
+
+def converted(model, rng):
+    try:
+        changed = onnxc.transform(model, opset=rng.randint(11, 23))
+    except onnxc.CompileError as error:
+        assert [each.code for each in error.diagnostics] == ["transform"]
+        raise Refused from None
+    assert_kept(changed, model, is_exact=False)
+    return changed
+
+
+def readable(model, rng):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "(?s).*not_readable")
+        changed = onnxc.compile(onnxc.to_text(model, readable=True))
+    assert_kept(changed, model, is_exact=True)
+    return changed
+
+
+def typed(model, rng):
+    """Each value has the type and the sizes that are written for it."""
+    changed = onnxc.transform(model, types=True)
+    onnx.checker.check_model(changed, full_check=True)
+    exposed = onnx.ModelProto.FromString(changed.SerializeToString())
+    exposed.graph.output.extend(changed.graph.value_info)
+    for sizes, _, values in results_of(exposed, [SIZES[0], SIZES[1], SIZES[4]]):
+        for declared, value in zip(exposed.graph.output, values, strict=True):
+            tensor = declared.type.tensor_type
+            if tensor.HasField("shape"):
+                assert value.dtype == onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+                for dim, size in zip(tensor.shape.dim, value.shape, strict=True):
+                    assert size_of(dim, sizes) in (size, None), f"{declared.name} at {sizes}"
+    return changed
+
+
+def size_of(dim, sizes):
+    if dim.dim_param:
+        return eval(dim.dim_param, {"min": min, "max": max}, sizes)
+    return dim.dim_value if dim.HasField("dim_value") else None
+
+
+TRANSFORMS = [simplified, fused, converted, readable, typed]
+
+
+def model_of(seed):
+    rng = random.Random(seed)
+    ops = rng.choice(NEIGHBOURS).split() if seed % 3 == 2 else None
+    opset = rng.choice([11, 12, 13, 14, 17, 18, 19, 20, 21, 21, 23, 23])
+    return testing.random_model(seed, ops, opset, rng.choice([4, 8, 12]))
+
+
+def runs(model):
+    try:
+        return bool(list(results_of(model, SIZES[:1])))
+    except Exception:  # onnxruntime has no kernel
+        return False
+
+
+def outcomes_of(seed):
+    model, found = model_of(seed), []
+    for transform in TRANSFORMS if runs(model) else []:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                changed = transform(model, random.Random(seed))
+            found.append((transform.__name__, "same" if changed == model else "changed"))
+        except Refused:
+            found.append((transform.__name__, "refused"))
+        except Exception as error:
+            found.append((transform.__name__, "FAULT"))
+            text = " ".join("".join(traceback.format_exception_only(error)).split())
+            print(f"seed {seed}, {transform.__name__}: {text[:400]}", flush=True)
+    return found or [("model", "does not run")]
+
+
+if __name__ == "__main__":
+    first = int(sys.argv[2]) if len(sys.argv) > 2 else 0
+    seeds = range(first, first + int(sys.argv[1]))
+    with Pool() as pool:
+        tally = Counter(each for found in pool.imap(outcomes_of, seeds, 20) for each in found)
+    print(*(f"{name} {word}: {count:,}" for (name, word), count in sorted(tally.items())), sep="\n")
+    sys.exit(any(word == "FAULT" for _, word in tally))
