@@ -1,11 +1,13 @@
 """Properties that hold of any input. `python tests/fuzz.py MINUTES [SEED]` tries them at length."""
 
+import math
 import random
 import re
 import sys
 import time
 import traceback
 import warnings
+from contextlib import suppress
 from functools import cache
 from unittest import mock
 
@@ -138,19 +140,64 @@ def plain_holds(model):
         return
     if ONNX_RELEASE < (1, 24):
         return  # its parser lacks the forms that some invalid models need
-    if not any("cannot read" in each.message for each in notices):
-        read_back = onnx.parser.parse_model(text)
-        assert notices or essence(read_back) == essence(model)
+    dropped = {each.message.removeprefix("--plain drops ") for each in notices}
+    expected = essence(_without(model, dropped))
+    assert essence(_without(onnxc.parse_model(text), dropped)) == expected
+    try:
+        is_read = essence(_without(onnx.parser.parse_model(text), dropped)) == expected
+    except (onnx.parser.ParseError, UnicodeDecodeError):
+        is_read = False
+    assert is_read != any("cannot read" in each for each in dropped)
+
+
+def _without(model, dropped):
+    """A copy that lacks what the warnings name, and nothing else."""
+    copy = onnx.ModelProto.FromString(model.SerializeToString())
+    for message in list(_messages_in(copy)):
+        for field, value in message.ListFields():
+            if f"{message.DESCRIPTOR.name}.{field.name}" in dropped or (
+                field.name == "denotation" and "denotations" in dropped
+            ):
+                message.ClearField(field.name)
+            elif field.type == field.TYPE_STRING and any("NUL" in each for each in dropped):
+                if not field.is_repeated:
+                    text = value.decode(errors="replace") if isinstance(value, bytes) else value
+                    setattr(message, field.name, text.replace("\0", "\ufffd"))
+            elif field.name in ("g", "t") and any("need quotes" in each for each in dropped):
+                value.ClearField("name")
+        if "NaN payloads" in dropped:
+            _clear_nan_payloads(message)
+    return copy
+
+
+def _messages_in(message):
+    yield message
+    for field, value in message.ListFields():
+        if field.message_type:
+            for each in value if field.is_repeated else [value]:
+                yield from _messages_in(each)
+
+
+def _clear_nan_payloads(message):
+    if isinstance(message, onnx.AttributeProto):
+        message.floats[:] = [math.nan if each != each else each for each in message.floats]
+        if message.f != message.f:
+            message.f = math.nan
+    elif isinstance(message, onnx.TensorProto) and message.data_type != message.STRING:
+        with suppress(ValueError, TypeError, KeyError):  # its data does not fit its type
+            array = onnx.numpy_helper.to_array(message).copy()
+            array[array != array] = math.nan
+            message.CopyFrom(onnx.numpy_helper.from_array(array, message.name))
 
 
 def binary_holds(data):
     check_binary(Binary(data), Settings())
     try:
-        text, notices = printing.to_text(Binary(data), Lifting())
+        text, _ = printing.to_text(Binary(data), Lifting())
         model = onnx.ModelProto.FromString(data)
     except (Refusal, DecodeError):
         return
-    assert notices or essence(onnxc.parse_model(text)) == essence(model)
+    assert essence(onnxc.parse_model(text)) == essence(model)
 
 
 def language_holds(text):

@@ -1,11 +1,13 @@
 """Each transform, on a random model. `python tests/random_transforms.py COUNT [FIRST]` tries many."""
 
+import faulthandler
 import random
+import re
 import sys
 import traceback
 import warnings
 from collections import Counter
-from multiprocessing import Pool
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -13,8 +15,11 @@ import onnxruntime
 
 import onnxc
 from onnxc import testing
+from onnxc.processes import Child, Lost, Parent, core_count
 
 SIZES = [{"N": 2, "M": 3}, {"N": 1, "M": 1}, {"N": 0, "M": 2}, {"N": 3, "M": 0}, {"N": 4, "M": 4}]
+# onnxruntime itself crashes where these get an empty tensor.
+CRASH_IF_EMPTY = re.compile(r"= (GRU|LSTM|RNN|Scan|Unique)\b")
 SPECIALS = [-0.0, 0.0, -1.5]
 # Few operators meet each other far more often, and the optimiser looks for such neighbours.
 NEIGHBOURS = [
@@ -26,6 +31,10 @@ NEIGHBOURS = [
 
 
 class Refused(Exception):
+    pass
+
+
+class Unjudged(Exception):
     pass
 
 
@@ -88,23 +97,20 @@ def assert_equivalent(changed, model, **tolerances):
             raise
 
 
-def has_halves(model):
-    """onnxruntime computes a run of float16 nodes in float, so the bits depend on the neighbours."""
-    return "float16" in onnxc.to_text(onnxc.transform(model, types=True))
+def text_of(model):
+    return onnxc.to_text(onnxc.transform(model, types=True))
 
 
 def assert_kept(changed, model, is_exact):
     onnx.checker.check_model(changed, full_check=True)
-    if has_halves(model):
+    text = text_of(model)
+    # onnxruntime computes a run of float16 nodes in float, so the bits depend on the neighbours.
+    if "float16" in text:
         assert_equivalent(changed, model, rtol=1e-2)
     elif is_exact:
-        is_empty_safe = not {each.op_type for each in model.graph.node} & CRASH_IF_EMPTY
-        assert assert_same_bits(changed, model, SIZES if is_empty_safe else SIZES[:2])
+        assert assert_same_bits(changed, model, SIZES[:2] if CRASH_IF_EMPTY.search(text) else SIZES)
     else:
         assert_equivalent(changed, model)
-
-
-CRASH_IF_EMPTY = {"GRU", "LSTM", "RNN"}
 
 
 def simplified(model, rng):
@@ -125,6 +131,8 @@ def converted(model, rng):
     except onnxc.CompileError as error:
         assert [each.code for each in error.diagnostics] == ["transform"]
         raise Refused from None
+    if changed.opset_import[0].version >= 22 and re.search("GlobalLpPool|RoiAlign", str(changed)):
+        raise Unjudged  # onnxruntime has no kernel for their newest version
     assert_kept(changed, model, is_exact=False)
     return changed
 
@@ -142,14 +150,18 @@ def typed(model, rng):
     changed = onnxc.transform(model, types=True)
     onnx.checker.check_model(changed, full_check=True)
     exposed = onnx.ModelProto.FromString(changed.SerializeToString())
+    stacks = {name for each in model.graph.node if each.op_type == "Loop" for name in each.output}
     exposed.graph.output.extend(changed.graph.value_info)
     for sizes, _, values in results_of(exposed, [SIZES[0], SIZES[1], SIZES[4]]):
         for declared, value in zip(exposed.graph.output, values, strict=True):
             tensor = declared.type.tensor_type
             if tensor.HasField("shape"):
                 assert value.dtype == onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-                for dim, size in zip(tensor.shape.dim, value.shape, strict=True):
-                    assert size_of(dim, sizes) in (size, None), f"{declared.name} at {sizes}"
+                written = [size_of(dim, sizes) for dim in tensor.shape.dim]
+                if declared.name in stacks and value.shape[:1] == (0,):
+                    continue  # ONNX leaves open the other sizes of a stack with no turn
+                for size, found in zip(written, value.shape, strict=True):
+                    assert size in (found, None), f"{declared.name} at {sizes}"
     return changed
 
 
@@ -183,8 +195,8 @@ def outcomes_of(seed):
             with warnings.catch_warnings(action="ignore"):
                 changed = transform(model, random.Random(seed))
             found.append((transform.__name__, "same" if changed == model else "changed"))
-        except Refused:
-            found.append((transform.__name__, "refused"))
+        except (Refused, Unjudged) as outcome:
+            found.append((transform.__name__, type(outcome).__name__.lower()))
         except Exception as error:
             found.append((transform.__name__, "FAULT"))
             text = " ".join("".join(traceback.format_exception_only(error)).split())
@@ -192,10 +204,31 @@ def outcomes_of(seed):
     return found or [("model", "does not run")]
 
 
+def serve():
+    parent = Parent()
+    faulthandler.enable()
+    while True:
+        parent.send(outcomes_of(parent.receive()))
+
+
+def tally_of(seeds):
+    """In another process, since onnxruntime crashes on some valid models."""
+    tally, child = Counter(), None
+    for seed in seeds:
+        child = child if child and child.is_alive else Child("random_transforms", is_quiet=False)
+        child.send(seed)
+        try:
+            tally.update(child.receive(60))
+        except Lost as lost:
+            tally["model", "FAULT"] += 1
+            print(f"seed {seed}: {'hangs' if lost.is_timeout else 'crashes'}", flush=True)
+    return tally
+
+
 if __name__ == "__main__":
-    first = int(sys.argv[2]) if len(sys.argv) > 2 else 0
+    first, cores = int(sys.argv[2]) if len(sys.argv) > 2 else 0, core_count()
     seeds = range(first, first + int(sys.argv[1]))
-    with Pool() as pool:
-        tally = Counter(each for found in pool.imap(outcomes_of, seeds, 20) for each in found)
+    with ThreadPoolExecutor(cores) as threads:
+        tally = sum(threads.map(tally_of, (seeds[at::cores] for at in range(cores))), Counter())
     print(*(f"{name} {word}: {count:,}" for (name, word), count in sorted(tally.items())), sep="\n")
     sys.exit(any(word == "FAULT" for _, word in tally))

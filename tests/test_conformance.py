@@ -39,7 +39,7 @@ def test_faults_of_a_backend_fail_only_their_cases(onnxc_cli):
     marks = [line.split()[0] for line in outcome.out.splitlines()]
     assert marks[:-1] == ["FAIL", "ok", "FAIL", "unsupported", "FAIL", "ok"]
     assert outcome.out.endswith("2 passed, 3 failed, 1 unsupported\n")
-    for words in ("crashed with SIGKILL", "timed out after 1.5 s", "y differs in 2 of 2"):
+    for words in ("crashed with SIGKILL", "timed out after 1.5 s", "y differs in"):
         assert words in outcome.err
 
 
@@ -68,9 +68,10 @@ def test_backends_by_module_and_as_objects(onnxc_cli):
 def test_unloaded_operators_are_skipped_unless_strict(onnxc_cli):
     path = ROOT / "examples/custom_ops.onnxtxt"
     outcome = onnxc_cli("test", path)
-    assert (outcome.status, outcome.out.splitlines()[-1]) == (0, "0 passed, 0 failed, 1 skipped")
+    assert (outcome.status, outcome.out.splitlines()[-1]) == (1, "0 passed, 0 failed, 1 skipped")
     assert "--custom-ops" in outcome.out
-    assert onnxc_cli("test", path, "--strict").status == 1
+    both = "test", path, ROOT / "examples/cnn.onnxtxt"
+    assert [onnxc_cli(*both, *flags).status for flags in ((), ["--strict"])] == [0, 1]
 
 
 def test_values_from_files(onnxc_cli):

@@ -97,16 +97,14 @@ def test_renaming_reaches_subgraphs_and_may_swap():
     np.testing.assert_array_equal(in_onnxruntime(model, **feeds)[0], all_values()["Y"])
 
 
-def test_computed_sizes_follow():
+def test_a_written_size_is_renamed_but_not_computed():
     text = 'net (float[past] a, float["past + 1"] b) => (float[T] y) { y = Concat<axis=0>(a, b) }'
     fixed, named = (
         onnxc.transform(text, dims={"past": 2}),
         onnxc.transform(text, rename={"past": "p"}),
     )
-    assert signature(fixed) == "(float[2] a, float[3] b) => (float[5] y)"
+    assert signature(fixed) == '(float[2] a, float["past + 1"] b) => (float[T] y)'
     assert signature(named) == '(float[p] a, float["p + 1"] b) => (float[T] y)'
-    with pytest.raises(onnxc.CompileError, match="the size `past - 3` would be -1"):
-        onnxc.transform(text.replace("+ 1", "- 3"), dims={"past": 2})
     with pytest.raises(onnxc.CompileError, match="cannot fix the sizes of the Add that gives `y`"):
         onnxc.transform("g (float[N] a, float[4] b) => (y) { y = a + b }", dims={"N": 3})
 

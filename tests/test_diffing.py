@@ -317,7 +317,11 @@ def test_equivalence():
     assert_equivalent(text.replace("(a", "(Abs(a)"), text, {"a": [[1, 2, 3, 4]]})
     softmax = "g (float[N, ?] x) => (y) { y = Softmax <axis = 0> (x) }"
     for actual, expected, words in [
-        (text.replace("a - b", "b - a"), text, r"y differs in 6 of 6 .*\n  a: float\[2,3\] = "),
+        (
+            text.replace("a - b", "b - a"),
+            text,
+            r"y differs in 6 of 6 .*\n.*N = 2.*\n  a: float\[2,3\] = ",
+        ),
         (softmax.replace("0", "1"), softmax, "y differs"),
         (softmax, text, "the inputs differ: they are `x`, not `a` and `b`"),
         (text.replace("float", "double"), text, r"`a` is double\[N,M\], not float\[N,M\]"),

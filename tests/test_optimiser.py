@@ -1,95 +1,27 @@
-"""`-O` keeps every bit, and `-O2` all but rounding, as onnxruntime runs a model as it is written."""
-
-import random
+"""What `-O` and `-O2` remove, and what they leave."""
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 import onnxc
-import random_graphs
-from support import floats, operators, write
-
-SPECIALS = np.float32([-0.0, 0.0, -1.5])
-
-
-def session_of(model):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
-
-
-def feeds_of(model, sizes, has_specials):
-    feeds = {}
-    for seed, each in enumerate(model.graph.input):
-        dims = each.type.tensor_type.shape.dim
-        shape = [
-            dim.dim_value or sizes.get(dim.dim_param, at % 2 + 1) for at, dim in enumerate(dims)
-        ]
-        feeds[each.name] = array = np.array(floats(*shape, seed=seed))
-        if has_specials:
-            array.flat[:3] = SPECIALS[: array.size]
-    return feeds
+from onnxc.testing import assert_equivalent
+from random_transforms import assert_same_bits, session_of
+from support import operators, write
 
 
 def assert_kept(model, optimised, level):
-    """Gives the number of sizes at which the model runs."""
-    before, after, count = session_of(model), session_of(optimised), 0
-    for sizes in random_graphs.SIZES if level == 1 else random_graphs.SIZES[:2]:
-        feeds = feeds_of(model, sizes, level == 1)
-        try:
-            expected = before.run(None, feeds)
-        except Exception:  # a Reshape that does not fit these sizes
-            continue
-        count += 1
-        for want, got in zip(expected, after.run(None, feeds), strict=True):
-            assert (want.shape, want.dtype) == (got.shape, got.dtype), sizes
-            if level == 1:
-                assert want.tobytes() == got.tobytes(), sizes
-            else:
-                np.testing.assert_allclose(got, want, atol=1e-5 * (1 + abs(want).max()))
-    return count
-
-
-def runs_at_all(model):
-    try:
-        return assert_kept(model, model, 1)
-    except Exception:  # onnxruntime's own inference refuses some empty tensors
-        return False
+    if level == 1:
+        assert assert_same_bits(optimised, model)
+    else:
+        assert_equivalent(optimised, model)
 
 
 def real_operators(graph):
     return [name for name in operators(graph) if name != "Constant"]
 
 
-@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 900), marks=pytest.mark.slow)])
-@pytest.mark.parametrize("kind", ["idle", "layout", "shapes", "repeats", "constants", "weights"])
-def test_random_graphs_keep_their_results(kind, seeds):
-    level, shrunk = 2 if kind == "weights" else 1, 0
-    for seed in seeds:
-        text = getattr(random_graphs, kind)(random.Random(seed))
-        try:
-            model = onnxc.compile(text)
-        except onnxc.CompileError as error:
-            assert "shape_mismatch" in str(error), text
-            continue
-        if not runs_at_all(model):
-            continue
-        optimised = onnxc.transform(model, optimize=level)
-        try:
-            assert_kept(model, optimised, level)
-        except Exception as error:
-            error.add_note(f"seed {seed}:\n{text}\n{onnxc.to_text(optimised)}")
-            raise
-        gain = len(real_operators(model.graph)) - len(real_operators(optimised.graph))
-        assert gain >= 0, text
-        shrunk += gain > 0
-    assert shrunk > len(seeds) / 2
-
-
-W = random_graphs.tensor(np.arange(1, 10).reshape(3, 3, 1) / 4)
+W = "float[3, 3, 1] {0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.25}"
 C = "float[3] {0.5, 2, 3}"
 SIZE = "Unsqueeze(Gather(Shape(x), int64 {{{}}}), [0])".format
 
@@ -122,7 +54,7 @@ def test_what_is_left(level, body, left):
     optimised = onnxc.transform(model, optimize=level)
     assert real_operators(optimised.graph) == left.split()
     if "/ 0" not in body:
-        assert assert_kept(model, optimised, level)
+        assert_kept(model, optimised, level)
 
 
 def test_sizes_without_a_name_are_followed_and_stay_unnamed():
@@ -152,7 +84,7 @@ def test_functions_are_folded_inside_and_dropped_if_never_called():
     optimised = onnxc.transform(model, optimize=1)
     assert [real_operators(each) for each in optimised.functions] == [["LeakyRelu", "Mul", "Add"]]
     assert [each.domain for each in optimised.opset_import] == ["", "f"]
-    assert assert_kept(model, optimised, 1)
+    assert_kept(model, optimised, 1)
 
 
 def test_random_and_unknown_operators_and_quantisation_pairs_stay():

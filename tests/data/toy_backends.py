@@ -67,3 +67,38 @@ class FailingFusion(BadFusion):
 class CrashingFusion(BadFusion):
     def fused(self, model):
         os._exit(3)
+
+
+class Ones:
+    """Right for a Softmax over an axis of size 1."""
+
+    def prepare(self, model):
+        return Prepared(model, lambda outputs: [np.ones_like(each) for each in outputs])
+
+
+class Buggy:
+    def prepare(self, model):
+        return len(None)
+
+
+class Misreading:
+    """Takes LeakyRelu's `alpha` for the default."""
+
+    def prepare(self, model):
+        copy = type(model).FromString(model.SerializeToString())
+        for node in copy.graph.node:
+            if node.op_type == "LeakyRelu":
+                del node.attribute[:]
+        return Prepared(copy)
+
+
+class Wild:
+    """Crashes on Erf, and lacks Tanh."""
+
+    def prepare(self, model):
+        operators = {node.op_type for node in model.graph.node}
+        if "Erf" in operators:
+            os._exit(3)
+        if "Tanh" in operators:
+            raise NotImplementedError("no Tanh")
+        return Prepared(model)

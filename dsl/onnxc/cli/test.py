@@ -110,7 +110,8 @@ class _Report:
         if isinstance(case, RuleCase):
             self.warn(case.warnings)
         elif verdict.trial:
-            self.warn(verdict.trial.loaded.warnings)
+            if verdict.trial.test.expects != "error":  # such a model is faulty on purpose
+                self.warn(verdict.trial.loaded.warnings)
             row += f" (with {open_sizes.shown(verdict.trial.sizes)})" if verdict.trial.sizes else ""
         if verdict.status in ("skipped", "unsupported"):
             row += f": {verdict.reason}"

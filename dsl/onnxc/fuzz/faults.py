@@ -67,7 +67,8 @@ class Groups:
         finally:
             best = search.best
             is_one_node = len(_operators_in(best.model)) == 1 and finding.is_one_node
-            if not self._counts_as_known(symptom, best.model, finding.is_one_node):
+            # What still needs an operator that is known to be wrong is put down to that.
+            if not self._counts_as_known(symptom, best.model, is_one_node=True):
                 self.found.append(Group(symptom, _operators_in(best.model), is_one_node, element))
                 self._keep(self.found[-1], best, fault)
 

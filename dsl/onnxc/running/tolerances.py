@@ -15,6 +15,8 @@ _SAMPLED = 4096
 _NOISE_SHARE, _NOISE_MARGIN = 0.01, 8
 # A change of this many tolerances is a jump, and no rounding.
 _JUMP = 100
+# An element this far below the largest, and below 1, is what rounding left of a zero.
+_RESIDUE = 1e-6
 
 
 def scale_of(value: Any) -> float:
@@ -25,7 +27,10 @@ def scale_of(value: Any) -> float:
         return 0
     sizes = numpy.unique(abs(widened(value.ravel()[:: value.size // _SAMPLED | 1])))
     sizes = sizes[numpy.isfinite(sizes) & (sizes > 0)]
-    return 2 * float(sizes[(sizes.size - 1) // 4]) if sizes.size else 0
+    if not sizes.size:
+        return 0
+    sizes = sizes[sizes > min(sizes[-1], 1) * _RESIDUE]
+    return 2 * float(sizes[(sizes.size - 1) // 4])
 
 
 class Allowance(NamedTuple):

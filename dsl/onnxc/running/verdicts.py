@@ -196,10 +196,9 @@ class _Trial:
     def _follow(self, side: Side, leader: list[Result]) -> list[Result]:
         """In a round where the leader has failed, there are no random values to follow."""
         if not side.drawn:
-            is_futile = isinstance(leader[0], RunFailure) and leader[0].kind != "error"
-            return (
-                leader if is_futile else _started(side.run([each.feeds for each in self._rounds]))
-            )
+            if isinstance(leader[0], RunFailure) and self._settles(leader[0]):
+                return leader
+            return _started(side.run([each.feeds for each in self._rounds]))
         pairs = [
             (each.feeds, drawn)
             for each, drawn in zip(self._rounds, leader, strict=True)
@@ -207,6 +206,12 @@ class _Trial:
         ]
         found = iter(_started(side.run([fed for fed, _ in pairs], [drawn for _, drawn in pairs])))
         return [next(found) if isinstance(each, dict) else each for each in leader]
+
+    def _settles(self, failure: RunFailure) -> bool:
+        """Whether the verdict is the same whatever the other side gives."""
+        if self._question.always_arbitrates:
+            return failure.kind in ("unsupported", "unloaded")
+        return failure.kind != "error"
 
     def _ask_arbiter(self) -> list[Result]:
         assert self._question.arbiter

@@ -355,11 +355,20 @@ def _as_loop(step: Step, body: Body) -> None:
     if (count is None and turn in used) or len(step.outputs) != len(body.results) - 1:
         return
     last = _without_copies(body.results[0])
-    readers = [each for each in body.all_steps() if going in each.values and not each.is_absorbed]
     is_endless = (condition is None or _is_true(condition)) and (last is going or _is_true(last))
-    is_result = any(going is _without_copies(each) for each in body.results[1:])
-    is_nested = any(going in each.results for each in [*body.all_bodies()][1:])
-    if is_endless and count is not None and not (readers or is_result or is_nested):
+    if is_endless and count is not None and not _reads_condition(body):
         step.form, step.operands[1], body.results = "loop", None, body.results[1:]
     elif condition is not None:
         step.form = "loop"
+
+
+def _reads_condition(body: Body) -> bool:
+    """Whether a Loop's body does more with its condition than to copy it for the next turn."""
+    copies = {body.inputs[1]}
+    for step in body.all_steps():
+        if not copies.isdisjoint(step.values):
+            if step.op.standard_name != "Identity":
+                return True
+            copies.update(filter(None, step.outputs))
+    inner = (each for nested in [*body.all_bodies()][1:] for each in nested.results)
+    return not copies.isdisjoint([*body.results[1:], *inner])

@@ -149,7 +149,8 @@ def spell_attributes(step: Step, lifting: Lifting) -> None:
         encoded = joined(Encoder().attribute(attribute._replace(extra=b"")))
         is_standard = bool(step.op.standard_name)
         (syntax,) = nodes.attributes(lifting, [encoded], 2, names_elements=is_standard)
-        is_default = _is_default(step, attribute)
+        # onnx's checker cannot expand a MeanVarianceNormalization that leaves out its axes.
+        is_default = _is_default(step, attribute) and step.op.name != "MeanVarianceNormalization"
         if setting := _as_setting(attribute, syntax):
             setting.is_default = is_default
             step.attributes.append(setting)

@@ -129,6 +129,6 @@ def simplified(specimen: Specimen, names: Collection[str], decimals: int | None)
         if decimals is None:
             return numpy.ones_like(array)
         with numpy.errstate(all="ignore"):
-            return numpy.asarray(widened(array).round(decimals)).astype(array.dtype)
+            return numpy.asarray(widened(array).round(decimals) + 0.0).astype(array.dtype)
 
     return specimen.variant(*_changed(specimen, change))
