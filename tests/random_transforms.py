@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 
 import numpy as np
 import onnx
@@ -97,13 +98,14 @@ def assert_equivalent(changed, model, **tolerances):
             raise
 
 
-def text_of(model):
-    return onnxc.to_text(onnxc.transform(model, types=True))
+@lru_cache(1)
+def text_of(data):
+    return onnxc.to_text(onnxc.transform(onnx.ModelProto.FromString(data), types=True))
 
 
 def assert_kept(changed, model, is_exact):
     onnx.checker.check_model(changed, full_check=True)
-    text = text_of(model)
+    text = text_of(model.SerializeToString())
     # onnxruntime computes a run of float16 nodes in float, so the bits depend on the neighbours.
     if "float16" in text:
         assert_equivalent(changed, model, rtol=1e-2)

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, NoReturn, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 
 _SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
+_MOST_THREADS = 256
 _POLL_SECONDS = 0.1
 
 
@@ -54,16 +60,21 @@ def killable() -> Iterator[None]:
 
 def awaited(job: Callable[[], T], cancel: Callable[[], None]) -> T:
     """Runs native code that frees the interpreter's lock in a thread, so that handlers can run."""
-    from concurrent.futures import ThreadPoolExecutor, wait
+    from concurrent.futures import wait
 
-    pool = ThreadPoolExecutor(1)
     try:
-        future = pool.submit(job)
+        future = _threads_of(os.getpid()).submit(job)
         while not wait([future], _POLL_SECONDS).done:
             pass
     except BaseException:
         cancel()
         raise
-    finally:
-        pool.shutdown(wait=False)
     return future.result()
+
+
+@cache
+def _threads_of(process: int) -> Executor:
+    """To start a thread takes longer than to run a small model. A forked process needs its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(_MOST_THREADS)
