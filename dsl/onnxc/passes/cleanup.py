@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from onnxc.ir.editing import producers, reads, replace_uses
-from onnxc.ir.graph import Graph, Model, Node
+from onnxc.ir.graph import Function, FunctionKey, Graph, Model, Node
 from onnxc.ir.tensors import Tensor
 from onnxc.tensors.digests import digest_of
 from onnxc.tensors.external import FileSlice
@@ -79,19 +79,31 @@ def drop_dead(graph: Graph) -> None:
     graph.value_infos = [each for each in graph.value_infos if each.name in defined]
 
 
+def called_from(graph: Graph, functions: Mapping[FunctionKey, Function]) -> list[Function]:
+    """The functions that a graph calls, directly or through others."""
+    called, bodies = dict[FunctionKey, Function](), [graph]
+    while bodies and functions:
+        for key in (node.op.key for node in bodies.pop().all_nodes()):
+            if key in functions and key not in called:
+                called[key] = functions[key]
+                bodies += _graphs_of(functions[key])
+    return list(called.values())
+
+
+def _graphs_of(function: Function) -> list[Graph]:
+    return [function.body, *(graph for each in function.attributes for graph in each.graphs)]
+
+
 def drop_uncalled(model: Model) -> None:
     """Drops the functions that the main graph does not reach, and their domains' imports."""
-    uncalled, bodies = {each.key: each for each in model.functions}, [model.graph]
-    domains = {""}
-    while bodies and model.functions:
-        for node in bodies.pop().all_nodes():
-            domains.add(node.op.key[0])
-            if function := uncalled.pop(node.op.key, None):
-                defaults = (graph for each in function.attributes for graph in each.graphs)
-                bodies += [function.body, *defaults]
-    model.functions = [each for each in model.functions if each.key not in uncalled]
-    for domain in {key[0] for key in uncalled} - domains:
-        model.opsets.pop(domain, None)
+    called = set(called_from(model.graph, {each.key: each for each in model.functions}))
+    lost = {each.key[0] for each in model.functions if each not in called}
+    model.functions = [each for each in model.functions if each in called]
+    if lost:
+        graphs = [model.graph, *(graph for each in called for graph in _graphs_of(each))]
+        used = {node.op.key[0] for graph in graphs for node in graph.all_nodes()}
+        for domain in lost - used - {""}:
+            model.opsets.pop(domain, None)
 
 
 def merge_constants(model: Model) -> bool:

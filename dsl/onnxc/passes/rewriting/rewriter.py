@@ -40,6 +40,7 @@ class Rewriter:
         self._job, self._rules, self._is_wary = job, rules, is_wary
         self._budget = Budget(len(job.model.all_nodes()))
         self._calls: dict[FunctionKey, list[list[Type]]] = {}
+        self._functions = {each.key: each for each in job.model.functions}
         self.outcomes: list[Outcome] = []
 
     def run(self) -> bool:
@@ -91,8 +92,7 @@ class Rewriter:
             given = (call[position] if position < len(call) else UNKNOWN for call in calls)
             view.graph.inputs.append(Declared(each.name, reduce(_common, given).without_data()))
         view.graph.nodes, view.opsets = body.nodes, dict(function.opsets)
-        view.functions = self._job.model.functions
-        cleanup.drop_uncalled(view)
+        view.functions = cleanup.called_from(view.graph, self._functions)
         self._job.retype(view)
         body.types = view.graph.types
 
