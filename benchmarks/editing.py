@@ -1,4 +1,4 @@
-"""Times how soon the language server's diagnostics follow an edit, beside a fresh `onnxc check`."""
+"""Times an edit until the server has given diagnostics, inlay hints and a hover, beside a fresh `onnxc check`."""
 
 import asyncio
 import os
@@ -49,8 +49,18 @@ class Editor:
     async def seconds_for(self, text):
         start = time.perf_counter()
         self.edit(text)
+        await self.hints_and_hover(text.count("\n") // 4)
         await self.checks_until_current(has_mistake=text != self.text)
         return time.perf_counter() - start
+
+    async def hints_and_hover(self, line):
+        """An editor asks for a screenful of hints after each edit, before the diagnostics come."""
+        document, top = types.TextDocumentIdentifier(self.uri), types.Position(line, 0)
+        screen = types.Range(top, types.Position(line + 60, 0))
+        await self.client.text_document_inlay_hint_async(types.InlayHintParams(document, screen))
+        await self.client.text_document_hover_async(
+            types.HoverParams(document, types.Position(line, 3))
+        )
 
     async def stop(self):
         await self.client.shutdown_async(None)

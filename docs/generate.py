@@ -11,7 +11,7 @@ from onnxc.diagnostics.render import render_all
 from onnxc.driver import compiling, reference
 from onnxc.driver.imports import standard_file, standard_modules
 from onnxc.driver.settings import Settings
-from onnxc.pygments_lexer import OnnxTextLexer
+from onnxc.integrations.pygments_lexer import OnnxTextLexer
 from onnxc.source import Source
 
 DOCS = Path(__file__).parent

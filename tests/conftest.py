@@ -32,7 +32,7 @@ def onnxc_cli(tmp_path, monkeypatch, capsysbinary):
         data = stdin.encode() if isinstance(stdin, str) else stdin
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
         try:
-            status = cli.dispatch(list(map(str, arguments)))
+            status = cli.execute(*cli.arguments.parse(list(map(str, arguments))))
         except SystemExit as usage:
             status = usage.code
         out, err = capsysbinary.readouterr()

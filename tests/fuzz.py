@@ -29,8 +29,8 @@ from onnxc.driver.settings import Settings
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
 from onnxc.syntax.generate import grammar_parser
-from onnxc.syntax.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.parser import parse
+from onnxc.syntax.parsing.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.printer import print_file
 from onnxc.wire.encode import joined
 from support import ONNX_RELEASE, ROOT, essence, node_cases
@@ -65,9 +65,9 @@ def attempt(job, *arguments):
         return None
 
 
-def shortcuts_agree(text):
+def fast_paths_agree(text):
     """Each fast path gives what the general one does."""
-    quick, slow = (parse(Source(text), shortcuts=each) for each in (True, False))
+    quick, slow = (parse(Source(text), fast_paths=each) for each in (True, False))
     assert bool(quick.problems) == bool(slow.problems)
     if quick.problems:
         return
@@ -99,7 +99,7 @@ def grammar_agrees(text):
 def text_holds(text):
     list(map(str, onnxc.check(text)))
     grammar_agrees(text)
-    shortcuts_agree(text)
+    fast_paths_agree(text)
     model, formatted = attempt(onnxc.parse_model, text), attempt(onnxc.format_source, text)
     assert (formatted is None) == bool(parse(Source(text)).problems)
     if formatted is not None:
@@ -121,7 +121,7 @@ def model_holds(model):
     assert essence(onnxc.parse_model(text)) == essence(model)
     assert onnxc.format_source(text) == text
     assert (
-        printing.to_text(Binary(model.SerializeToString()), Lifting(takes_shortcuts=False))[0]
+        printing.to_text(Binary(model.SerializeToString()), Lifting(takes_fast_paths=False))[0]
         == text
     )
     through_the_ir = joined(encoded(Decoder().model(model.SerializeToString())))

@@ -7,7 +7,7 @@ from functools import cache
 import onnx
 
 from onnxc.syntax.generate import grammar_parser
-from onnxc.syntax.lexer import CONTROL_WORDS, MARKS
+from onnxc.syntax.parsing.lexer import CONTROL_WORDS, MARKS
 from support import ROOT, SAMPLE, sources
 
 STRINGS = [

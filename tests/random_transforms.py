@@ -16,7 +16,7 @@ import onnxruntime
 
 import onnxc
 from onnxc import testing
-from onnxc.processes import Child, Lost, Parent, core_count
+from onnxc.support.processes import Child, Lost, Parent, core_count
 
 SIZES = [{"N": 2, "M": 3}, {"N": 1, "M": 1}, {"N": 0, "M": 2}, {"N": 3, "M": 0}, {"N": 4, "M": 4}]
 # onnxruntime itself crashes where these get an empty tensor.

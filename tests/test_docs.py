@@ -11,7 +11,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import onnxc
-from onnxc import limits
+from onnxc.support import limits
 from support import ROOT, floats, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

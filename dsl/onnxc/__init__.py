@@ -70,4 +70,4 @@ def load_ipython_extension(shell: object) -> None:
     """What `%load_ext onnxc` calls."""
     from importlib import import_module
 
-    import_module("onnxc.notebook").register(shell)
+    import_module("onnxc.integrations.notebook").register(shell)

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from typing import Protocol
 
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 
 class Placed(Protocol):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy
 import onnx
 
-from onnxc import api
-from onnxc.calling import (
+from onnxc import api, diffing
+from onnxc.api.arguments import (
     AnyModel,
     guarded,
     is_path,
@@ -20,15 +20,15 @@ from onnxc.calling import (
 )
 from onnxc.diagnostics import listed, quoted
 from onnxc.diagnostics.render import printable
+from onnxc.diffing import sameness
 from onnxc.driver import compiling
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
-from onnxc.export import diffing
-from onnxc.export.diffing import sameness
 from onnxc.ir.graph import Graph
 from onnxc.ir.types import merged
-from onnxc.running import arrays, comparing, feeds
+from onnxc.running import arrays, comparing
+from onnxc.running.inputs import feeds
 from onnxc.wire.messages import serialized
 
 __all__ = [
@@ -119,7 +119,7 @@ def random_model(
     seed: int, ops: Iterable[str] | None = None, opset: int = 21, nodes: int = 8
 ) -> onnx.ModelProto:
     """A valid model, the same for the same arguments. `ops` are the operators that it may have."""
-    from onnxc.fuzz import models
+    from onnxc.fuzzing import models
 
     return message_of(onnx.ModelProto, models.random_model(seed, ops, opset, nodes), "<random>")
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxc import limits
-from onnxc.checker import attribute_errors, places, tensors
+from onnxc.checker import places, tensors
 from onnxc.checker.context import Callee, Unit
+from onnxc.checker.messages import attribute_errors
 from onnxc.codec.encode import Encoder
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Attribute, Node
 from onnxc.operators import choices
 from onnxc.operators.operation import AttributeValue, Operation
+from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.tensors import values
 from onnxc.wire.encode import joined
@@ -36,7 +37,7 @@ def resolved(unit: Unit, node: Node) -> list[Attribute | None]:
 
 
 def check(unit: Unit, node: Node, callee: Callee, attributes: Sequence[Attribute | None]) -> None:
-    signature, errors_before = callee.signature, unit.error_count
+    signature, errors_before = callee.signature, unit.findings.error_count
     seen: dict[str, int] = {}
     for index, attribute in enumerate(attributes):
         if attribute is None:
@@ -56,7 +57,7 @@ def check(unit: Unit, node: Node, callee: Callee, attributes: Sequence[Attribute
                 attribute_errors.unknown_attribute(unit, callee, places.call(node), written)
             )
     # A misspelt attribute is very likely the missing one.
-    if signature and unit.error_count == errors_before:
+    if signature and unit.findings.error_count == errors_before:
         specs = signature.attributes.items()
         if missing := [name for name, spec in specs if spec.is_required and name not in seen]:
             unit.report(attribute_errors.missing_attributes(signature, places.call(node), missing))

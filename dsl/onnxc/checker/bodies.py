@@ -42,7 +42,7 @@ def through(
     if use is None:
         visit_all(scope, node)
         return None
-    errors_before, bodies = scope.unit.error_count, dict[str, Named]()
+    errors_before, bodies = scope.unit.findings.error_count, dict[str, Named]()
     for attribute in node.op.attributes:
         for graph in attribute.graphs:
             is_dead = control_flow.is_dead_branch(use, attribute.name)
@@ -58,8 +58,8 @@ def through(
     if (
         is_followed
         and len(inputs) > 2
-        and scope.unit.error_count == errors_before
-        and not scope.unit.is_damaged
+        and scope.unit.findings.error_count == errors_before
+        and not scope.unit.findings.is_damaged
     ):
         results = _with_carried_shapes(scope, node.op.get("body"), use, passed, results)
     return _with_turns(scope, node.op.get("body"), use, results) if use.name == "Loop" else results
@@ -68,7 +68,10 @@ def through(
 def _with_turns(scope: Scope, body: Graph, use: Use, results: list[Type]) -> list[Type]:
     """After no turn, onnxruntime gives a stack the sizes that its items declare, and else 0."""
     count, has_turn = control_flow.turns(use, body)
-    is_trusted, carried = has_turn or scope.unit.session.trusts_claims, max(len(use.inputs) - 2, 0)
+    is_trusted, carried = (
+        has_turn or scope.unit.session.trusts_declarations,
+        max(len(use.inputs) - 2, 0),
+    )
 
     def stacked(type: Type, item: Declared) -> Type:
         if not type.shape:
@@ -108,7 +111,7 @@ def _with_carried_shapes(
         passed = [passed[0]._replace(shape=shape), *passed[1:]]
     first_types = {graph: graph.types for graph in body.all_graphs()}
     for turn in range(_MOST_TURNS):
-        given = Passed("Loop", [*passed[:2], *carried], trusts_claims=False)
+        given = Passed("Loop", [*passed[:2], *carried], trusts_declarations=False)
         outputs, errors = _quietly(scope, body, given)
         if errors and not turn:
             return [scope.unit.report(errors[0])] * len(results)
@@ -138,10 +141,6 @@ def _better(first: Type, second: Type) -> Type:
 
 def _quietly(scope: Scope, body: Graph, passed: Passed) -> tuple[Named, list[Problem]]:
     """Checks a body again, and takes back all that this reports."""
-    unit = scope.unit
-    count, errors = len(unit.problems), unit.error_count
-    outputs = graphs.check_graph(Scope(unit, body, scope, passed), passed)
-    found = [each for each in unit.problems[count:] if each.is_error]
-    del unit.problems[count:]
-    unit.error_count = errors
-    return outputs, found
+    mark = scope.unit.findings.mark()
+    outputs = graphs.check_graph(Scope(scope.unit, body, scope, passed), passed)
+    return outputs, [each for each in scope.unit.findings.take_back(mark) if each.is_error]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from onnxc import limits
-from onnxc.checker import operator_errors, places
+from onnxc.checker import places
 from onnxc.checker.context import Callee, Definition, Session, Unit
+from onnxc.checker.messages import operator_errors
 from onnxc.diagnostics import NOWHERE, Label, Problem
 from onnxc.ir.graph import FunctionKey, Node
 from onnxc.ir.types import POISONED
 from onnxc.operators import registry
+from onnxc.support import limits
 from onnxc.syntax import ast
 
 # The domain of a node that stands for a whole imported model, until that is inlined.
@@ -22,13 +23,13 @@ def look_up(unit: Unit, key: FunctionKey) -> Callee:
         return Callee(catalog.models[name])
     opset = unit.opsets.version_of(domain)
     if (domain, name) in catalog.externs:
-        unit.domains[domain], signature = opset, catalog.externs[domain, name]
+        unit.needs.domains[domain], signature = opset, catalog.externs[domain, name]
         return Callee(signature, opset, is_broken=signature is None)
     signature = registry.find(domain, name, opset)
     function = catalog.imported.get(key) or catalog.functions.get(key)
     is_unknown = not (signature or function) and operator_errors.must_be_known(unit, domain, name)
     if not is_unknown:
-        unit.domains[domain] = opset
+        unit.needs.domains[domain] = opset
     if function and not (signature and signature.origin == "onnx"):
         return _function(unit, function, opset)
     return Callee(signature, opset, is_broken=is_unknown)
@@ -40,7 +41,7 @@ def _function(caller: Unit, function: Definition, opset: int) -> Callee:
         define(caller.session, function)
     if _is_out_of_reach(stack, function):
         return Callee(None, opset, function, is_broken=True)
-    caller.callees[function] = None
+    caller.needs.callees[function] = None
     return Callee(function.signature, opset, function, function.is_broken)
 
 
@@ -55,11 +56,13 @@ def define(session: Session, function: Definition) -> None:
         session.open_functions.append(function)
         unit = function.unit = function.build(session)
         session.open_functions.pop()
-        function.depth = 1 + max((callee.depth for callee in unit.callees), default=0)
-        function.is_broken = unit.error_count > 0 or unit.is_damaged
-        function.is_broken |= any(each.is_broken for each in unit.callees)
+        function.depth = 1 + max((callee.depth for callee in unit.needs.callees), default=0)
+        function.is_broken = unit.findings.error_count > 0 or unit.findings.is_damaged
+        function.is_broken |= any(each.is_broken for each in unit.needs.callees)
         is_library = unit.source is not session.source
-        session.problems += [each for each in unit.problems if each.is_error or not is_library]
+        session.problems += [
+            each for each in unit.findings.problems if each.is_error or not is_library
+        ]
 
 
 def admit(unit: Unit, node: Node) -> Callee:
@@ -71,18 +74,18 @@ def admit(unit: Unit, node: Node) -> Callee:
         return callee
     if callee.is_broken and not function:
         operator = places.call(node).operator
-        if unit.catalog.is_damaged or operator.text in unit.unimported:
+        if unit.catalog.is_damaged or operator.text in unit.findings.unimported:
             return callee
         if unit.report(operator_errors.unknown_operator(unit, operator, callee.opset)) is POISONED:
             return callee
-        unit.domains[domain] = callee.opset
+        unit.needs.domains[domain] = callee.opset
         return Callee(None, callee.opset)
     if (
         unit.opsets.lacks(domain)
-        and domain not in unit.imported_domains
+        and domain not in unit.needs.imported_domains
         and _is_held_to_imports(unit)
     ):
-        unit.imported_domains.add(domain)
+        unit.needs.imported_domains.add(domain)
         unit.report(unit.opsets.missing_import(domain, places.call(node).operator))
     if function and callee.is_broken and _is_out_of_reach(unit.session.open_functions, function):
         unit.fail(_unreachable(unit.session.open_functions, function, places.call(node).operator))

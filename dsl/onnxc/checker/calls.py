@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from onnxc import limits
 from onnxc.checker import graphs, places
 from onnxc.checker.context import Definition, Session, Unit
 from onnxc.checker.scope import Scope
@@ -14,6 +13,7 @@ from onnxc.ir.graph import Attribute, Node, has_default
 from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type
 from onnxc.operators.operation import Operation
 from onnxc.source import Placed
+from onnxc.support import limits
 
 # What is said at a call, though found in the body. A body's other warnings are its author's affair.
 CALLERS_WARNINGS = ("underflow", "out_of_range", "size_one")
@@ -73,7 +73,9 @@ def _outcome(
 ) -> tuple[Sequence[Type], Problem | None]:
     """The outputs' types, and the first error, or else the first warning that the call causes."""
     body = function.function.body
-    budget = limits.CHECKED_CALL_NODES // (1 if session.trusts_claims else _CHECKS_IN_A_TRANSFORM)
+    budget = limits.CHECKED_CALL_NODES // (
+        1 if session.trusts_declarations else _CHECKS_IN_A_TRANSFORM
+    )
     if session.checked_call_nodes > budget:
         function.doubles_cast_to.add(0)
         return [UNKNOWN] * len(body.outputs), None
@@ -84,11 +86,15 @@ def _outcome(
     graphs.open_function(scope, inputs)
     graphs.check_nodes(scope)
     outputs = graphs.close_graph(scope)
-    if errors := [problem for problem in unit.problems if problem.is_error]:
+    if errors := [problem for problem in unit.findings.problems if problem.is_error]:
         return [], errors[0]
     if all(type.is_known or type is ABSENT for type in inputs):
-        function.doubles_cast_to |= unit.doubles_cast_to
-    known = {(each.code, each.place) for each in function.unit.problems} if function.unit else ()
-    caused = (each for each in unit.problems if (each.code, each.place) not in known)
+        function.doubles_cast_to |= unit.needs.doubles_cast_to
+    known = (
+        {(each.code, each.place) for each in function.unit.findings.problems}
+        if function.unit
+        else ()
+    )
+    caused = (each for each in unit.findings.problems if (each.code, each.place) not in known)
     warning = next((each for each in caused if each.code in CALLERS_WARNINGS), None)
     return [UNKNOWN if type in (ABSENT, POISONED) else type for _, type in outputs], warning

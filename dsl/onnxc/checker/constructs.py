@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxc.checker import division_errors, operand_errors
+from onnxc.checker.messages import division_errors, operand_errors
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import Problem, shorten
 from onnxc.ir.graph import Attribute, Node

@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from onnxc.checker.opsets import Opsets
+from onnxc.checker.state import Caches, Findings, Needs
 from onnxc.diagnostics import Label, Problem
-from onnxc.ir.graph import Attribute, Function, FunctionKey, Op
+from onnxc.ir.graph import Attribute, Function, FunctionKey
 from onnxc.ir.types import POISONED, UNKNOWN, Type
-from onnxc.operators.operation import Operation
 from onnxc.operators.signature import Signature
-from onnxc.records import NamedTuple
 from onnxc.source import Source
+from onnxc.support.records import NamedTuple
 
 # Each suggestion searches every name, so only the first problems get one.
 _MOST_SUGGESTIONS = 100
@@ -24,8 +24,8 @@ _NEVER_WAIVED = "integer_division"
 class Session:
     """`waives` tells the findings that the user has allowed.
 
-    Unless it `trusts_claims`, declared shapes are ignored, but for the main graph's inputs. What
-    it then finds holds of every run, so a pass may rely on it.
+    Unless it `trusts_declarations`, declared shapes are ignored, but for the main graph's inputs.
+    What it then finds holds of every run, so a pass may rely on it.
     """
 
     def __init__(
@@ -33,12 +33,12 @@ class Session:
         source: Source,
         opsets: Opsets,
         waives: Callable[[Problem], bool] = lambda _: False,
-        trusts_claims: bool = True,
+        trusts_declarations: bool = True,
     ) -> None:
         self.source = source
         self.opsets = opsets
         self.waives = waives
-        self.trusts_claims = trusts_claims
+        self.trusts_declarations = trusts_declarations
         self.gives_warnings = True
         self.ir_version: int | None = None
         self.open_sizes: set[str] = set()  # the symbols of the main graph's inputs
@@ -105,6 +105,13 @@ class Unit:
     attributes.
     """
 
+    # No other field can be added: what a unit learns belongs in a group of `state.py`.
+    __slots__ = (
+        *("session", "function", "arguments", "opsets"),  # what is being checked
+        *("catalog", "source", "trail"),  # the text at hand
+        *("findings", "needs", "caches"),
+    )
+
     def __init__(
         self,
         session: Session,
@@ -112,33 +119,19 @@ class Unit:
         function: Definition | None = None,
         arguments: dict[str, Attribute] | None = None,
     ) -> None:
-        self.session, self.catalog, self.function = session, catalog, function
-        self.arguments = arguments
-        self.source = catalog.source
+        self.session, self.function, self.arguments = session, function, arguments
         self.opsets = (function and function.opsets) or session.opsets
-        self.doubles_cast_to: set[int] = set()
-        self.problems: list[Problem] = []
-        # All that was found; the errors that stand; and the errors that were waived.
-        self.finding_count = self.error_count = self.waived_count = 0
-        # Whether a syntax error hides a part of it, so that it must not be checked again.
-        self.is_damaged = False
+        self.catalog, self.source = catalog, catalog.source
         self.trail: Sequence[Label] = ()
-        self.undefined_names: set[str] = set()
-        self.unimported: set[str] = set()
-        # Each operator that was found faultless, for a node with one output.
-        self.operations: dict[Op, tuple[Callee, Operation]] = {}
-        # What the model needs if this unit is part of it.
-        self.domains: dict[str, int] = {}
-        self.callees: dict[Definition, None] = {}
-        self.imported_domains: set[str] = set()
+        self.findings, self.needs, self.caches = Findings(), Needs(), Caches()
 
     def report(self, problem: Problem) -> Type:
         """Records a finding, and gives the type of a value that it spoils."""
-        self.finding_count += 1
+        self.findings.count += 1
         problem = problem.found_in(self.source)
         if problem.code != _NEVER_WAIVED and self.session.waives(problem):
             if problem.is_error:
-                self.waived_count += 1
+                self.findings.waived_count += 1
                 self.session.waived_codes.add(problem.code)
             return UNKNOWN
         self._record(problem)
@@ -146,10 +139,10 @@ class Unit:
 
     def fail(self, problem: Problem) -> None:
         """Records a problem that cannot be waived, since there is no model without it."""
-        self.finding_count += 1
+        self.findings.count += 1
         self._record(problem.found_in(self.source))
 
     def _record(self, problem: Problem) -> None:
-        self.error_count += problem.is_error
+        self.findings.error_count += problem.is_error
         problem.labels += self.trail[:_MOST_LABELS]
-        self.problems.append(problem)
+        self.findings.problems.append(problem)

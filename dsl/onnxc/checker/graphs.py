@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from onnxc.checker import claims, name_errors, nodes, places, tensors
+from onnxc.checker import declared_types, nodes, places, tensors
+from onnxc.checker.messages import name_errors
 from onnxc.checker.scope import Named, Passed, Scope
 from onnxc.diagnostics import NOWHERE, Problem, counted, quoted
 from onnxc.ir.graph import Declared
@@ -31,13 +32,14 @@ def check_graph(scope: Scope, passed: Passed | None = None) -> Named:
 def check_nodes(scope: Scope) -> None:
     unit = scope.unit
     for node in scope.graph.nodes:
-        count = len(unit.problems)
+        count = len(unit.findings.problems)
         nodes.check_node(scope, node)
-        for problem in unit.problems[count:] if len(unit.problems) > count else ():
-            if problem.subject is None:
-                site, problem.subject = places.site(node), node
-                problem.source = site.source if node.origin else problem.source
-                problem.labels += [each for each in site.trail if each not in problem.labels]
+        if len(unit.findings.problems) > count:
+            for problem in unit.findings.problems[count:]:
+                if problem.subject is None:
+                    site, problem.subject = places.site(node), node
+                    problem.source = site.source if node.origin else problem.source
+                    problem.labels += [each for each in site.trail if each not in problem.labels]
 
 
 def open_graph(scope: Scope, passed: Passed | None = None) -> bool:
@@ -46,7 +48,7 @@ def open_graph(scope: Scope, passed: Passed | None = None) -> bool:
     if scope.parent is None:
         scope.unit.session.open_sizes = graph.input_symbols()
     for each in (*graph.outputs, *graph.value_infos):
-        claims.declare(scope, each)
+        declared_types.declare(scope, each)
     if passed and len(passed.types) != len(graph.inputs):
         is_counted = scope.unit.report(_miscounted(scope, passed)) is not POISONED
         passed = None
@@ -86,10 +88,9 @@ def _warn_of_old_initializers(scope: Scope, unlisted: Sequence[Tensor]) -> None:
 def open_function(scope: Scope, given: Sequence[Type] | None) -> None:
     """`given` is a call's inputs. Only in a def do the declared types then count."""
     graph, function = scope.graph, scope.unit.function
-    for each in (
-        graph.value_infos if given is None or (function and function.function.is_def) else ()
-    ):
-        claims.declare(scope, each)
+    if given is None or (function and function.function.is_def):
+        for each in graph.value_infos:
+            declared_types.declare(scope, each)
     for index, each in enumerate(graph.inputs):
         if each.name in scope.types and each.name:
             scope.unit.report(name_errors.redefined(scope, places.declared_name(each)))
@@ -102,7 +103,7 @@ def open_function(scope: Scope, given: Sequence[Type] | None) -> None:
 def _bind(scope: Scope, owner: Declared | Tensor, type: Type) -> None:
     name = owner.name or ""
     if name in scope.declared:
-        type = claims.held(scope, name, type, lambda: places.declared_name(owner))
+        type = declared_types.held(scope, name, type, lambda: places.declared_name(owner))
     scope.bind(name, type)
 
 
@@ -127,7 +128,7 @@ def _inputs(scope: Scope, passed: Passed | None) -> dict[str, Type]:
         if each.name in inputs:
             scope.unit.report(name_errors.redefined(scope, places.declared_name(each)))
         inputs[each.name] = type
-    if not (scope.parent or scope.trusts_claims) and (loose := scope.graph.loose_symbols()):
+    if not (scope.parent or scope.trusts_declarations) and (loose := scope.graph.loose_symbols()):
         return {name: _without(type, loose) for name, type in inputs.items()}
     return inputs
 
@@ -140,7 +141,7 @@ def _without(type: Type, symbols: set[str]) -> Type:
 
 def _passed_type(scope: Scope, input: Declared, passed: Passed | None, index: int) -> Type:
     given = UNKNOWN if passed is None or passed.types[index] is ABSENT else passed.types[index]
-    claim = claims.believed(scope, input.type, given)
+    claim = declared_types.believed(scope, input.type, given)
     agreed = merged(claim, given)
     if passed and agreed is None:
         name = quoted(input.name)
@@ -198,7 +199,7 @@ def close_graph(scope: Scope) -> Named:
     results = []
     for each in graph.outputs:
         type = own.get(each.name) if each.name else None
-        if type is None and each.name not in unit.undefined_names:
+        if type is None and each.name not in unit.findings.undefined_names:
             type = unit.report(name_errors.never_assigned(scope, places.declared_name(each)))
         results.append((each.name, type or POISONED))
     if not (scope.parent or scope.is_function):
@@ -206,10 +207,10 @@ def close_graph(scope: Scope) -> Named:
             _check_interface(scope, each, "output", type if each.form == "untyped" else each.type)
     if unit.arguments is None:
         graph.types = own
-        if unit.session.gives_warnings and scope.trusts_claims:
+        if unit.session.gives_warnings and scope.trusts_declarations:
             _warn_of_unused(scope, own)
     else:
-        unit.doubles_cast_to.update(_cast_from_double(scope))
+        unit.needs.doubles_cast_to.update(_cast_from_double(scope))
     scope.close(own)
     return results
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from onnxc import limits
 from onnxc.checker import callees, functions, graphs, versions
 from onnxc.checker.context import Catalog, Definition, Session, Unit
 from onnxc.checker.opsets import Opsets
@@ -12,6 +11,7 @@ from onnxc.checker.scope import Scope
 from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.ir.graph import Model
 from onnxc.source import Source
+from onnxc.support import limits
 
 _SAID_ONCE = (("limit", "error"), ("limit", "warning"), ("bit_patterns", "warning"))
 
@@ -36,13 +36,14 @@ class _Decoded(Definition):
 def check_model(
     model: Model,
     source: Source,
+    *,
     waives: Callable[[Problem], bool] = lambda _: False,
-    trusts_claims: bool = True,
+    trusts_declarations: bool = True,
     gives_warnings: bool = True,
 ) -> list[Problem]:
     """`source` is the text that the model's origins point into."""
     header = model.header._replace(ir_version=model.ir_version, opsets=model.opsets)
-    session = Session(source, Opsets(header, source), waives, trusts_claims)
+    session = Session(source, Opsets(header, source), waives, trusts_declarations)
     session.ir_version, session.gives_warnings = model.ir_version, gives_warnings
     catalog = Catalog(source)
     unit = Unit(session, catalog)
@@ -57,7 +58,18 @@ def check_model(
         callees.define(session, definition)
     session.ir_version = model.ir_version or 0
     finish(unit)
-    return in_order([*unit.problems, *session.problems], source)
+    return in_order([*unit.findings.problems, *session.problems], source)
+
+
+def infer_types(model: Model, source: Source, *, trusts_declarations: bool) -> None:
+    """Only brings each graph's `types` up to date."""
+    check_model(
+        model,
+        source,
+        waives=lambda _: True,
+        trusts_declarations=trusts_declarations,
+        gives_warnings=False,
+    )
 
 
 def finish(unit: Unit) -> None:

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from onnxc.checker import (
-    attributes,
-    bodies,
-    callees,
-    calls,
-    claims,
-    name_errors,
-    operand_errors,
-    places,
-    size_one,
-)
+from onnxc.checker import attributes, bodies, callees, calls, declared_types, places, size_one
 from onnxc.checker.context import Callee
-from onnxc.checker.operator_errors import wrong_count
+from onnxc.checker.messages import name_errors, operand_errors
+from onnxc.checker.messages.operator_errors import wrong_count
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Attribute, Node
@@ -41,7 +32,7 @@ def check_node(scope: Scope, node: Node, is_sound: bool = True) -> None:
     inputs = tuple(map(types.get, node.inputs))
 
     # What an operator makes of its inputs' types is remembered, if there was nothing to say of it.
-    known = scope.unit.operations.get(node.op)
+    known = scope.unit.caches.operations.get(node.op)
     results = known[1].results.get(inputs) if known and len(outputs) == 1 and outputs[0] else None
     if results is None:
         results = _results(scope, node, inputs, is_sound)
@@ -65,16 +56,16 @@ def define(scope: Scope, node: Node, results: Sequence[Type]) -> None:
         if name and name in scope.types:
             type = scope.unit.report(name_errors.redefined(scope, places.target(node, index)))
         elif name in scope.declared:
-            type = claims.held(scope, name, type, lambda: places.site(node).place)
+            type = declared_types.held(scope, name, type, lambda: places.site(node).place)
         scope.bind(name, type)
 
 
 def report_undefined(scope: Scope, name: ast.Name, problem: Callable[[], Problem]) -> Type:
     """Once for each name."""
     unit = scope.unit
-    if name.value not in unit.undefined_names and unit.report(problem()) is not POISONED:
+    if name.value not in unit.findings.undefined_names and unit.report(problem()) is not POISONED:
         return UNKNOWN
-    unit.undefined_names.add(name.value)
+    unit.findings.undefined_names.add(name.value)
     return POISONED
 
 
@@ -94,28 +85,31 @@ def _results(
     scope: Scope, node: Node, found: tuple[Type | None, ...], is_sound: bool
 ) -> Sequence[Type]:
     unit, count = scope.unit, len(node.outputs)
-    errors_before, inputs = unit.error_count, _inputs(scope, node, found)
-    known = unit.operations.get(node.op) if count == 1 and node.outputs[0] else None
+    errors_before, inputs = unit.findings.error_count, _inputs(scope, node, found)
+    known = unit.caches.operations.get(node.op) if count == 1 and node.outputs[0] else None
     callee, operation = known or _prepare(scope, node)
     if operation and is_sound and _counts_fit(scope, node, callee):
         return _inferred(scope, node, callee, operation, inputs)
     bodies.visit_all(scope, node)
-    is_reported = unit.error_count > errors_before or callee.is_broken or not is_sound
+    is_reported = unit.findings.error_count > errors_before or callee.is_broken or not is_sound
     return [POISONED if is_reported else UNKNOWN] * count
 
 
 def _prepare(scope: Scope, node: Node) -> tuple[Callee, Operation | None]:
     """The operation is None if the operator or its attributes are wrong."""
-    unit, findings_before = scope.unit, scope.unit.finding_count
+    unit, findings_before = scope.unit, scope.unit.findings.count
     callee, given = callees.admit(unit, node), attributes.resolved(unit, node)
-    errors_before, waived_before = unit.error_count, unit.waived_count
+    errors_before, waived_before = unit.findings.error_count, unit.findings.waived_count
     attributes.check(unit, node, callee, given)
-    if callee.is_broken or (unit.error_count, unit.waived_count) != (errors_before, waived_before):
+    if callee.is_broken or (unit.findings.error_count, unit.findings.waived_count) != (
+        errors_before,
+        waived_before,
+    ):
         return callee, None
     operation = attributes.operation_of(callee, given, node.outputs)
     is_usual = operation.has_outputs == (True,) and not node.op.graphs
-    if is_usual and unit.finding_count == findings_before and _takes_one_output(callee):
-        unit.operations[node.op] = callee, operation
+    if is_usual and unit.findings.count == findings_before and _takes_one_output(callee):
+        unit.caches.operations[node.op] = callee, operation
     return callee, operation
 
 

@@ -9,7 +9,7 @@ from onnxc.checker.context import Unit
 from onnxc.ir.graph import Graph
 from onnxc.ir.origins import NO_TEXT
 from onnxc.ir.types import ABSENT, POISONED, Type
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 Named = list[tuple[str, Type]]
 
@@ -20,7 +20,7 @@ class Passed(NamedTuple):
     operator: str
     types: Sequence[Type]
     is_dead: bool = False
-    trusts_claims: bool = True
+    trusts_declarations: bool = True
 
 
 class Scope:
@@ -37,8 +37,10 @@ class Scope:
         self.used: list[str] = []
         self.is_function = unit.function is not None and graph is unit.function.function.body
         self.is_dead: bool = bool((parent and parent.is_dead) or (passed and passed.is_dead))
-        inherited: bool = parent.trusts_claims if parent else unit.session.trusts_claims
-        self.trusts_claims: bool = inherited and (passed is None or passed.trusts_claims)
+        inherited: bool = parent.trusts_declarations if parent else unit.session.trusts_declarations
+        self.trusts_declarations: bool = inherited and (
+            passed is None or passed.trusts_declarations
+        )
         is_loop = passed is not None and passed.operator == "Loop"
         self.loop_depth: int = (parent.loop_depth if parent else 0) + is_loop
         # Lowering leaves each subgraph empty until its inputs' types are known, to fill it in then.

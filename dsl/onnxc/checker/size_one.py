@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from onnxc.checker import operand_errors
+from onnxc.checker.messages import operand_errors
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import quoted
 from onnxc.ir import sizes

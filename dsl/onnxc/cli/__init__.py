@@ -1,4 +1,8 @@
-"""The command line. Each command is a module, imported only when it is asked for."""
+"""The command line. Each command is a module, imported only when it is asked for.
+
+`arguments` has every flag. The commands share `settings` and `running` to read flags, `files` and
+`targets` to find inputs and outputs, `output` to print, and `reproducers` to write shrunk models.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +10,11 @@ import gc
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from importlib import import_module
 
-from onnxc import stopping
 from onnxc.cli import arguments, output
 from onnxc.diagnostics import Refusal
+from onnxc.support import stopping
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -19,12 +22,8 @@ _BROKEN_PIPE = 141
 _LEAN_COMMANDS = ("convert", "check", "fmt", "info", "diff")
 
 
-def dispatch(argv: Sequence[str]) -> int:
-    """The exit status. Wrong usage raises SystemExit, as argparse does."""
-    return _execute(*arguments.parse(argv))
-
-
-def _execute(command: str, parsed: Namespace) -> int:
+def execute(command: str, parsed: Namespace) -> int:
+    """The exit status."""
     try:
         return int(import_module(f"onnxc.cli.{command}").execute(parsed))
     except Refusal as refusal:
@@ -41,7 +40,7 @@ def main() -> None:
         gc.disable()
     try:
         command, parsed = arguments.parse(sys.argv[1:])
-        status = _execute(command, parsed)
+        status = execute(command, parsed)
         sys.stdout.flush()
     except KeyboardInterrupt:
         os._exit(_INTERRUPTED)  # without waiting for a runtime's threads

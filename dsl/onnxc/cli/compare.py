@@ -6,7 +6,8 @@ from argparse import Namespace
 
 from onnxc.cli import output, running
 from onnxc.diagnostics.render import printable
-from onnxc.running import comparing, input_values
+from onnxc.running import comparing
+from onnxc.running.inputs import input_values
 from onnxc.running.requests import BOTH
 
 

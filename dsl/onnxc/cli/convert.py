@@ -8,11 +8,11 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from onnxc import convert
 from onnxc.cli import output, targets
 from onnxc.cli.settings import settings_of
 from onnxc.driver import reading
 from onnxc.driver.settings import Cuts, Transforms
-from onnxc.export import converting
 from onnxc.source import Source
 from onnxc.wire.encode import chunks_of, joined
 
@@ -22,25 +22,25 @@ def execute(arguments: Namespace) -> int:
     origin = reading.read(arguments.input)
     is_implied = arguments.output is None
     kind = targets.choose(arguments, isinstance(origin, Source))
-    request = converting.Request(
+    request = convert.Request(
         arguments.input,
         arguments.output,
         kind,
         _transforms(arguments, kind),
         keeps_data_apart=arguments.external_data,
         is_plain=arguments.plain,
-        shows_types=arguments.types and kind == converting.TEXT,
+        shows_types=arguments.types and kind == convert.TEXT,
         style=arguments.style or "helper",
         depfile=arguments.depfile,
         is_readable=arguments.readable,
         is_implied=is_implied,
     )
     # The arguments outlive this function, so the process ends with the product not yet freed.
-    arguments.product = product = converting.convert(origin, request, settings_of(arguments))
+    arguments.product = product = convert.convert(origin, request, settings_of(arguments))
     output.show(product.warnings)
     output.tell(line for _, line in product.rule_counts)
     if request.output != reading.STANDARD_STREAM:
-        _tell_of_other_names(converting.write(product, request), request.output)
+        _tell_of_other_names(convert.write(product, request), request.output)
     elif (
         request.is_plain and sys.stdout.isatty()
     ):  # its strings hold control characters as they are
@@ -62,7 +62,7 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
         inline=arguments.inline,
         opset=arguments.opset,
         optimize=arguments.optimise,
-        types=arguments.types and kind == converting.BINARY,
+        types=arguments.types and kind == convert.BINARY,
         rules=tuple(arguments.rewrite),
         cuts=Cuts(
             tuple(arguments.inputs),

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from onnxc import diffing
 from onnxc.cli import output
 from onnxc.cli.settings import settings_of
 from onnxc.driver import reading
-from onnxc.export import diffing
 
 
 def execute(arguments: Namespace) -> int:

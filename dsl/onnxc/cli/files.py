@@ -46,7 +46,7 @@ def _within(top: str, extensions: tuple[str, ...]) -> Iterator[str]:
 
 def results(job: Callable[[str], T], paths: Sequence[str]) -> Iterator[T]:
     """In order, from all cores if there is enough to do."""
-    from onnxc.processes import core_count
+    from onnxc.support.processes import core_count
 
     cores = core_count()
     work = sum(

@@ -11,7 +11,7 @@ from onnxc.cli import files, output
 from onnxc.diagnostics import Refusal, refusal
 from onnxc.driver import reading, writing
 from onnxc.driver.formatting import format_source
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 
 class _Outcome(NamedTuple):

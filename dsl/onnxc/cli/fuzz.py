@@ -12,13 +12,13 @@ from onnxc.cli import output, running
 from onnxc.cli.reproducers import Reproducer
 from onnxc.diagnostics import counted, refusal
 from onnxc.driver import ownership
-from onnxc.fuzz.faults import Group, Groups
-from onnxc.fuzz.pool import Pool
-from onnxc.fuzz.trial import Plan, Report, try_model
+from onnxc.fuzzing.faults import Group, Groups
+from onnxc.fuzzing.pool import Pool
+from onnxc.fuzzing.trial import Plan, Report, try_model
 from onnxc.running.isolation import Worker
 from onnxc.running.requests import title_of
-from onnxc.running.shrinking.faults import Fault
-from onnxc.running.shrinking.specimens import Specimen
+from onnxc.shrinking.candidates import Candidate
+from onnxc.shrinking.faults import Fault
 
 # So that runs with different seeds share no model.
 _MODELS_PER_SEED = 1_000_000
@@ -80,7 +80,7 @@ class _Campaign:
         """Each run goes to the worker, so that a crash or a hang is put down to its backend."""
         return Report("undecided") if self._would_hang(seed) else try_model(seed, self._plan)
 
-    def _keep(self, group: Group, best: Specimen, fault: Fault) -> None:
+    def _keep(self, group: Group, best: Candidate, fault: Fault) -> None:
         stem = os.path.join(self._arguments.output, f"{group.subject}.{group.symptom.kind}")
         path = ownership.first_usable(stem, ".onnxtxt", lambda each: not os.path.lexists(each))
         self._paths.append(path)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-from onnxc import limits
 from onnxc.cli import output
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
 from onnxc.export.summary import summary_lines, summary_of
+from onnxc.support import limits
 
 
 def execute(arguments: Namespace) -> int:

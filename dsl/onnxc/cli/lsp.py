@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 from importlib.util import find_spec
 
-from onnxc import stopping
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import refusal
+from onnxc.support import stopping
 
 
 def execute(arguments: Namespace) -> int:

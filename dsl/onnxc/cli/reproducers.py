@@ -9,18 +9,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy
 
+from onnxc import convert
 from onnxc.cli import output, running
 from onnxc.diagnostics import Refusal, file_warning
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, ownership, reading, writing
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
-from onnxc.export import converting
-from onnxc.records import NamedTuple
 from onnxc.running.requests import ONNXRUNTIME
-from onnxc.running.shrinking.faults import Fault
-from onnxc.running.shrinking.fixtures import Fixture
-from onnxc.running.shrinking.specimens import Specimen
+from onnxc.shrinking.candidates import Candidate
+from onnxc.shrinking.faults import Fault
+from onnxc.shrinking.fixtures import Fixture
+from onnxc.support.records import NamedTuple
 
 
 class Reproducer(NamedTuple):
@@ -31,14 +31,14 @@ class Reproducer(NamedTuple):
     fault: Fault
     read: Sequence[str] = ()
 
-    def write_readable(self, best: Specimen) -> None:
+    def write_readable(self, best: Candidate) -> None:
         """Readable text compiles to the same results, but not always to the same nodes."""
         self.write(best, is_readable=True)
-        if converting.kind_of(self.path) == converting.BINARY:
+        if convert.kind_of(self.path) == convert.BINARY:
             return
         try:
             written = compiling.load(reading.read(self.path), Settings())
-            if self.fault.shows(Specimen(written, best.feeds, best.how)):
+            if self.fault.shows(Candidate(written, best.feeds, best.how)):
                 return
         except Refusal:
             pass
@@ -46,14 +46,14 @@ class Reproducer(NamedTuple):
         message = "the text is in the lossless form, since the readable one does not show the fault"
         output.show([file_warning("not_readable", self.path, message)])
 
-    def write(self, best: Specimen, is_readable: bool) -> None:
+    def write(self, best: Candidate, is_readable: bool) -> None:
         arguments, path, fault, read = self
-        kind = converting.kind_of(path)
-        is_text = kind == converting.TEXT
-        request = converting.Request(
+        kind = convert.kind_of(path)
+        is_text = kind == convert.TEXT
+        request = convert.Request(
             "<shrunk>", path, kind, is_readable=is_readable and is_text, holds_small_weights=True
         )
-        product = converting.convert(Binary(best.data, path), request, Settings())
+        product = convert.convert(Binary(best.data, path), request, Settings())
         files = {}
         if is_text:
             fixture = Fixture(best, fault, running.tolerances_of(arguments), path)
@@ -66,7 +66,7 @@ class Reproducer(NamedTuple):
             files = {inputs: data}
             output.tell([f"its inputs are in {inputs}"])
         writing.write_files([(name, [data]) for name, data in files.items()], read)
-        converting.write(product._replace(files_used=read), request)
+        convert.write(product._replace(files_used=read), request)
 
 
 def _backend_flags(arguments: Namespace) -> Iterator[str]:

@@ -14,7 +14,8 @@ from onnxc.cli import output, running
 from onnxc.diagnostics import Refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reading, writing
-from onnxc.running import arrays, input_values, open_sizes, runs, trace_report, tracing
+from onnxc.running import arrays, runs, trace_report, tracing
+from onnxc.running.inputs import input_values, open_sizes
 
 
 def execute(arguments: Namespace) -> int:

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy
 
+from onnxc.analysis.arrays import Array
 from onnxc.cli import output
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import refusal
 from onnxc.driver import compiling, reading
 from onnxc.driver.loaded import Loaded
-from onnxc.passes.arrays import Array
-from onnxc.running import arrays, input_values, runs
+from onnxc.running import arrays, runs
+from onnxc.running.inputs import input_values
 from onnxc.running.isolation import Worker
 from onnxc.running.requests import BOTH, ONNXRUNTIME, RunSettings, is_built_in
 

@@ -5,23 +5,24 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 
+from onnxc import convert
 from onnxc.cli import output, running
 from onnxc.cli.reproducers import Reproducer
 from onnxc.diagnostics import listed, refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reading, writing
-from onnxc.export import converting
-from onnxc.running import arrays, input_values
+from onnxc.running import arrays
+from onnxc.running.inputs import input_values
 from onnxc.running.isolation import Worker
-from onnxc.running.shrinking import faults, specimens
-from onnxc.running.shrinking.commands import Command
-from onnxc.running.shrinking.faults import Fault
-from onnxc.running.shrinking.search import Search
-from onnxc.running.shrinking.specimens import Specimen
+from onnxc.shrinking import candidates, faults
+from onnxc.shrinking.candidates import Candidate
+from onnxc.shrinking.commands import Command
+from onnxc.shrinking.faults import Fault
+from onnxc.shrinking.search import Search
 
 
 def execute(arguments: Namespace) -> int:
-    if reading.extension_of(arguments.output) not in (converting.BINARY, *reading.TEXT_EXTENSIONS):
+    if reading.extension_of(arguments.output) not in (convert.BINARY, *reading.TEXT_EXTENSIONS):
         arguments.usage_error("the output is a .onnxtxt or a .onnx file")
     try:
         command = None if arguments.check is None else Command(arguments.check, arguments.timeout)
@@ -35,7 +36,7 @@ def execute(arguments: Namespace) -> int:
     with Worker(arguments.timeout, is_quiet=True) as worker:
         how = running.run_settings(arguments)._replace(worker=worker)
         given = input_values.read_all(loaded, arguments.input)
-        start = specimens.first(loaded, given, how)
+        start = candidates.first(loaded, given, how)
         if command:
             fault = _checked(start, command)
         else:
@@ -61,7 +62,7 @@ def execute(arguments: Namespace) -> int:
     return 0
 
 
-def _checked(start: Specimen, command: Command) -> Fault:
+def _checked(start: Candidate, command: Command) -> Fault:
     if (status := command.status(start)) != 0:
         outcome = "runs out of time" if status is None else f"exits {status}"
         help = "it must exit 0, within --timeout, for as long as the fault is there"

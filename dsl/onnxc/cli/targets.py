@@ -7,9 +7,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
+from onnxc.convert import BINARY, EXTENSIONS, PYTHON, TEXT, kind_of
 from onnxc.driver.reading import STANDARD_STREAM, extension_of
 from onnxc.driver.writing import identity_of
-from onnxc.export.converting import BINARY, EXTENSIONS, PYTHON, TEXT, kind_of
 
 
 def refuse_unknown(arguments: Namespace) -> None:

@@ -13,14 +13,15 @@ from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
-from onnxc.processes import core_count
-from onnxc.running import open_sizes, rule_tests, test_runner
+from onnxc.running import rule_tests, test_runner
 from onnxc.running.cases import Case, cases_of
+from onnxc.running.inputs import open_sizes
 from onnxc.running.isolation import Workers
 from onnxc.running.requests import RunSettings
 from onnxc.running.rule_tests import RuleCase
 from onnxc.running.test_data import Exporter, Unexportable
 from onnxc.running.test_runner import Verdict
+from onnxc.support.processes import core_count
 
 _MARKS = {"passed": "ok  ", "failed": "FAIL", "skipped": "skip", "unsupported": "unsupported"}
 # So that one slow case does not leave the other cores idle, nor all results stay in memory.

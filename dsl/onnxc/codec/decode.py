@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from onnxc import limits
 from onnxc.codec.types import decode_type, meaning_of
 from onnxc.ir.graph import (
     Attribute,
@@ -25,6 +24,7 @@ from onnxc.ir.origins import DeclarationOrigin, GraphText, NodeOrigin, site_of
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.source import Source
+from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.tensors import storage
 from onnxc.tensors.elements import BY_NUMBER

@@ -8,7 +8,6 @@ from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 
-from onnxc import limits
 from onnxc.codec.types import encode_type
 from onnxc.ir.graph import (
     Attribute,
@@ -23,6 +22,7 @@ from onnxc.ir.graph import (
 )
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
+from onnxc.support import limits
 from onnxc.tensors import storage
 from onnxc.tensors.external import SideFile, reference
 from onnxc.tensors.relocation import Destination, relocated
@@ -139,7 +139,7 @@ class Encoder:
         return pieces
 
     def _add_as_text(self, nodes: Sequence[Node], writer: Writer, pieces: list[Piece]) -> None:
-        """Shortcut: what `node` gives, where each character of a name is one byte."""
+        """Fast path: what `node` gives, where each character of a name is one byte."""
         texts: list[str] = []
         prefixes = _NODE_PREFIXES[writer]
         for node in nodes:

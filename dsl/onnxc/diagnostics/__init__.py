@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source, Span
+from onnxc.support.records import NamedTuple
 
 _LONGEST_MESSAGE = 600
 _LONGEST_NAME = 80

@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from onnxc import limits
 from onnxc.diagnostics import Label, Problem, counted, shorten
 from onnxc.source import Placed, Source
+from onnxc.support import limits
 
 _LINE_WIDTH = 120
 _CONTEXT = 40

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from onnxc import limits
 from onnxc.diagnostics import file_warning, refuse_errors
 from onnxc.driver.loaded import Loaded, describe
 from onnxc.passes.job import Job, Pass, Untransformable
+from onnxc.support import limits
 
 
 def apply_passes(loaded: Loaded, passes: Iterable[Pass]) -> None:

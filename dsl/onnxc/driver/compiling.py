@@ -6,16 +6,16 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from onnxc import limits
 from onnxc.codec.encode import encoded
 from onnxc.diagnostics import NOWHERE, Problem, Refusal, refuse_errors
 from onnxc.driver.imports import Files
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.ir.graph import Model
-from onnxc.lower import model
-from onnxc.lower.options import Lowered, Options
+from onnxc.lower.state.options import Lowered, Options
+from onnxc.lower.toplevel import model
 from onnxc.source import Source
+from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.wire.encode import joined

@@ -8,8 +8,9 @@ from onnxc.diagnostics import Fix, Problem
 from onnxc.driver import compiling
 from onnxc.driver.settings import Settings
 from onnxc.ir.origins import GraphText
-from onnxc.lower.bindings import Body, assigned_in, names_read
+from onnxc.lower.state.bindings import Body, assigned_in, names_read
 from onnxc.source import Source, Span
+from onnxc.support.ordering import post_order
 from onnxc.syntax import ast, edits
 from onnxc.syntax.parser import parse
 from onnxc.syntax.strings import value_of
@@ -38,12 +39,13 @@ def _reorderings(file: ast.File, problems: Sequence[Problem]) -> Iterator[Fix]:
         if each.code == "used_before_definition"
     )
     early = {value_of(each) if each.endswith('"') else each for each in spelt}
-    for graph in ast.walk(file.items) if early and not file.problems else ():
-        if isinstance(graph, ast.Graph):
-            statements = _statements(file.source, graph)
-            order = _in_order(_needs(statements, early, Body(graph).varying))
-            if order and order != sorted(order):
-                yield _moved(file.source.text, graph.body, statements, order)
+    if early and not file.problems:
+        for graph in ast.walk(file.items):
+            if isinstance(graph, ast.Graph):
+                statements = _statements(file.source, graph)
+                order = _in_order(_needs(statements, early, Body(graph).varying))
+                if order and order != sorted(order):
+                    yield _moved(file.source.text, graph.body, statements, order)
 
 
 def _statements(source: Source, graph: ast.Graph) -> list[ast.Statement]:
@@ -51,7 +53,7 @@ def _statements(source: Source, graph: ast.Graph) -> list[ast.Statement]:
     for each in graph.body.items:
         statements += (
             [text.row(each, at) for at in range(len(each.heads))]
-            if isinstance(each, ast.PlainNodes)
+            if isinstance(each, ast.NodeRun)
             else [each]
         )
     return statements
@@ -85,19 +87,10 @@ def _needs(
 
 def _in_order(needs: Sequence[Sequence[int]]) -> list[int] | None:
     """Each statement is moved up only as far as it must be. None if they go round in a circle."""
-    is_placed: dict[int, bool] = {}
-    order, stack = [], [(at, False) for at in reversed(range(len(needs)))]
-    while stack:
-        at, is_ready = stack.pop()
-        if is_ready:
-            is_placed[at] = True
-            order.append(at)
-        elif at not in is_placed:
-            is_placed[at] = False
-            stack += [(at, True), *((each, False) for each in sorted(needs[at], reverse=True))]
-        elif not is_placed[at]:
-            return None
-    return order
+    order = post_order(range(len(needs)), lambda at: sorted(needs[at]))
+    places = {at: place for place, at in enumerate(order)}
+    is_sound = all(places[each] < places[at] for at in order for each in needs[at])
+    return order if is_sound else None
 
 
 def _moved(

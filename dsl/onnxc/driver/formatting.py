@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from onnxc import limits
 from onnxc.diagnostics import Problem, Refusal, refusal, refuse_errors
 from onnxc.source import Source
+from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.syntax.printer import print_file

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, quoted
 from onnxc.driver.applying import apply_passes
 from onnxc.driver.loaded import Loaded
@@ -14,6 +13,7 @@ from onnxc.passes.declarations import MEND, drop_defaulted_inputs
 from onnxc.passes.inline import INLINE
 from onnxc.passes.opset import to_opset
 from onnxc.source import Source
+from onnxc.support import limits
 from onnxc.wire.encode import ATTRIBUTE, joined
 
 

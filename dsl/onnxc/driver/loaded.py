@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from onnxc import limits
-from onnxc.checker.model import check_model
+from onnxc.checker.model import check_model, infer_types
 from onnxc.codec.decode import Decoder, Printed
 from onnxc.diagnostics import NOWHERE, Problem, Refusal, quoted, refusal
 from onnxc.driver import printing
@@ -17,10 +16,11 @@ from onnxc.ir.graph import Model, Node
 from onnxc.ir.origins import site_of
 from onnxc.lift.context import Lifting
 from onnxc.source import LateSource, Source
+from onnxc.support import limits
 from onnxc.syntax.parser import parse
 
 if TYPE_CHECKING:
-    from onnxc.lower.options import TestCase
+    from onnxc.lower.state.options import TestCase
 
 
 class Loaded:
@@ -47,9 +47,8 @@ class Loaded:
             problems = check_model(
                 self.model,
                 self.source,
-                lambda each: each.code in self.waived_codes,
-                True,
-                with_warnings,
+                waives=lambda each: each.code in self.waived_codes,
+                gives_warnings=with_warnings,
             )
         if isinstance(self.origin, Binary):
             _name_nodes(problems)
@@ -63,7 +62,7 @@ class Loaded:
 
     def infer_types(self) -> None:
         with limits.room_to_work:
-            check_model(self.model, self.source, lambda _: True, True, False)
+            infer_types(self.model, self.source, trusts_declarations=True)
 
     def refusal(
         self, code: str, message: str, node: Node | None = None, help: str | None = None

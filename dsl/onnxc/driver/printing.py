@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem, Refusal, file_warning, listed, refusal
 from onnxc.driver.reading import Binary, undecodable
 from onnxc.driver.settings import Settings
 from onnxc.lift import graphs
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
+from onnxc.support import limits
 from onnxc.syntax.printer import print_file
 from onnxc.tensors import digests
 from onnxc.tensors.external import DataFiles

@@ -8,10 +8,10 @@ import sys
 from contextlib import suppress
 from typing import cast
 
-from onnxc import limits
 from onnxc.diagnostics import Problem, Refusal, refusal, shorten
-from onnxc.records import NamedTuple
 from onnxc.source import Source, Span
+from onnxc.support import limits
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.external import is_lfs_pointer
 
 TEXT_EXTENSIONS = (".onnxtxt", ".onnxtext")
@@ -203,7 +203,7 @@ def _not_utf8(error: UnicodeDecodeError, name: str) -> Problem:
 
 def undecodable(binary: Binary, is_truncated: bool) -> Refusal:
     """Why some bytes are not a model."""
-    from onnxc.syntax import syntax_errors
+    from onnxc.syntax.parsing import syntax_errors
 
     start = binary.data[: 1 << 16]
     _refuse_wide_encodings(start, binary.name)

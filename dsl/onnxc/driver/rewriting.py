@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from onnxc.checker import places
-from onnxc.checker.rules import Rule
+from onnxc.checker.rewrite_rules import Rule
 from onnxc.diagnostics import NOWHERE, Label, Problem, Refusal, refusal, refuse_errors
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.driver import compiling, reading
 from onnxc.driver.imports import standard_file, standard_modules
 from onnxc.driver.loaded import Loaded, describe
 from onnxc.driver.settings import Settings
-from onnxc.lower.rules import RuleFile, lower_file
+from onnxc.lower.toplevel.rewrite_rules import RuleFile, lower_file
 from onnxc.operators import registry
 from onnxc.passes.job import Job, Pass
 from onnxc.passes.rewriting.applying import Unfit
@@ -178,7 +178,7 @@ def _operators_of(module: str) -> list[tuple[set[str], set[str]]]:
 
     def called(body: object) -> set[str]:
         parts = list(ast.walk(body))
-        runs = (each for each in parts if isinstance(each, ast.PlainNodes))
+        runs = (each for each in parts if isinstance(each, ast.NodeRun))
         calls = [*parts, *(run.calls[head] for run in runs for head in run.heads)]
         steps = (step for each in parts if isinstance(each, ast.Chain) for step in each.steps)
         products = {"MatMul" for step in steps if step.symbol == "@"}

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onnxc.diagnostics import Problem
-from onnxc.records import NamedTuple
 from onnxc.source import Source
+from onnxc.support.records import NamedTuple
 
 
 class Settings(NamedTuple):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def _cuts(wanted: Cuts) -> Iterator[Pass]:
     """These come first, and renaming last of them, so that each name is the given model's."""
     if wanted.dims:
-        from onnxc.passes.resize import fix_sizes
+        from onnxc.passes.fix_sizes import fix_sizes
 
         yield fix_sizes(wanted.dims)
     if wanted.inputs or wanted.outputs or wanted.exposed:
@@ -49,7 +49,7 @@ def _passes(wanted: Transforms, loaded: Loaded, settings: Settings) -> Iterator[
         yield rewriting(wanted.rules, loaded, settings)
     if wanted.optimize:
         from onnxc.driver.rewriting import optimising_rules
-        from onnxc.passes.optimise.rounds import optimiser
+        from onnxc.passes.optimise.fixed_point import optimiser
 
         yield optimiser(optimising_rules if wanted.optimize > 1 else None)
     if wanted.types:

@@ -8,21 +8,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 
-from onnxc.checker.division_errors import slash_after
-from onnxc.lower.notes import Notes
+from onnxc.checker.messages.division_errors import slash_after
+from onnxc.lower.state.symbol_table import SymbolTable
 from onnxc.source import Source, Span
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.tensors.elements import BY_NUMBER
 
 
-def truncations(notes: Notes, errors: int, count_errors: Callable[[str], int]) -> str | None:
+def truncations(
+    symbol_table: SymbolTable, errors: int, count_errors: Callable[[str], int]
+) -> str | None:
     """The new text, if it has fewer errors."""
-    if not notes.fractions or notes.module is None:
+    if not symbol_table.fractions or symbol_table.module is None:
         return None
-    text = _Text(notes, notes.module.consts.items)
+    text = _Text(symbol_table, symbol_table.module.consts.items)
     chosen = {each for each in text.places() if not parse(Source(text.rewritten({each}))).problems}
-    chosen -= {each for each in chosen if _serves_floats_too(notes, each)}
+    chosen -= {each for each in chosen if _serves_floats_too(symbol_table, each)}
     fewest = count_errors(text.rewritten(chosen))
     for place in sorted(chosen):
         if (count := count_errors(text.rewritten(chosen - {place}))) <= fewest:
@@ -30,11 +32,11 @@ def truncations(notes: Notes, errors: int, count_errors: Callable[[str], int]) -
     return text.rewritten(text.at_definitions(chosen)) if fewest < errors else None
 
 
-def _serves_floats_too(notes: Notes, place: Span) -> bool:
+def _serves_floats_too(symbol_table: SymbolTable, place: Span) -> bool:
     """In a def, one text may have been 3 at one call and 3.5 at another. No rewrite keeps both."""
     return any(
         _contains(constant, place) and any(BY_NUMBER[each].kind == "float" for each in elements)
-        for constant, elements in notes.constants_in_defs
+        for constant, elements in symbol_table.constants_in_defs
     )
 
 
@@ -45,18 +47,18 @@ def _contains(outer: Span, inner: Span) -> bool:
 class _Text:
     """A place is a division that leaves a fraction, or a use of a const that is made with one."""
 
-    def __init__(self, notes: Notes, consts: dict[str, ast.Const]) -> None:
-        self._source = notes.source
+    def __init__(self, symbol_table: SymbolTable, consts: dict[str, ast.Const]) -> None:
+        self._source = symbol_table.source
         self._definitions = {
             name: Span(each.value.start, each.value.end) for name, each in consts.items()
         }
         self._divisions = {
             Span(dividend.start, divisor.end): (dividend, divisor, is_negative)
-            for (dividend, divisor), is_negative in notes.fractions.items()
+            for (dividend, divisor), is_negative in symbol_table.fractions.items()
         }
         uses = {
             place: symbol.name
-            for place, symbol in notes.occurrences.items()
+            for place, symbol in symbol_table.occurrences().items()
             if symbol.kind == "const" and place != symbol.place
         }
         self._uses: dict[Span, str] = {}

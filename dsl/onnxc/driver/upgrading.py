@@ -6,33 +6,34 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from onnxc import limits
 from onnxc.diagnostics import Fix, Problem
 from onnxc.driver import compiling
 from onnxc.driver.settings import Settings
 from onnxc.driver.truncating import truncations
-from onnxc.lower import misreadings
-from onnxc.lower.notes import Notes
+from onnxc.lower.state.symbol_table import SymbolTable
+from onnxc.lower.toplevel import misreadings
 from onnxc.source import Source, Span
-from onnxc.syntax import edits, tables
-from onnxc.syntax.automaton import END
-from onnxc.syntax.driver import Driver
-from onnxc.syntax.lexer import next_token
+from onnxc.support import limits
+from onnxc.syntax import edits
 from onnxc.syntax.parser import parse
+from onnxc.syntax.parsing import tables
+from onnxc.syntax.parsing.automaton import END
+from onnxc.syntax.parsing.lalr import Driver
+from onnxc.syntax.parsing.lexer import next_token
 
 # The checker's errors that are new. No text says the same without them, so they are waived.
 _WAIVED = ("needs_vector",)
 
-Lower = Callable[[Source, Notes | None], Sequence[Problem]]
+Lower = Callable[[Source, SymbolTable | None], Sequence[Problem]]
 
 
 def upgraded(sources: Sequence[Source], settings: Settings) -> list[Source]:
     """All together, since a call in one file may show what must change in a library."""
     current = {os.path.realpath(each.name): each for each in sources}
 
-    def lower(source: Source, notes: Notes | None) -> Sequence[Problem]:
+    def lower(source: Source, symbol_table: SymbolTable | None) -> Sequence[Problem]:
         texts = {path: each.text for path, each in current.items()}
-        options = compiling.options_of(settings, texts)._replace(notes=notes)
+        options = compiling.options_of(settings, texts)._replace(symbol_table=symbol_table)
         return compiling.lower(source, options).problems
 
     has_changed, divided = True, set[str]()
@@ -68,8 +69,8 @@ def _step(
     def errors_of(text: str) -> list[Problem]:
         return [each for each in lower(_with_text(source, text), None) if each.is_error]
 
-    own_path, notes = os.path.realpath(source.name), Notes(source)
-    problems = lower(source, notes)
+    own_path, symbol_table = os.path.realpath(source.name), SymbolTable(source)
+    problems = lower(source, symbol_table)
     errors = [each for each in problems if each.is_error]
     if not errors:
         return
@@ -88,7 +89,9 @@ def _step(
     if not fixes:
         # An error that the next round can mend is as good as none.
         text = truncations(
-            notes, len(errors), lambda text: sum(not each.upgrade for each in errors_of(text))
+            symbol_table,
+            len(errors),
+            lambda text: sum(not each.upgrade for each in errors_of(text)),
         )
         if text:
             divided.add(own_path)

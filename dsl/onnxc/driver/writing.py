@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from onnxc.diagnostics import refusal
-from onnxc.stopping import uninterrupted
+from onnxc.support.stopping import uninterrupted
 from onnxc.wire.encode import Piece, chunks_of
 
 _PROGRESS_BYTES = 256 << 20

@@ -1,1 +1,3 @@
-"""A model as something else: a file of any kind, a picture, a program, or a diff."""
+"""A model in other notations: a `summary`, a `picture` that `drawing` writes, or a program
+(`python/`).
+"""

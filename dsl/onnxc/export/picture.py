@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from onnxc.analysis.graph_view import GraphView
 from onnxc.diagnostics import shorten
 from onnxc.diagnostics.render import printable
 from onnxc.ir.graph import Attribute, Model, Node
 from onnxc.ir.tensors import Tensor
-from onnxc.passes.facts import Facts
 from onnxc.tensors.elements import ELEMENT_ATTRIBUTES, element_name
 
 _MOST_LINES = 8
@@ -46,14 +46,16 @@ class Picture:
     def __init__(self, model: Model) -> None:
         self.arrows: list[Arrow] = []
         self._count = 0
-        self.parts = self._graph(Facts(model.graph), {}, None)
+        self.parts = self._graph(GraphView(model.graph), {}, None)
 
     def _id(self) -> str:
         self._count += 1
         return f"n{self._count}"
 
-    def _graph(self, facts: Facts, outer: dict[str, str], owner: str | None) -> list[Box | Cluster]:
-        graph = facts.graph
+    def _graph(
+        self, view: GraphView, outer: dict[str, str], owner: str | None
+    ) -> list[Box | Cluster]:
+        graph = view.graph
         stored = {each.name for each in graph.initializers}
         makers = {name: id for name, id in outer.items() if name not in stored}
         parts: list[Box | Cluster] = []
@@ -61,33 +63,33 @@ class Picture:
             parts.append(box := Box(self._id(), "input", [_line(name)]))
             makers[name] = box.id
         for node in graph.nodes:
-            parts.append(box := Box(self._id(), "operator", _node_lines(node, facts, makers)))
-            self._connect(facts, makers, node.inputs, box.id)
+            parts.append(box := Box(self._id(), "operator", _node_lines(node, view, makers)))
+            self._connect(view, makers, node.inputs, box.id)
             titles = [each.name for each in node.op.attributes for _ in each.graphs]
-            for title, subgraph in zip(titles, facts.within(node), strict=True):
+            for title, subgraph in zip(titles, view.within(node), strict=True):
                 parts.append(
                     Cluster(self._id(), _line(title), self._graph(subgraph, makers, box.id))
                 )
             makers |= dict.fromkeys(filter(None, node.outputs), box.id)
         for name in graph.output_names:
             parts.append(box := Box(self._id(), "output", [_line(name)]))
-            self._connect(facts, makers, [name], box.id)
+            self._connect(view, makers, [name], box.id)
             self.arrows += [Arrow(box.id, owner, [], is_dashed=True)] if owner else []
         return parts
 
-    def _connect(self, facts: Facts, makers: dict[str, str], names: list[str], end: str) -> None:
+    def _connect(self, view: GraphView, makers: dict[str, str], names: list[str], end: str) -> None:
         for name in names:
             if name in makers:
-                type = facts.type(name)
+                type = view.type(name)
                 self.arrows.append(
                     Arrow(makers[name], end, [_line(str(type))] if type.is_known else [])
                 )
 
 
-def _node_lines(node: Node, facts: Facts, makers: dict[str, str]) -> list[str]:
+def _node_lines(node: Node, view: GraphView, makers: dict[str, str]) -> list[str]:
     details = [f"{each.name} = {_value(each)}" for each in node.op.attributes if not each.graphs]
     details += [
-        f"{shorten(str(name), 24)}: {facts.type(name)}"
+        f"{shorten(str(name), 24)}: {view.type(name)}"
         for name in node.inputs
         if name and name not in makers
     ]

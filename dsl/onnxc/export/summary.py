@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from onnxc import limits
 from onnxc.diagnostics import counted
 from onnxc.ir.graph import Declared, Model, Op
 from onnxc.ir.tensors import Tensor
+from onnxc.support import limits
 from onnxc.syntax.strings import spell_name
 from onnxc.tensors.elements import BY_NUMBER, element_name
 from onnxc.tensors.storage import element_count

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import ChainMap, Counter
 from collections.abc import Callable, Mapping, Sequence, Set
 from copy import copy
 
+from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Attribute, Graph, Model, Node, Op
 from onnxc.ir.origins import NodeOrigin
+from onnxc.support.ordering import post_order
 
-_LONGEST_STEM = 80
 Rename = Callable[[str], str]
 
 
@@ -43,17 +43,9 @@ def producers(graph: Graph) -> dict[str, Node]:
 def in_dataflow_order(nodes: Sequence[Node]) -> list[Node]:
     """Each after those that it reads, and otherwise as given."""
     made_by = {name: node for node in nodes for name in node.outputs if name}
-    order: dict[Node, None] = {}
-    opened, pending = set[Node](), list(reversed(nodes))
-    while pending:
-        node = pending[-1]
-        if node in opened:
-            order.setdefault(pending.pop())
-        else:
-            opened.add(node)
-            sources = (made_by.get(name) for name in reversed(reads(node)))
-            pending += [each for each in sources if each and each not in opened]
-    return list(order)
+    return post_order(
+        nodes, lambda node: [made_by[each] for each in reads(node) if each in made_by]
+    )
 
 
 def map_graphs(op: Op, change: Callable[[Graph], Graph]) -> Op:
@@ -77,21 +69,21 @@ def _copied(graph: Graph, names: Mapping[str, str], fresh: Rename) -> Graph:
         own = {name: fresh(name) for name in subgraph.defined_names()}
         return _copied(subgraph, ChainMap(own, names), fresh)  # type: ignore[arg-type]
 
-    twin = Graph(graph.name, graph.origin)
-    twin.inputs, twin.outputs, twin.value_infos = (
+    duplicate = Graph(graph.name, graph.origin)
+    duplicate.inputs, duplicate.outputs, duplicate.value_infos = (
         [each.renamed(names.get(each.name, each.name)) for each in group]
         for group in (graph.inputs, graph.outputs, graph.value_infos)
     )
-    twin.initializers = [
+    duplicate.initializers = [
         each._replace(name=names.get(each.name or "", each.name)) for each in graph.initializers
     ]
     for node in graph.nodes:
         inputs = [names.get(name, name) for name in node.inputs]
         outputs = [names.get(name, name) for name in node.outputs]
         op = map_graphs(node.op, inner)
-        twin.nodes.append(Node(op, inputs, outputs, node.origin, node.name, node.extra))
-    twin.extra = graph.extra
-    return twin
+        duplicate.nodes.append(Node(op, inputs, outputs, node.origin, node.name, node.extra))
+    duplicate.extra = graph.extra
+    return duplicate
 
 
 def replace_uses(graph: Graph, names: Mapping[str, str]) -> None:
@@ -128,34 +120,17 @@ def spliced(
             names[own] = wanted
         elif wanted:
             copies.append((index, wanted))
-    twin = copied(body, names, lambda name: f"{prefix}/{name}")
-    for node in twin.nodes:
+    duplicate = copied(body, names, lambda name: f"{prefix}/{name}")
+    for node in duplicate.nodes:
         node.name = node.name and f"{prefix}/{node.name}"
-    twin.nodes += [
-        Node(Op("Identity"), [twin.outputs[index].name], [wanted], origin)
+    duplicate.nodes += [
+        Node(Op("Identity"), [duplicate.outputs[index].name], [wanted], origin)
         for index, wanted in copies
     ]
-    return twin
+    return duplicate
 
 
-class Names:
-    """Makes names that nothing in a model has, nor starts with."""
-
-    def __init__(self, model: Model) -> None:
-        graphs = model.all_graphs()
-        self.definitions = Counter(name for graph in graphs for name in graph.defined_names())
-        labels = (node.name or "" for graph in graphs for node in graph.nodes)
-        self._taken = set(re.findall("__([0-9]+)", " ".join((*self.definitions, *labels))))
-        self._count = 0
-
-    def fresh(self, stem: str) -> str:
-        self._count += 1
-        while str(self._count) in self._taken:
-            self._count += 1
-        return f"{stem[:_LONGEST_STEM]}__{self._count}"
-
-
-def unshadow(graph: Graph, names: Names, outer: Sequence[Set[str]] = ()) -> bool:
+def unshadow(graph: Graph, names: ModelNames, outer: Sequence[Set[str]] = ()) -> bool:
     """Renames each value of a subgraph that has the name of one in a graph around it."""
     holders = [node for node in graph.nodes if node.op.graphs]
     scopes = [*outer, set(graph.defined_names())] if holders else []
@@ -164,7 +139,7 @@ def unshadow(graph: Graph, names: Names, outer: Sequence[Set[str]] = ()) -> bool
     def renamed(subgraph: Graph) -> Graph:
         nonlocal has_renamed
         hiding = {
-            name: names.fresh(name)
+            name: names.new(name)
             for name in subgraph.defined_names()
             if any(name in scope for scope in scopes)
         }

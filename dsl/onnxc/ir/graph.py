@@ -8,7 +8,7 @@ from typing import Any
 from onnxc.ir.origins import DeclarationOrigin, GraphText, NodeOrigin
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 
 

@@ -12,10 +12,11 @@ from functools import cached_property, partial
 from itertools import accumulate
 
 from onnxc.diagnostics import Label
-from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source
-from onnxc.syntax import ast, plain_nodes
+from onnxc.support.records import NamedTuple
+from onnxc.syntax import ast
 from onnxc.syntax.parser import parse_row
+from onnxc.syntax.parsing import fast_nodes
 from onnxc.tensors.nested import Nested
 
 
@@ -41,7 +42,7 @@ class Site(NamedTuple):
 NodeOrigin = Site | tuple[Callable[[int], Site], int] | None
 Declaration = ast.Declaration | ast.Target | ast.Tensor
 DeclarationOrigin = Declaration | tuple[Callable[[int], Declaration], int] | None
-_Row = tuple[ast.PlainNodes, int]
+_Row = tuple[ast.NodeRun, int]
 
 
 def site_of(origin: NodeOrigin) -> Site | None:
@@ -88,23 +89,23 @@ class GraphText:
     def graph(self) -> ast.Graph | None:
         return self._syntax()
 
-    def row(self, run: ast.PlainNodes, index: int) -> ast.Assign:
+    def row(self, run: ast.NodeRun, index: int) -> ast.Assign:
         """One node of a plain run, parsed in full."""
         if run.start not in self._bounds:
-            self._bounds[run.start] = plain_nodes.row_bounds(run, self.source.text)
+            self._bounds[run.start] = fast_nodes.row_bounds(run, self.source.text)
         return parse_row(self.source.text, *self._bounds[run.start][index : index + 2])
 
-    def sites_in(self, run: ast.PlainNodes, trail: Sequence[Label]) -> Callable[[int], Site]:
+    def sites_in(self, run: ast.NodeRun, trail: Sequence[Label]) -> Callable[[int], Site]:
         return partial(self._site_in, run, trail)
 
-    def _site_in(self, run: ast.PlainNodes, trail: Sequence[Label], index: int) -> Site:
+    def _site_in(self, run: ast.NodeRun, trail: Sequence[Label], index: int) -> Site:
         return self._site_of(self.row(run, index))._replace(trail=trail)
 
     def site(self, index: int) -> Site:
         """In printed text, which has a statement for each node."""
         position = bisect_right(self._first_rows, index) - 1
         statement = self._statements[position]
-        if isinstance(statement, ast.PlainNodes):
+        if isinstance(statement, ast.NodeRun):
             statement = self.row(statement, index - self._first_rows[position])
         assert isinstance(statement, ast.Assign)
         return self._site_of(statement)
@@ -150,7 +151,7 @@ class GraphText:
     @cached_property
     def _first_rows(self) -> list[int]:
         counts = (
-            len(each.heads) if isinstance(each, ast.PlainNodes) else 1 for each in self._statements
+            len(each.heads) if isinstance(each, ast.NodeRun) else 1 for each in self._statements
         )
         return list(accumulate(counts, initial=0))
 
@@ -169,8 +170,8 @@ class GraphText:
         for statement in self._statements:
             if isinstance(statement, ast.Assign):
                 yield from ((each.name.value, "value", each.name) for each in statement.targets)
-            elif isinstance(statement, ast.PlainNodes):
-                for index, names in enumerate(plain_nodes.bare_names(statement.outputs)):
+            elif isinstance(statement, ast.NodeRun):
+                for index, names in enumerate(fast_nodes.bare_names(statement.outputs)):
                     yield from ((name, "value", (statement, index)) for name in names.split(","))
 
     @cached_property
@@ -179,8 +180,8 @@ class GraphText:
         for statement in self._statements:
             if isinstance(statement, ast.Assign) and statement.label:
                 labels.setdefault(statement.label.value, statement.label)
-            elif isinstance(statement, ast.PlainNodes):
-                for index, label in enumerate(plain_nodes.bare_names(statement.labels)):
+            elif isinstance(statement, ast.NodeRun):
+                for index, label in enumerate(fast_nodes.bare_names(statement.labels)):
                     labels.setdefault(label, (statement, index))
         return labels
 

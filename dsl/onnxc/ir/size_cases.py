@@ -20,9 +20,13 @@ def cases_up_to(dim: Dim, limit: int) -> list[dict[str, int]] | None:
     if least(dim) > limit:
         return []
     symbols = sorted(symbols_of(dim))
-    for threshold in _THRESHOLDS if len(symbols) <= _MOST_SYMBOLS else ():
-        if least(substitute(dim, {each: sizes.add(each, threshold) for each in symbols})) > limit:
-            return [{each: value} for each in symbols for value in range(threshold)]
+    if len(symbols) <= _MOST_SYMBOLS:
+        for threshold in _THRESHOLDS:
+            if (
+                least(substitute(dim, {each: sizes.add(each, threshold) for each in symbols}))
+                > limit
+            ):
+                return [{each: value} for each in symbols for value in range(threshold)]
     return None
 
 
@@ -64,10 +68,11 @@ def _plainness(dim: Dim) -> tuple[bool, bool, int, str]:
 def _broadcast_parts(dim: Dim) -> tuple[Dim, ...]:
     """Undoes `broadcast_size`, so that meeting one of the same sizes again changes nothing."""
     pair = sizes.arguments_of("min", dim)
-    for largest, product in (pair, pair[::-1]) if len(pair) == 2 else ():
-        parts = sizes.arguments_of("max", largest)
-        if sizes.product_of(parts) == product:
-            return parts
+    if len(pair) == 2:
+        for largest, product in (pair, pair[::-1]):
+            parts = sizes.arguments_of("max", largest)
+            if sizes.product_of(parts) == product:
+                return parts
     return (dim,)
 
 

@@ -13,7 +13,7 @@ from functools import lru_cache, reduce
 from keyword import iskeyword
 from typing import TYPE_CHECKING
 
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 if TYPE_CHECKING:
     import ast

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from onnxc.ir.origins import DeclarationOrigin
 from onnxc.ir.types import MOST_KNOWN_FLOATS, MOST_KNOWN_INTEGERS, Datum, Type, tensor
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.elements import BOOL, BY_NUMBER, DOUBLE, FLOAT, INT32, INT64
 from onnxc.wire.encode import Piece, joined
 

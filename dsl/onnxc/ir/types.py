@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from onnxc.ir.sizes import Dim as Dim
 from onnxc.ir.sizes import least
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.syntax.strings import spell_name
 from onnxc.tensors.elements import element_name
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
-from onnxc import limits
+from onnxc.support import limits
 from onnxc.syntax import ast, strings
 from onnxc.tensors.external import FindData, SideFile
 from onnxc.wire.decode import Buffer, Fields, TooDeep, interpret, split
@@ -26,19 +26,19 @@ class Lifting:
         summarises: bool = False,
         side_file: SideFile | None = None,
         find_data: FindData | None = None,
-        takes_shortcuts: bool = True,
+        takes_fast_paths: bool = True,
     ) -> None:
         self.is_plain = is_plain
         self.summarises = summarises
         self.side_file = side_file
         self.find_data = find_data
-        self.takes_shortcuts = takes_shortcuts
+        self.takes_fast_paths = takes_fast_paths
         self.dropped: dict[str, None] = {}
         self.essentials: dict[str, None] = {}  # those of the drops that would change the results
         self.has_doubtful_bits = False
         self.unreadable: dict[str, None] = {}
         self.unknown_fields: dict[str, None] = {}
-        self.plain_calls: dict[str, ast.Call] = {}
+        self.calls_by_head: dict[str, ast.Call] = {}
 
     def decode(self, message: str, data: Buffer, depth: int = 0) -> Fields:
         if depth > limits.MESSAGE_DEPTH:

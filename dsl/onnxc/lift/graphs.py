@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from onnxc.lift import fields, nodes, plain_declarations, plain_nodes, tensors, types
+from onnxc.lift import fast_declarations, fast_nodes, fields, nodes, tensors, types
 from onnxc.lift.context import Lifting, field, items, make, word
 from onnxc.source import Source
 from onnxc.syntax import ast
-from onnxc.syntax.lexer import KEYWORDS
+from onnxc.syntax.parsing.lexer import KEYWORDS
 from onnxc.tensors.elements import BY_NAME
 from onnxc.wire.decode import Buffer, Fields
 from onnxc.wire.schema import fields_of
@@ -77,7 +77,7 @@ def _function(lifting: Lifting, data: Buffer) -> list[ast.Item]:
         for part in ("input", "output")
     )
     locals = items(_value_infos(lifting, decoded.get("value_info", ()), 2))
-    body = items(plain_nodes.statements(lifting, decoded.get("node", ()), 2))
+    body = items(fast_nodes.statements(lifting, decoded.get("node", ()), 2))
     name = _name_with_no_type(lifting, decoded)
     return [header, ast.Graph(0, 0, name, inputs, outputs, None, locals, body, items(given))]
 
@@ -96,7 +96,7 @@ def graph(lifting: Lifting, data: Buffer, depth: int) -> ast.Graph:
     locals = _value_infos(lifting, decoded.get("value_info", ()), depth + 1)
     if "initializer" in decoded or "sparse_initializer" in decoded:
         locals[:0] = _take_initializers(lifting, decoded, depth + 1)
-    body = items(plain_nodes.statements(lifting, decoded.pop("node", ()), depth + 1))
+    body = items(fast_nodes.statements(lifting, decoded.pop("node", ()), depth + 1))
     annotation = fields.annotation(lifting, "Graph", decoded, _GRAPH_PARTS, depth)
     heading = _name_with_no_type(lifting, decoded), items(inputs), items(outputs), annotation
     return make(ast.Graph, (0, 0, *heading, items(locals), body, None, False))
@@ -119,12 +119,12 @@ def _take_initializers(lifting: Lifting, decoded: Fields, depth: int) -> list[as
 
 def _value_infos(
     lifting: Lifting, encoded: Sequence[Buffer], depth: int
-) -> list[plain_declarations.Lifted]:
+) -> list[fast_declarations.Lifted]:
     if not encoded:
         return []
     in_general = partial(_value_info, lifting, depth=depth)
-    if lifting.takes_shortcuts:
-        return plain_declarations.declarations(encoded, in_general)
+    if lifting.takes_fast_paths:
+        return fast_declarations.declarations(encoded, in_general)
     return list(map(in_general, encoded))
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from onnxc import limits
 from onnxc.lift import fields
 from onnxc.lift.context import Lifting, field, numbers
+from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.tensors import storage
 from onnxc.tensors.digests import TENSOR_KEY, digest_of

@@ -1,5 +1,12 @@
 """AST to IR. Each node is checked as it is made, since a literal takes its type from others.
 
-A problem that is raised, or given to `Unit.fail`, stops its construct from being lowered at all.
-One that is reported is a finding, which can be waived; `--no-check` waives them all.
+`toplevel/model.py` is the way in. Each folder imports only those below it, but where the language
+itself recurses:
+
+    toplevel   a file: its graph, functions, imports, rules and tests
+    stmts      graphs, statements and blocks
+    exprs      expressions and calls, flattened into nodes
+    values     types, tensors, attributes and weights
+    consteval  what the compiler works out itself
+    state      scopes, options, and the adding of a node
 """

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
-from onnxc import words
-from onnxc.driver import reference
+from onnxc.driver import reference, words
 from onnxc.driver.imports import standard_modules
 from onnxc.lsp import weights
 from onnxc.lsp.cursor import Cursor, Opened, cursor_at
@@ -70,7 +69,7 @@ def _offers(index: Index, cursor: Cursor, offset: int) -> Iterator[Offer]:
         yield from (
             (spell_name(each.name), Kind.Variable, str(index.type_of(each))) for each in values
         )
-        yield from ((spell_name(name), Kind.Constant, "") for name in index.notes.globals)
+        yield from ((spell_name(name), Kind.Constant, "") for name in index.symbol_table.globals)
         yield from _callables(index, "")
         if inner.bracket == "{":
             yield from ((word, Kind.Keyword, "") for word in words.STATEMENT_KEYWORDS)
@@ -82,7 +81,9 @@ def _offers(index: Index, cursor: Cursor, offset: int) -> Iterator[Offer]:
 
 
 def _is_value(index: Index, word: str, offset: int) -> bool:
-    return word in index.notes.globals or any(each.name == word for each in index.values_at(offset))
+    return word in index.symbol_table.globals or any(
+        each.name == word for each in index.values_at(offset)
+    )
 
 
 def _callables(index: Index, domain: str) -> Iterator[Offer]:

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from onnxc.syntax import ast
-from onnxc.syntax.lexer import FLOOR_DIVISION
+from onnxc.syntax.parsing.lexer import FLOOR_DIVISION
 
 _LOOKBACK = 20_000
 _TOKEN = re.compile(

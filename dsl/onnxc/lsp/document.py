@@ -9,7 +9,6 @@ from functools import cached_property
 from lsprotocol import types
 from pygls import uris
 
-from onnxc.diagnostics import Problem
 from onnxc.driver import compiling
 from onnxc.driver.settings import Settings
 from onnxc.lsp.index import Index
@@ -43,20 +42,16 @@ class Document:
         self._codec, self._unit = _CODECS[encoding]
 
     @cached_property
-    def problems(self) -> list[Problem]:
-        return self._rechecker.problems(
+    def index(self) -> Index:
+        """One check gives the diagnostics, and answers every request."""
+        return self._rechecker.check(
             self.source, compiling.options_of(self._settings, self._buffers)
         )
-
-    @cached_property
-    def index(self) -> Index:
-        """Slower than finding the problems, so it is built only when a request needs it."""
-        return Index(self.source, compiling.options_of(self._settings, self._buffers))
 
     def index_of(self, text: str) -> Index:
         """As if this file held another text."""
         source = Source(text, self.source.name, self.source.folder)
-        return Index(source, compiling.options_of(self._settings, self._buffers))
+        return Rechecker().check(source, compiling.options_of(self._settings, self._buffers))
 
     def offset(self, position: types.Position) -> int:
         source = self.source

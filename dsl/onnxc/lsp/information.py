@@ -8,8 +8,8 @@ from lsprotocol import types
 
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reference
-from onnxc.lower import arithmetic
-from onnxc.lower.callees import Resolved
+from onnxc.lower.consteval import arithmetic
+from onnxc.lower.state.callees import Resolved
 from onnxc.lsp import weights
 from onnxc.lsp.document import Document
 from onnxc.syntax import ast
@@ -38,13 +38,13 @@ def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
     if weight := weights.at(index, offset):
         text = f"{weight[1].title}: {weights.described(index, weight[1])}"
         return types.Hover(fenced(text, "text"), document.range(weight[0]))
-    if found and (const := index.notes.consts.get(found.symbol.place)):
+    if found and (const := index.symbol_table.consts.get(found.symbol.place)):
         text = f"const {spell_name(found.symbol.name)} = {arithmetic.shown(const.value)}"
         return types.Hover(fenced(text, "onnxtxt"), document.range(found.place))
     if found and found.symbol.kind == "value":
         text = f"{spell_name(found.symbol.name)}: {index.type_of(found.symbol)}"
         return types.Hover(fenced(text, "onnxtxt"), document.range(found.place))
-    path = ast.path_to(index.file.items, offset)
+    path = index.path_to(offset)
     if (
         found
         and found.symbol.kind == "function"
@@ -65,19 +65,13 @@ def hover(document: Document, params: types.HoverParams) -> types.Hover | None:
 
 def inlay_hints(document: Document, params: types.InlayHintParams) -> list[types.InlayHint]:
     index, asked = document.index, document.span(params.range)
-    hints = []
-    for node in ast.walk(index.file.items):
-        if (
-            isinstance(node, (ast.Target, ast.Declaration))
-            and not node.type
-            and asked.start <= node.start <= asked.end
-        ):
-            type = index.notes.types.get(node.name.start)
-            if type and type.is_known:
-                position = document.position(node.name.start)
-                hints.append(
-                    types.InlayHint(
-                        position, printable(str(type)), types.InlayHintKind.Type, padding_right=True
-                    )
-                )
-    return hints
+    return [
+        types.InlayHint(
+            document.position(name.start),
+            printable(str(type)),
+            types.InlayHintKind.Type,
+            padding_right=True,
+        )
+        for name, type in index.untyped_names(asked)
+        if type.is_known and asked.start <= name.start <= asked.end
+    ]

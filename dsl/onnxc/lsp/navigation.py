@@ -6,7 +6,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from onnxc.diagnostics import Problem, quoted
-from onnxc.lower.notes import Occurrence, Symbol
+from onnxc.lower.state.symbol_table import Occurrence, Symbol
 from onnxc.lsp.document import Document
 from onnxc.source import Placed
 from onnxc.syntax import ast
@@ -68,22 +68,23 @@ def _is_taken(document: Document, symbol: Symbol, name: str) -> bool:
     index = document.index
     if (
         symbol.kind in ("value", "const", "weights")
-        and index.notes.globals.get(name, symbol) != symbol
+        and index.symbol_table.globals.get(name, symbol) != symbol
     ):
         return True
     if symbol.kind in ("const", "weights"):
-        return any(name in each.names for each in index.notes.frames)
+        return any(each.look_up(name) for each in index.symbol_table.frames)
     if symbol.kind == "value":
         sharing = (
-            each.names for each in index.notes.frames if each.names.get(symbol.name) == symbol
+            each for each in index.symbol_table.frames if each.look_up(symbol.name) == symbol
         )
-        return any(names.get(name, symbol) != symbol for names in sharing)
+        return any(each.look_up(name) not in (None, symbol) for each in sharing)
+    index.occurrences()  # so that every call has been read
     owner = ast.path_to(index.file.items, symbol.place.start)[0]
     if symbol.kind == "attribute":
         return name != symbol.name and any(
             each.name.value == name for each in ast.items_of(owner.attributes)
         )
-    called = (each.name for each in index.notes.callees.values())
+    called = (each.name for each in index.symbol_table.callees.values())
     return name != symbol.name and name in (
         *called,
         *(each.syntax.name.value for each in index.module.all_functions),
@@ -92,7 +93,7 @@ def _is_taken(document: Document, symbol: Symbol, name: str) -> bool:
 
 def outline(document: Document, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
     index, kinds = document.index, types.SymbolKind
-    own_values = {each.graph.start: each.names.maps[0] for each in index.notes.frames}
+    frames = {each.graph.start: each for each in index.symbol_table.frames}
 
     def entry(
         name: str, kind: types.SymbolKind, whole: Placed, place: Placed
@@ -112,7 +113,7 @@ def outline(document: Document, params: types.DocumentSymbolParams) -> list[type
                     item.name,
                 )
             )
-            values = sorted(own_values.get(item.start, {}).values(), key=lambda each: each.place)
+            values = frames[item.start].own_values() if item.start in frames else []
             entries[-1].children = [
                 entry(each.name, kinds.Variable, each.place, each.place) for each in values
             ]

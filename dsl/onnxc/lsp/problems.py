@@ -12,7 +12,7 @@ _MOST_PUBLISHED = 200
 
 
 def diagnostics(document: Document) -> list[types.Diagnostic]:
-    errors_first = sorted(document.problems, key=lambda problem: not problem.is_error)
+    errors_first = sorted(document.index.problems, key=lambda problem: not problem.is_error)
     return [_diagnostic(document, problem) for problem in errors_first[:_MOST_PUBLISHED]]
 
 
@@ -55,7 +55,7 @@ def quick_fixes(document: Document, params: types.CodeActionParams) -> list[type
             is_preferred=True,
             edit=types.WorkspaceEdit({document.uri: [document.edit(*problem.fix[:2])]}),
         )
-        for problem in document.problems
+        for problem in document.index.problems
         if problem.fix and problem.source is document.source
         if problem.place.start <= asked.end and asked.start <= problem.place.end
     ]

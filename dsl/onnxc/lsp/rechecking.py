@@ -10,19 +10,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from onnxc import limits
-from onnxc.diagnostics import Problem
 from onnxc.driver import compiling
 from onnxc.ir.graph import Node
 from onnxc.ir.types import Type
-from onnxc.lower.context import Unit
-from onnxc.lower.options import Options
-from onnxc.lower.scope import Scope
+from onnxc.lower.state.context import Unit
+from onnxc.lower.state.options import Options
+from onnxc.lower.state.scope import Scope
+from onnxc.lower.state.symbol_table import SymbolTable
+from onnxc.lsp.index import Index
 from onnxc.lsp.reparsing import Reparser
 from onnxc.lsp.rows import Row
-from onnxc.records import NamedTuple
 from onnxc.source import Source
+from onnxc.support import limits
+from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
+from onnxc.syntax.parser import parse
 
 # A shorter text is checked from scratch in a few milliseconds.
 FEWEST_LINES = 200
@@ -46,18 +48,19 @@ class Rechecker:
         self._outcomes: _Outcomes = {}
         self._surroundings: object = None
 
-    def problems(self, source: Source, options: Options) -> list[Problem]:
-        lines = source.text.count("\n")
-        if lines < FEWEST_LINES or not options.checks:
-            return compiling.lower(source, options).problems
+    def check(self, source: Source, options: Options) -> Index:
+        lines, table = source.text.count("\n"), SymbolTable(source)
         if len(self._outcomes) > lines * _OUTCOMES_FOR_A_LINE:
             self._outcomes.clear()
         with limits.room_to_work:
-            file = self._reparser.parse(source)
-            recall = partial(self._unknown_rows, _Check())
-            return compiling.lower(file, options._replace(recall=recall)).problems
+            is_long = lines >= FEWEST_LINES and options.checks
+            file = self._reparser.parse(source) if is_long else parse(source)
+            options = options._replace(
+                symbol_table=table, recall=partial(self._unknown_rows, _Check())
+            )
+            return Index(file, table, compiling.lower(file, options).problems)
 
-    def _unknown_rows(self, check: _Check, scope: Scope, nodes: ast.PlainNodes) -> Iterator[int]:
+    def _unknown_rows(self, check: _Check, scope: Scope, nodes: ast.NodeRun) -> Iterator[int]:
         """Defines what the known rows give, and yields each other one for the caller to lower."""
         if check.own_words is None:
             check.own_words = _own_words(scope.unit)
@@ -100,30 +103,26 @@ class _Check:
 
 
 class _Marks(NamedTuple):
-    """How far the lowering had come. What is `spent` cannot be had again without lowering."""
+    """How far the lowering had come. No outcome can repeat other `effects`."""
 
     nodes: int
     used: int
     fresh_names: int
-    spent: tuple[int, ...]
+    effects: object
 
     @staticmethod
     def of(scope: Scope) -> _Marks:
-        unit, compilation = scope.unit, scope.unit.compilation
-        spent = (
-            unit.finding_count,
-            len(scope.names.bindings),
-            compilation.repeated_statements,
-            compilation.inlined_nodes,
-            compilation.filled_bytes,
-        )
-        return _Marks(len(scope.graph.nodes), len(scope.used), unit.fresh_names.made, spent)
+        unit = scope.unit
+        effects = unit.snapshot(), len(scope.names.bindings)
+        return _Marks(len(scope.graph.nodes), len(scope.used), unit.fresh_names.made, effects)
 
 
 def _key(scope: Scope, row: Row) -> tuple[object, ...]:
     """Empty if a word is more than the name of a value, or a target has a declared type."""
     names, words = scope.names, row.words
     is_direct = names.bindings.keys().isdisjoint(words) and names.body.varying.isdisjoint(words)
+    # The symbol table needs to follow each path into a tree of weights.
+    is_direct = is_direct and scope.unit.module.trees.keys().isdisjoint(words)
     if is_direct and scope.declared.keys().isdisjoint(row.targets):
         return (row.form, *map(scope.types.get, words))
     return ()
@@ -144,7 +143,7 @@ def _is_all_it_did(scope: Scope, row: Row, before: _Marks) -> bool:
     """Whether the row did nothing but use its operands and define its targets."""
     nodes, used = scope.graph.nodes[before.nodes :], set(scope.used[before.used :])
     return (
-        _Marks.of(scope).spent == before.spent
+        _Marks.of(scope).effects == before.effects
         and bool(nodes)
         and tuple(nodes[-1].outputs) == row.targets
         and all(name in used and name in scope.types for name in row.operands)
@@ -153,7 +152,7 @@ def _is_all_it_did(scope: Scope, row: Row, before: _Marks) -> bool:
 
 def _are_standard(unit: Unit, nodes: list[Node]) -> bool:
     """Whether they are all of ONNX's own operators, and were found faultless."""
-    found = (unit.operations.get(node.op) for node in nodes if not node.op.domain)
+    found = (unit.caches.operations.get(node.op) for node in nodes if not node.op.domain)
     return sum(1 for each in found if each and not each[0].function) == len(nodes)
 
 

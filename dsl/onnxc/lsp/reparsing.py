@@ -7,16 +7,17 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, takewhile
 
 from onnxc.lsp.rows import Row, as_one, row_of
-from onnxc.records import NamedTuple
 from onnxc.source import Source, Span
-from onnxc.syntax import ast, plain_nodes
+from onnxc.support.records import NamedTuple
+from onnxc.syntax import ast
 from onnxc.syntax.parser import parse, parse_row
+from onnxc.syntax.parsing import fast_nodes
 
 RUN_LENGTH = 64
 # The parser's recovery from a syntax error looks back less far than this.
 _MARGIN = 500
 # So few plain nodes join the statements around them. More are fast as they are.
-_FEW_PLAIN_NODES = 16
+_SHORT_RUN = 16
 
 
 class Run(NamedTuple):
@@ -25,7 +26,7 @@ class Run(NamedTuple):
     Only what comes next shows that a statement has ended, so `reach` is the end of the next one.
     """
 
-    nodes: ast.PlainNodes
+    nodes: ast.NodeRun
     rows: Sequence[Row]
     whole: Row
     comments: Sequence[Span]
@@ -52,7 +53,7 @@ class Reparser:
         untouched = {run.nodes.start: run for run in self._untouched(source.text)}
         kept: dict[int, Run] = {}
 
-        def take(start: int) -> ast.PlainNodes | None:
+        def take(start: int) -> ast.NodeRun | None:
             if start not in untouched:
                 return None
             kept[start] = untouched[start]
@@ -119,7 +120,7 @@ def _consts_of(file: ast.File) -> set[str]:
 
 
 def _is_run(statement: ast.Statement) -> bool:
-    return isinstance(statement, ast.PlainNodes) and bool(statement.bounds)
+    return isinstance(statement, ast.NodeRun) and bool(statement.bounds)
 
 
 def _still_hold(file: ast.File, runs: dict[int, Run]) -> bool:
@@ -133,9 +134,9 @@ def _still_hold(file: ast.File, runs: dict[int, Run]) -> bool:
 
 def _without_short_runs(items: Sequence[ast.Statement], text: str) -> Iterator[ast.Statement]:
     for each in items:
-        is_short = isinstance(each, ast.PlainNodes) and len(each.heads) < _FEW_PLAIN_NODES
-        if isinstance(each, ast.PlainNodes) and is_short and not each.bounds:
-            bounds = plain_nodes.row_bounds(each, text)
+        is_short = isinstance(each, ast.NodeRun) and len(each.heads) < _SHORT_RUN
+        if isinstance(each, ast.NodeRun) and is_short and not each.bounds:
+            bounds = fast_nodes.row_bounds(each, text)
             yield from (parse_row(text, *pair) for pair in pairwise(bounds))
         else:
             yield each
@@ -145,7 +146,7 @@ def _run_of(statements: Sequence[ast.Statement], rows: list[Row], file: ast.File
     """The last of the statements is the one that follows the run."""
     *own, following = statements
     start, end = own[0].start, own[-1].end
-    nodes = ast.PlainNodes(
+    nodes = ast.NodeRun(
         start,
         end,
         labels=[""] * len(rows),

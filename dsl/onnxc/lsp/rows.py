@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from sys import intern
 
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 
 _WORDS = re.compile(r"[A-Za-z_]\w*").findall

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from onnxc.diagnostics import Problem, counted
-from onnxc.lower.weights import tensor_of
+from onnxc.lower.values.weights import tensor_of
 from onnxc.lsp.document import Document
 from onnxc.lsp.index import Index
 from onnxc.source import Span
@@ -27,9 +27,9 @@ def described(index: Index, tree: Tree) -> str:
 
 def at(index: Index, offset: int) -> tuple[Span, Tree] | None:
     """The shortest path that reaches as far as the offset."""
-    around = [each for each in index.notes.weights if each.start <= offset <= each.end]
+    around = [each for each in index.symbol_table.weights if each.start <= offset <= each.end]
     place = min(around, key=lambda each: each.end - each.start, default=None)
-    return place and (place, index.notes.weights[place])
+    return place and (place, index.symbol_table.weights[place])
 
 
 def children(document: Document, offset: int) -> Iterator[tuple[str, str]]:
@@ -50,7 +50,7 @@ def children(document: Document, offset: int) -> Iterator[tuple[str, str]]:
         (f"{text[: line.start]}_ = {path[1]}", text[line.end :]),
     ):
         index = document.index_of(before + after)
-        if tree := index.notes.weights.get(Span(len(before) - len(path[1]), len(before))):
+        if tree := index.symbol_table.weights.get(Span(len(before) - len(path[1]), len(before))):
             named = (name for name in tree.children if is_bare(name))
             yield from ((name, described(index, tree.children[name])) for name in named)
             return

@@ -7,7 +7,7 @@ from typing import Any
 
 from onnxc.ir.types import ABSENT, Shape, Type
 from onnxc.operators.signature import Signature
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 
 class AttributeValue(NamedTuple):

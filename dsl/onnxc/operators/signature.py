@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from onnxc.ir.types import UNKNOWN, Type
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 UNBOUNDED = (1 << 31) - 1
 

@@ -8,7 +8,7 @@ from onnxc.ir.types import Type, tensor
 from onnxc.operators import checks, upstream
 from onnxc.operators.checks.demands import product
 from onnxc.operators.operation import AttributeValue, Mismatch, Operation, Use, operand
-from onnxc.operators.rules import RULES
+from onnxc.operators.shapes import RULES
 from onnxc.wire.encode import ATTRIBUTE
 from onnxc.wire.schema import ATTRIBUTE_KINDS
 

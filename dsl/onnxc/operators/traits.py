@@ -7,6 +7,21 @@ from collections.abc import Callable
 from onnxc.ir.graph import Node
 from onnxc.tensors.elements import BY_NUMBER
 
+# The order of two operands changes no bit of the result.
+EXACTLY_COMMUTATIVE = frozenset(
+    ("Add", "Mul", "And", "Or", "Xor", "Equal", "BitwiseAnd", "BitwiseOr", "BitwiseXor")
+)
+# With these, it may change the rounding or the sign of a zero.
+COMMUTATIVE = EXACTLY_COMMUTATIVE | {"Max", "Min", "Sum", "Mean"}
+BROADCASTING = COMMUTATIVE.union(
+    ("Sub", "Div", "Pow", "Mod", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
+)
+# Dropout is random too, in training.
+RANDOM = frozenset(("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")) | {
+    "Multinomial",
+    "Bernoulli",
+}
+
 
 def _always(_: Node) -> bool:
     return True

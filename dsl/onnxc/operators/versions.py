@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cache
 
-from onnxc.operators import native
 from onnxc.wire.encode import ATTRIBUTE, GRAPH, MODEL, NODE, OPSET, VALUE_INFO
 from onnxc.wire.schema import ATTRIBUTE_KINDS
 
@@ -67,39 +66,27 @@ def runtime_loads(opset: int) -> bool:
 
 @cache
 def newest_runtime_opset() -> int:
-    """The installed onnxruntime's, or the installed onnx's where there is no onnxruntime."""
-    try:
-        from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
-    except ImportError:
-        return native.newest_versions()[""]
+    from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
+
     # It has the schemas of the opset that is in the making too, but refuses that one.
     newest = max(each.since_version for each in get_all_operator_schema() if not each.domain)
     candidates = range(newest, _SAFE_RUNTIME_OPSET, -1)
-    return next((opset for opset in candidates if _loads(opset, 10)), _SAFE_RUNTIME_OPSET)
+    return next((opset for opset in candidates if _loads(opset)), _SAFE_RUNTIME_OPSET)
 
 
-@cache
-def newest_runtime_ir_version() -> int:
-    candidates = range(newest_ir_version(), 10, -1)
-    return next((version for version in candidates if _loads(DEFAULT_OPSET, version)), 10)
-
-
-def _loads(opset: int, ir_version: int) -> bool:
-    """Whether onnxruntime takes a model of one Constant node with these versions."""
-    import onnxruntime
+def _loads(opset: int) -> bool:
+    """Whether onnxruntime takes a model of one Constant node at this opset."""
+    from onnxc.support import runtime
 
     value = ATTRIBUTE.text("name", "value_int") + ATTRIBUTE.integer("i", 1)
     value += ATTRIBUTE.integer("type", ATTRIBUTE_KINDS["int"].number)
     node = NODE.text("output", "y") + NODE.text("op_type", "Constant")
     graph = GRAPH.block("node", node + NODE.block("attribute", value))
     graph += GRAPH.block("output", VALUE_INFO.text("name", "y"))
-    model = MODEL.integer("ir_version", ir_version) + MODEL.block("graph", graph)
+    model = MODEL.integer("ir_version", IR_VERSIONS["overload"]) + MODEL.block("graph", graph)
     model += MODEL.block("opset_import", OPSET.integer("version", opset))
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    options.intra_op_num_threads = 1
     try:
-        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        runtime.session_of(model, runtime.quiet_options())
     except Exception:  # its errors share no other base class
         return False
     return True

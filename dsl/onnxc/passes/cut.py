@@ -72,7 +72,7 @@ def _start_at(job: Job, starts: list[Declared]) -> None:
         each for each in graph.initializers if each.name not in fed or each.name in defaults
     ]
     for node in graph.nodes:  # one stays if another of its outputs is needed
-        node.outputs = [job.names.fresh(name) if name in fed else name for name in node.outputs]
+        node.outputs = [job.names.new(name) if name in fed else name for name in node.outputs]
     _drop_unneeded(graph)
     used, stored = use_counts(graph), {each.name for each in graph.initializers}
     needed = [each for each in others if used[each.name]]

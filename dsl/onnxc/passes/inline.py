@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from onnxc import limits
 from onnxc.diagnostics import quoted
 from onnxc.ir.graph import Function, FunctionKey, Graph, Node, canonical_domain
 from onnxc.passes.conversion.converter import Converter
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Job, Pass, Untransformable
+from onnxc.support import limits
 from onnxc.wire.decode import decode
 
 
@@ -65,7 +65,7 @@ class _Inliner:
                     self.expand(subgraph)
                 yield node
                 continue
-            prefix = self._job.names.fresh(node.first_output or node.op.name)
+            prefix = self._job.names.new(node.first_output or node.op.name)
             body = instantiate(function, node, prefix)
             self._match_opsets(function, body, node)
             graph.value_infos += (

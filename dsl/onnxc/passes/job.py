@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from onnxc.checker.model import check_model
+from onnxc.checker.model import check_model, infer_types
 from onnxc.diagnostics import Problem
-from onnxc.ir.editing import Names
+from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Model, Node
-from onnxc.records import NamedTuple
 from onnxc.source import Source
+from onnxc.support.records import NamedTuple
 
 
 class Untransformable(Exception):
@@ -29,7 +29,7 @@ class Job:
 
     def __init__(self, model: Model, source: Source, waived_codes: Collection[str] = ()) -> None:
         self.model, self._source = model, source
-        self.names = Names(model)
+        self.names = ModelNames(model)
         self.notices: list[str] = []
         self._waived = set(waived_codes)
         # What is wrong before any pass has run is not a pass's doing.
@@ -48,10 +48,14 @@ class Job:
 
     def retype(self, model: Model | None = None) -> None:
         """For a pass that works in rounds, or on a part of the model that it has set apart."""
-        check_model(model or self.model, self._source, lambda _: True, False, False)
+        infer_types(model or self.model, self._source, trusts_declarations=False)
 
     def _errors(self) -> list[Problem]:
         problems = check_model(
-            self.model, self._source, lambda each: each.code in self._waived, False, False
+            self.model,
+            self._source,
+            waives=lambda each: each.code in self._waived,
+            trusts_declarations=False,
+            gives_warnings=False,
         )
         return [each for each in problems if each.is_error]

@@ -8,7 +8,8 @@ from functools import partial
 from onnxc.codec.references import change_annotated_names, change_sizes
 from onnxc.diagnostics import quoted
 from onnxc.ir import sizes
-from onnxc.ir.editing import Names, rename_values
+from onnxc.ir.editing import rename_values
+from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.sizes import Dim
 from onnxc.ir.types import declared_dim
 from onnxc.passes.job import Job, Pass, Untransformable
@@ -36,7 +37,7 @@ def _rename(job: Job, names: Mapping[str, str]) -> bool:
     if of_sizes := {old: new for old, new in names.items() if old in symbols}:
         for each in declarations(main):
             change_sizes(each, lambda _, dim: _substituted(dim, of_sizes))
-    job.names = Names(job.model)
+    job.names = ModelNames(job.model)
     return True
 
 

@@ -67,7 +67,7 @@ def execute(request: Request) -> Iterator[Reply]:
 def load(backend: Any) -> None:
     """Does the imports that `execute` will need. Raises `Failure`."""
     if backend in (ONNXRUNTIME, REFERENCE):
-        import_module("onnx.reference" if backend == REFERENCE else "onnxc.passes.evaluation")
+        import_module("onnx.reference" if backend == REFERENCE else "onnxc.support.runtime")
     else:
         import_module("onnx")
         _resolved(backend)
@@ -81,11 +81,11 @@ def _kind_of(error: BaseException, is_preparing: bool) -> FailureKind:
 
 
 def _in_onnxruntime(request: Request) -> Run:
-    from onnxc.passes import evaluation
+    from onnxc.support import runtime
 
     options, providers = _options(request), _providers(request)
     with _onnxruntime_errors(is_preparing=True):
-        session = evaluation.session_of(request.model, options, providers)
+        session = runtime.session_of(request.model, options, providers)
     session.disable_fallback()  # or a provider's failure would be hidden by a run on the CPU
     # onnxruntime only warns of a provider that it cannot start.
     if missing := [each for each in providers if each not in session.get_providers()]:
@@ -93,7 +93,7 @@ def _in_onnxruntime(request: Request) -> Run:
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         with _onnxruntime_errors(is_preparing=False):
-            return list(evaluation.run(session, request.wanted, feeds))
+            return list(runtime.run(session, request.wanted, feeds))
 
     return run
 
@@ -111,7 +111,7 @@ def _onnxruntime_errors(is_preparing: bool) -> Iterator[None]:
 def _options(request: Request) -> Any:
     import onnxruntime
 
-    from onnxc.passes.evaluation import quiet_options
+    from onnxc.support.runtime import quiet_options
 
     options = quiet_options()
     level = OPTIMIZATIONS[request.optimization]

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy
 
+from onnxc.analysis.arrays import Array, widened
 from onnxc.diagnostics import counted
 from onnxc.diagnostics.render import printable
-from onnxc.passes.arrays import Array, widened
-from onnxc.running.feeds import type_of
+from onnxc.running.inputs.feeds import type_of
 from onnxc.tensors.elements import BY_NUMBER
 
 _SHOWN_DIFFERENCES = 5

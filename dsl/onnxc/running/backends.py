@@ -12,23 +12,22 @@ from typing import Any
 
 import numpy
 
-from onnxc import limits
+from onnxc.analysis.arrays import NATIVE_ELEMENTS, dtype_of, make_node, tensor_of
 from onnxc.codec.encode import encoded
 from onnxc.codec.shape_inputs import encoded_apart
 from onnxc.diagnostics import Refusal, refusal
 from onnxc.driver.loaded import Loaded, describe
 from onnxc.driver.writing import write_files
-from onnxc.ir.editing import Names, copied_model, replace_uses
+from onnxc.ir.editing import copied_model, replace_uses
+from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Declared, Model, Node
 from onnxc.ir.types import UNKNOWN, either
-from onnxc.passes.arrays import dtype_of, make_node, tensor_of
 from onnxc.passes.cleanup import drop_dead
-from onnxc.passes.evaluation import NATIVE_ELEMENTS
 from onnxc.passes.inline import INLINE
 from onnxc.passes.job import Job, Untransformable
 from onnxc.passes.opset import to_opset
 from onnxc.running import adapters
-from onnxc.running.feeds import required_inputs, type_of
+from onnxc.running.inputs.feeds import required_inputs, type_of
 from onnxc.running.requests import (
     BOTH,
     ONNXRUNTIME,
@@ -39,6 +38,7 @@ from onnxc.running.requests import (
     RunSettings,
     title_of,
 )
+from onnxc.support import limits
 from onnxc.tensors.elements import BY_NUMBER, FLOAT
 from onnxc.tensors.external import SideFile
 from onnxc.wire.encode import joined
@@ -148,8 +148,8 @@ def _pin(
     """Adds an input for each pinned value, and gives the feeds by the inputs' names."""
     if not pinned:
         return list(map(dict, feeds))
-    graph, names = model.graph, Names(model)
-    inputs = {name: names.fresh(name) for name in pinned}
+    graph, names = model.graph, ModelNames(model)
+    inputs = {name: names.new(name) for name in pinned}
     replace_uses(graph, inputs)
     for name in pinned:
         values = [each[name] for each in feeds]
@@ -240,12 +240,12 @@ def _embed(model: Model, name: str, value: Any) -> None:
 
 def _fetchable(model: Model, wanted: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """Makes each wanted value an output; a narrow one goes out as float, which holds it exactly."""
-    graph, names = model.graph, Names(model)
+    graph, names = model.graph, ModelNames(model)
     outputs, fetched, dtypes = set(graph.output_names), [], {}
     for name in wanted:
         if (type := graph.types.get(name, UNKNOWN)).kind == "tensor" and _is_narrow(type.element):
             dtypes[name] = dtype_of(type.element)
-            graph.nodes.append(make_node("Cast", [name], [name := names.fresh(name)], to=FLOAT))
+            graph.nodes.append(make_node("Cast", [name], [name := names.new(name)], to=FLOAT))
         if name not in outputs:
             graph.outputs.append(Declared(name))
         fetched.append(name)

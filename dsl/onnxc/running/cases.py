@@ -10,8 +10,8 @@ from onnxc.diagnostics import Refusal
 from onnxc.driver import compiling, transforming
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.settings import Settings, Transforms
-from onnxc.lower import arithmetic
-from onnxc.lower.options import Combination, TestCase
+from onnxc.lower.consteval import arithmetic
+from onnxc.lower.state.options import Combination, TestCase
 from onnxc.source import Source
 
 

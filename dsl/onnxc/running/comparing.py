@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from onnxc.analysis.arrays import widened
 from onnxc.diagnostics import counted, listed, quoted, refusal
 from onnxc.driver.loaded import Loaded
 from onnxc.ir.editing import producers, reads, use_counts
-from onnxc.passes.arrays import widened
-from onnxc.running import arrays, feeds, open_sizes, rounds, runs, verdicts
+from onnxc.running import arrays, runs, verdicts
 from onnxc.running.backends import RunFailure, Values
+from onnxc.running.inputs import feeds, open_sizes, rounds
 from onnxc.running.requests import RunSettings
 from onnxc.running.tolerances import Allowance, scale_of
 from onnxc.running.verdicts import Outcome, Question, Side

@@ -8,8 +8,8 @@ from queue import LifoQueue
 from threading import Lock
 from typing import Any
 
-from onnxc.processes import Child, Lost, Parent
 from onnxc.running.requests import Failure, Reply, Request
+from onnxc.support.processes import Child, Lost, Parent
 
 _START_SECONDS = 120
 

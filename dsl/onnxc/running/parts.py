@@ -15,7 +15,7 @@ from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.running import backends
 from onnxc.running.backends import RunFailure
-from onnxc.running.feeds import type_of
+from onnxc.running.inputs.feeds import type_of
 from onnxc.running.requests import RunSettings
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, product
 from typing import Any, NamedTuple
 
-from onnxc import limits
+from onnxc.analysis.arrays import attribute_of
 from onnxc.checker.context import Definition
-from onnxc.checker.rules import Rule
+from onnxc.checker.rewrite_rules import Rule
 from onnxc.checker.versions import lowest_ir_version
 from onnxc.diagnostics import Problem, Refusal, listed, quoted, refuse_errors
 from onnxc.driver import compiling
@@ -16,8 +16,7 @@ from onnxc.driver.loaded import Loaded
 from onnxc.driver.settings import Settings
 from onnxc.ir.graph import Attribute, Declared, Header, Model, has_default
 from onnxc.ir.types import ANY_AXES, Shape, Type
-from onnxc.lower.rules import lower_file
-from onnxc.passes.arrays import attribute_of
+from onnxc.lower.toplevel.rewrite_rules import lower_file
 from onnxc.passes.job import Untransformable
 from onnxc.passes.rewriting.replacing import Template
 from onnxc.running import verdicts
@@ -26,6 +25,7 @@ from onnxc.running.requests import RunSettings
 from onnxc.running.test_runner import Verdict
 from onnxc.running.verdicts import Side
 from onnxc.source import Source
+from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 from onnxc.tensors.elements import FLOAT

@@ -8,20 +8,21 @@ from typing import Any, TypeVar
 
 import numpy
 
+from onnxc.analysis.arrays import widened
 from onnxc.diagnostics import Problem, Refusal, quoted
 from onnxc.driver.loaded import Loaded
 from onnxc.ir.editing import producers
 from onnxc.ir.graph import FunctionKey, Model, Node
-from onnxc.passes.arrays import widened
-from onnxc.running import backends, feeds, open_sizes
+from onnxc.operators import traits
+from onnxc.running import backends
 from onnxc.running.backends import RunFailure
+from onnxc.running.inputs import feeds, open_sizes
 from onnxc.running.requests import BOTH, REFERENCE
 from onnxc.running.requests import RunSettings as RunSettings
 from onnxc.running.tolerances import Allowance
 from onnxc.source import Source
 
 T = TypeVar("T")
-_RANDOM = ("Random", "Multinomial", "Bernoulli")
 # A tie may be rounded either way.
 _ROUNDING = ("QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul")
 
@@ -102,7 +103,7 @@ def random_values(model: Model) -> list[str]:
         operator = node.op.standard_name
         may_train = operator == "Dropout" and any(node.inputs[2:])
         inner = (each for graph in node.op.graphs for each in graph.nodes)
-        return known.get(key) or may_train or operator.startswith(_RANDOM) or any(map(draws, inner))
+        return known.get(key) or may_train or operator in traits.RANDOM or any(map(draws, inner))
 
     return [name for node in model.graph.nodes if draws(node) for name in node.outputs if name]
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy
 from onnx import numpy_helper
 
-from onnxc import limits
 from onnxc.codec.encode import encoded
 from onnxc.diagnostics import refusal
 from onnxc.driver.ownership import refuse_foreign
@@ -24,6 +23,7 @@ from onnxc.running import arrays, backends, runs
 from onnxc.running.backends import RunFailure
 from onnxc.running.cases import Case
 from onnxc.running.test_runner import Trial
+from onnxc.support import limits
 from onnxc.tensors.external import FileSlice
 from onnxc.wire.encode import Piece, chunks_of
 

@@ -7,14 +7,15 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from onnxc import limits
 from onnxc.diagnostics import Label, Problem, Refusal, listed, quoted, refuse_errors
-from onnxc.running import arrays, backends, cases, feeds, runs, verdicts
+from onnxc.running import arrays, backends, cases, runs, verdicts
 from onnxc.running.backends import RunFailure
 from onnxc.running.cases import Case
-from onnxc.running.input_values import decoded
+from onnxc.running.inputs import feeds
+from onnxc.running.inputs.input_values import decoded
 from onnxc.running.requests import BOTH, ONNXRUNTIME, REFERENCE, RunSettings, title_of
 from onnxc.source import Source
+from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
 

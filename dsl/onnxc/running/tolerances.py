@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from onnxc.passes.arrays import Array, widened
+from onnxc.analysis.arrays import Array, widened
 from onnxc.running import arrays
 
 _SAMPLED = 4096

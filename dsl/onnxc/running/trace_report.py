@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from onnxc import limits
 from onnxc.diagnostics import shorten
 from onnxc.diagnostics.render import printable
 from onnxc.ir.graph import Node
 from onnxc.ir.origins import Site, site_of
 from onnxc.running import arrays
-from onnxc.running.tracing import Step, Trace
+from onnxc.running.tracing import Trace, TraceEntry
+from onnxc.support import limits
 
 _SHOWN_ELEMENTS = 12
 _SHOWN_TURNS = 5
@@ -54,12 +54,12 @@ def conclusion(trace: Trace) -> str:
     return "".join(f"{row}\n" for row in rows)
 
 
-def _first_oddities(trace: Trace) -> dict[str, Step]:
+def _first_oddities(trace: Trace) -> dict[str, TraceEntry]:
     """The first NaN, and before it the first infinity, which is often its cause.
 
     One that is written as a literal is meant.
     """
-    found: dict[str, Step] = {}
+    found: dict[str, TraceEntry] = {}
     for step in trace.steps:
         what = arrays.oddity(step.value)
         is_written = what and step.node and _is_literal(step.node, _site(step))
@@ -70,7 +70,7 @@ def _first_oddities(trace: Trace) -> dict[str, Step]:
     return found
 
 
-def _site(step: Step) -> Site | None:
+def _site(step: TraceEntry) -> Site | None:
     with limits.room_to_work:
         return site_of(step.node.origin) if step.node else None
 
@@ -79,11 +79,11 @@ def _line(site: Site) -> int:
     return site.source.position(site.place.start)[0]
 
 
-def _is_generated(step: Step, site: Site) -> bool:
+def _is_generated(step: TraceEntry, site: Site) -> bool:
     return "__" in step.name and step.name not in site.source.text
 
 
-def _is_plumbing(step: Step, site: Site | None) -> bool:
+def _is_plumbing(step: TraceEntry, site: Site | None) -> bool:
     """A literal, or a copy that a block needs."""
     if not (site and step.node and _is_generated(step, site)):
         return False
@@ -94,7 +94,7 @@ def _is_literal(node: Node, site: Site | None) -> bool:
     return node.op.standard_name == "Constant" or (site is not None and site.literal is not None)
 
 
-def _title(step: Step, site: Site | None) -> str:
+def _title(step: TraceEntry, site: Site | None) -> str:
     """A generated name means nothing to a reader, so its target or its expression stands for it."""
     title = step.name
     if site and _is_generated(step, site):
@@ -104,7 +104,7 @@ def _title(step: Step, site: Site | None) -> str:
     return f"{title} (turn {', '.join(map(str, step.turns))})" if step.turns else title
 
 
-def _row(step: Step, site: Site | None) -> str:
+def _row(step: TraceEntry, site: Site | None) -> str:
     values, span = arrays.shown(step.value, _SHOWN_ELEMENTS), arrays.range_text(step.value)
     row = f"{_one_line(_title(step, site))}: {arrays.type_text(step.value)} = {_one_line(values)}"
     return f"{row}   range {span}" if span else row

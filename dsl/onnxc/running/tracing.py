@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from onnxc import limits
+from onnxc.analysis.arrays import array_of
 from onnxc.diagnostics import Refusal
 from onnxc.driver.loaded import Loaded
 from onnxc.ir.graph import Function, Graph, Node
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
-from onnxc.passes.arrays import array_of
 from onnxc.passes.instances import instantiate
 from onnxc.running import backends, parts, runs
 from onnxc.running.backends import RunFailure
 from onnxc.running.requests import BOTH, RunSettings
+from onnxc.support import limits
 
 
-class Step(NamedTuple):
+class TraceEntry(NamedTuple):
     """`key` is unique in a trace. `turns` has the turn of each loop that the value is in."""
 
     key: str
@@ -38,7 +38,7 @@ class Trace:
     """After a `failure`, it has the steps before it. It `is_cut` if it left bodies out."""
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[TraceEntry] = []
         self.values: dict[str, Any] = {}
         self.failure: Refusal | None = None
         self.is_cut = False
@@ -106,7 +106,7 @@ class _Tracer:
         while frame.depth and (key in self._main_names or key in self.trace.values):
             key += "'"
         self.trace.values[key] = value
-        self.trace.steps.append(Step(key, name, value, node, frame.depth, frame.turns))
+        self.trace.steps.append(TraceEntry(key, name, value, node, frame.depth, frame.turns))
 
     def walk(self, frame: _Frame, nodes: Sequence[Node], ran: int) -> None:
         """Records what the first `ran` nodes gave, and goes into the next, which failed."""

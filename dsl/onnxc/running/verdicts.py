@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from onnxc.analysis.arrays import widened
 from onnxc.diagnostics import listed, quoted
 from onnxc.driver.loaded import Loaded
 from onnxc.ir.types import UNKNOWN
-from onnxc.passes.arrays import widened
-from onnxc.running import arrays, backends, feeds, open_sizes, rounds, runs
+from onnxc.running import arrays, backends, runs
 from onnxc.running.backends import RunFailure, Values
+from onnxc.running.inputs import feeds, open_sizes, rounds
+from onnxc.running.inputs.rounds import Round
 from onnxc.running.requests import ONNXRUNTIME, REFERENCE, RunSettings, is_built_in
-from onnxc.running.rounds import Round
 from onnxc.running.tolerances import Allowance, disturbed, scale_of
 
 Result = Values | RunFailure

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from onnxc.diagnostics import Problem
-from onnxc.records import NamedTuple
-from onnxc.source import Source, Span
+from onnxc.source import Placed, Source, Span
+from onnxc.support.records import NamedTuple
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -178,7 +178,7 @@ class NamedOperand(NamedTuple):
     value: Expression
 
 
-class Step(NamedTuple):
+class ChainLink(NamedTuple):
     symbol: str
     operand: Expression
 
@@ -189,7 +189,7 @@ class Chain(NamedTuple):
     start: int
     end: int
     first: Expression
-    steps: list[Step]
+    steps: list[ChainLink]
 
 
 class Negation(NamedTuple):
@@ -310,10 +310,10 @@ class For(NamedTuple):
     body: Items[Statement]
 
 
-class PlainNodes(NamedTuple):
+class NodeRun(NamedTuple):
     """A run of nodes like `[label] a, b = Op <k = 1> (c, d)`, as columns of their text.
 
-    A head is an operator with its attributes. See `plain_nodes` for what counts as plain.
+    A head is an operator with its attributes. See `fast_nodes` for what counts as plain.
     """
 
     start: int
@@ -341,7 +341,7 @@ class Declaration(NamedTuple):
     annotation: Message | None = None
 
 
-class PlainDeclarations(NamedTuple):
+class DeclarationRun(NamedTuple):
     """A run of declarations like `float[N, 3] x`, as columns of their text."""
 
     start: int
@@ -444,14 +444,14 @@ Operation = Call | Chain | Negation | Inversion | Power | Member | Index
 Expression = Name | Number | Reference | Parenthesized | Array | Tensor | Operation
 Argument = Expression | NamedOperand
 Subscript = Expression | Slice | Ellipsis
-Declarations = Items[Declaration | PlainDeclarations | Broken]
-Statement = Assign | Update | Yield | If | For | PlainNodes | Broken
+Declarations = Items[Declaration | DeclarationRun | Broken]
+Statement = Assign | Update | Yield | If | For | NodeRun | Broken
 Item = Header | Import | Const | Extern | Graph | Rule | Test | Broken
 
 # The element of the type `?`, which says that a value has no type.
 UNTYPED = "?"
 
-_LEAVES = PlainNodes, PlainDeclarations, Name
+_LEAVES = NodeRun, DeclarationRun, Name
 
 
 def items_of(bracketed: Items[T_co] | None) -> Sequence[T_co]:
@@ -463,7 +463,7 @@ def declarations_of(bracketed: Declarations | None) -> list[Declaration]:
     for item in items_of(bracketed):
         if isinstance(item, Declaration):
             found.append(item)
-        elif isinstance(item, PlainDeclarations):
+        elif isinstance(item, DeclarationRun):
             found += item.expand()
     return found
 
@@ -475,7 +475,7 @@ def initializers_of(bracketed: Declarations | None) -> list[Declaration]:
 def count_of(bracketed: Declarations | None) -> int:
     """Broken declarations count too."""
     items = items_of(bracketed)
-    return sum([len(each.names) if isinstance(each, PlainDeclarations) else 1 for each in items])
+    return sum([len(each.names) if isinstance(each, DeclarationRun) else 1 for each in items])
 
 
 def word_of(value: object) -> str | None:
@@ -483,12 +483,21 @@ def word_of(value: object) -> str | None:
     return value.element if isinstance(value, TensorType) and value.dims is None else None
 
 
-def walk(root: object) -> Iterator[Any]:
-    """Every node under a node or a list of nodes, in source order. Plain runs are leaves."""
+def walk(root: object, within: Placed | None = None) -> Iterator[Any]:
+    """Every node under a node or a list of nodes, in source order. Runs are leaves.
+
+    Those that do not touch `within` are left out.
+    """
     pending = [root]
     while pending:
-        node = pending.pop()
+        node: Any = pending.pop()
         if hasattr(node, "_make"):
+            if (
+                within
+                and hasattr(node, "start")
+                and (node.end < within.start or within.end < node.start)
+            ):
+                continue
             yield node
         if isinstance(node, (list, tuple)) and not isinstance(node, _LEAVES):
             pending += reversed(node)
@@ -507,3 +516,13 @@ def path_to(root: object, offset: int) -> list[Any]:
         if isinstance(node, (list, tuple)) and not isinstance(node, _LEAVES):
             pending += node
     return path
+
+
+def code_of(file: File) -> Iterator[Span]:
+    """The text between the comments."""
+    bounds = [
+        0,
+        *(offset for comment in file.comments for offset in comment),
+        len(file.source.text),
+    ]
+    return map(Span, bounds[::2], bounds[1::2])

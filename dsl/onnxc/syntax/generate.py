@@ -1,4 +1,4 @@
-"""Writes `tables.py` from the grammar: `python -m onnxc.syntax.generate`.
+"""Writes `parsing/tables.py` from the grammar: `python -m onnxc.syntax.generate`.
 
 Importing Lark and building its tables would take many times longer than a small compilation, so
 they are built ahead, and a test fails when they are stale.
@@ -112,4 +112,4 @@ def _rule(rule: Rule) -> tuple[str, int, str, tuple[int, ...]]:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("tables.py").write_text(tables_source(), "utf-8")
+    (Path(__file__).parent / "parsing/tables.py").write_text(tables_source(), "utf-8")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from onnxc.syntax.tables import PATTERNS
+from onnxc.syntax.parsing.tables import PATTERNS
 
 
 def has_test_block(text: str) -> bool:

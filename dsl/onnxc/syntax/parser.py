@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from onnxc import limits
 from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.source import Source, Span
-from onnxc.syntax import ast, plain_phrases, tables
-from onnxc.syntax.driver import Driver, KnownRuns
+from onnxc.support import limits
+from onnxc.syntax import ast
+from onnxc.syntax.parsing import fast_phrases, tables
+from onnxc.syntax.parsing.lalr import Driver, KnownRuns
 from onnxc.syntax.strings import is_bare
 
 _STATEMENTS = tables.START_STATES["statements"]
@@ -18,14 +19,14 @@ _STATEMENTS = tables.START_STATES["statements"]
 def parse(
     source: Source,
     *,
-    shortcuts: bool = True,
+    fast_paths: bool = True,
     start: str = "file",
     known: KnownRuns | None = None,
 ) -> ast.File:
     """Never raises: syntax errors are in the file's `problems`, and `Broken` nodes in its tree."""
     first = 1 if source.text.startswith("\ufeff") else 0
     driver = Driver(
-        source.text, tables.START_STATES[start], first, parse_head if shortcuts else None
+        source.text, tables.START_STATES[start], first, parse_head if fast_paths else None
     )
     driver.known = known
     try:
@@ -33,7 +34,7 @@ def parse(
         misfit = driver.run()
         if misfit is None and not driver.problems:
             return ast.File(source, driver.values[-1], driver.comments)
-        from onnxc.syntax.recovery import finish
+        from onnxc.syntax.parsing.recovery import finish
 
         items = finish(driver, misfit)
     except Problem as problem:
@@ -57,7 +58,7 @@ def parse_head(head: str) -> ast.Call | None:
     if is_bare(head):
         operator = ast.Operator(0, 0, head, "", head)
         return ast.Call(0, 0, operator, None, ast.Items(0, 0, ()))
-    if call := plain_phrases.head(head):
+    if call := fast_phrases.head(head):
         return call
     driver = Driver(f"={head}()", _STATEMENTS, parse_head=lambda _: None)
     try:
@@ -70,7 +71,7 @@ def parse_head(head: str) -> ast.Call | None:
 
 
 def parse_row(text: str, start: int, end: int) -> ast.Assign:
-    """One node of a plain run in full; `plain_nodes.row_bounds` gives its bounds."""
+    """One node of a plain run in full; `fast_nodes.row_bounds` gives its bounds."""
     driver = Driver(text, _STATEMENTS, start)
     driver.run(stop=end)
     statement: ast.Assign = driver.values[-1][0]

@@ -7,9 +7,12 @@ from itertools import chain, pairwise
 from typing import Any, TypeVar, assert_never
 
 from onnxc.source import Placed, Source, Span
-from onnxc.syntax import ast, bulk_rows, number_lists
-from onnxc.syntax.comments import Comments
-from onnxc.syntax.layout import (
+from onnxc.syntax import ast
+from onnxc.syntax.parsing import fast_numbers
+from onnxc.syntax.printing import fast_rows
+from onnxc.syntax.printing.comments import Comments
+from onnxc.syntax.printing.fast_runs import DeclarationLines, RunLines
+from onnxc.syntax.printing.layout import (
     INDENT,
     WIDTH,
     Block,
@@ -24,8 +27,7 @@ from onnxc.syntax.layout import (
     flat,
     labelled,
 )
-from onnxc.syntax.number_layout import Table
-from onnxc.syntax.plain_printer import DeclarationLines, PlainLines
+from onnxc.syntax.printing.number_layout import Table
 
 T = TypeVar("T", bound=Placed)
 
@@ -219,8 +221,8 @@ class _Printer:
 
     def _statement(self, statement: ast.Statement) -> Parts:
         match statement:
-            case ast.PlainNodes():
-                return [PlainLines(statement, self._plain_head, self._heads, self.long_texts)]
+            case ast.NodeRun():
+                return [RunLines(statement, self._plain_head, self._heads, self.long_texts)]
             case ast.Assign():
                 return self._assign(statement)
             case ast.Update():
@@ -417,11 +419,11 @@ class _Printer:
 
     def _table(self, numbers: ast.Numbers, row_length: int = 0) -> Table:
         def spellings() -> chain[str]:
-            chunks = number_lists.chunks(numbers)
-            return chain.from_iterable(number_lists.spellings(*chunk) for chunk in chunks)
+            chunks = fast_numbers.chunks(numbers)
+            return chain.from_iterable(fast_numbers.spellings(*chunk) for chunk in chunks)
 
         brackets = "{}" if numbers.buffer[numbers.start] == "{" else "[]"
-        is_bulk = numbers.end - numbers.start > bulk_rows.WORTH_NUMPY
+        is_bulk = numbers.end - numbers.start > fast_rows.WORTH_NUMPY
         return Table(
             brackets, spellings, row_length, (numbers, self.long_texts) if is_bulk else None
         )
@@ -481,7 +483,7 @@ def _one_line(parts: Parts) -> str | None:
 def _simple(statement: Parts) -> str | Block:
     """Its text, or for a statement that needs lines of its own a block with no flat form."""
     first = statement[0]
-    text = first.broken("") if isinstance(first, PlainLines) else flat(statement)
+    text = first.broken("") if isinstance(first, RunLines) else flat(statement)
     return _NewLine() if text is None or "\n" in text or isinstance(first, Either) else text
 
 

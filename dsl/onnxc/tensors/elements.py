@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.floats import FLOAT32, FLOAT64, Format
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import lru_cache
 
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 
 class Format(NamedTuple):

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
-from onnxc.records import NamedTuple
-from onnxc.syntax import ast, number_lists
-from onnxc.tensors import bulk_floats, floats, rounding, storage
+from onnxc.support.records import NamedTuple
+from onnxc.syntax import ast
+from onnxc.syntax.parsing import fast_numbers
+from onnxc.tensors import fast_floats, floats, rounding, storage
 from onnxc.tensors.elements import Element
 from onnxc.wire.encode import TENSOR, Piece, utf8, varint
 
@@ -66,7 +67,7 @@ def _varints(element: Element, entries: Sequence[int]) -> list[Piece]:
 
 def _items(literal: Literal) -> Iterable[ast.Number | ast.String]:
     if isinstance(literal, ast.Numbers):
-        return number_lists.items(literal)
+        return fast_numbers.items(literal)
     # Lowering has put the value of each expression in its place.
     return cast("Sequence[ast.Number | ast.String]", literal.items)
 
@@ -116,8 +117,8 @@ def wide_floats(element: Element, literal: Literal, report: Report) -> list[byte
         return [one_by_one(_items(literal))]
     assert element.format is not None
     return [
-        bulk_floats.read(element.format, chunk) or one_by_one(number_lists.placed(offset, chunk))
-        for offset, chunk in number_lists.chunks(literal)
+        fast_floats.read(element.format, chunk) or one_by_one(fast_numbers.placed(offset, chunk))
+        for offset, chunk in fast_numbers.chunks(literal)
     ]
 
 
@@ -126,7 +127,7 @@ def _small_floats(element: Element, literal: Literal, report: Report) -> Sequenc
         return float_codes(element, _items(literal), report)
     assert element.format is not None
     codes, known = array(element.array_code), dict[str, int]()
-    for offset, chunk in number_lists.chunks(literal):
+    for offset, chunk in fast_numbers.chunks(literal):
         pieces = chunk.split(",")
         try:
             for piece in set(pieces).difference(known):
@@ -135,7 +136,7 @@ def _small_floats(element: Element, literal: Literal, report: Report) -> Sequenc
                 known[piece] = floats.code_of(element.format, piece.strip())
             codes.extend(map(known.__getitem__, pieces))
         except (ValueError, OverflowError):
-            codes.extend(float_codes(element, number_lists.placed(offset, chunk), report))
+            codes.extend(float_codes(element, fast_numbers.placed(offset, chunk), report))
         if len(known) > 1 << 18:
             known.clear()
     return codes
@@ -197,11 +198,11 @@ def _integers(element: Element, literal: Literal) -> Sequence[int]:
         return [integer(element, item, bounds) for item in _items(literal)]
     code = {"int32_data": "i", "int64_data": "q", "uint64_data": "Q"}[element.field]
     values = array(code)
-    for offset, chunk in number_lists.chunks(literal):
+    for offset, chunk in fast_numbers.chunks(literal):
         try:
-            values += array(code, bulk_floats.parse_json(chunk) or map(int, chunk.split(",")))
+            values += array(code, fast_floats.parse_json(chunk) or map(int, chunk.split(",")))
         except (ValueError, TypeError, OverflowError):
-            items = number_lists.placed(offset, chunk)
+            items = fast_numbers.placed(offset, chunk)
             values.extend(integer(element, item, bounds) for item in items)
     return values
 

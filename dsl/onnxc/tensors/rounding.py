@@ -28,9 +28,10 @@ def vanishes(element: Element, text: str) -> bool:
 
 def first_lost(element: Element, numbers: Iterable[ast.Number | ast.String]) -> Problem | None:
     """A warning of the first number that becomes 0, or is too large."""
-    for number in numbers if element.format else ():
-        if _is_nonzero(number.text) and not rounded(element, number.text):
-            return lost(element, number)
+    if element.format:
+        for number in numbers:
+            if _is_nonzero(number.text) and not rounded(element, number.text):
+                return lost(element, number)
     return None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.elements import Element
 from onnxc.wire.encode import Piece, chunks_of
 

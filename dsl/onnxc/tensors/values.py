@@ -6,7 +6,8 @@ import struct
 from collections.abc import Sequence
 
 from onnxc.diagnostics import Fix, Problem, quoted
-from onnxc.syntax import ast, number_lists
+from onnxc.syntax import ast
+from onnxc.syntax.parsing import fast_numbers
 from onnxc.tensors import literals
 from onnxc.tensors.elements import BY_NAME
 
@@ -22,7 +23,7 @@ def is_list(value: object) -> bool:
 
 def items(value: Item) -> Sequence[Item]:
     if isinstance(value, ast.Numbers):
-        return list(number_lists.items(value))
+        return list(fast_numbers.items(value))
     if isinstance(value, ast.ListValue):
         return value.items
     raise expected("a list in brackets", value)

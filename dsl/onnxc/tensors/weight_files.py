@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, TypeVar
 
-from onnxc import limits
 from onnxc.diagnostics import Problem, Refusal, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
-from onnxc.records import NamedTuple
 from onnxc.source import Placed, Source
+from onnxc.support import limits
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.external import DataFiles, checked_slice, is_lfs_pointer
 from onnxc.tensors.storage import element_count
 from onnxc.tensors.trees import SHARD_INDEX

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from onnxc import limits
+from onnxc.support import limits
 from onnxc.wire.encode import varint
 from onnxc.wire.schema import (
     ATTRIBUTE_WORDS,

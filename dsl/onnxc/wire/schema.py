@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 
 # Each field is `number:name:kind`; `*` marks a repeated one and `!` a member of a oneof.
 _MESSAGES = {

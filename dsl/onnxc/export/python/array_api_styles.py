@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
+from onnxc.analysis.constants import constant_of
 from onnxc.codec.decode import Decoder
 from onnxc.codec.encode import Encoder
 from onnxc.diagnostics import quoted
@@ -19,7 +20,6 @@ from onnxc.export.python.helper_style import (
 )
 from onnxc.export.python.weights import Weights
 from onnxc.ir.graph import canonical_domain
-from onnxc.passes.facts import constant_of
 from onnxc.tensors.external import SideFile
 from onnxc.wire.encode import joined
 

@@ -12,9 +12,9 @@ import onnx
 from google.protobuf.message import Message
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from onnxc import limits
 from onnxc.export.python.code import Code, call, layout, listing, literal, prefixed
 from onnxc.export.python.weights import Weights
+from onnxc.support import limits
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES
 from onnxc.tensors.external import SideFile
 from onnxc.tensors.storage import DATA_FIELDS

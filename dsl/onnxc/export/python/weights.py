@@ -9,8 +9,8 @@ import numpy
 from google.protobuf.message import Message
 from onnx import TensorProto, numpy_helper
 
-from onnxc import limits
 from onnxc.codec.held import Held
+from onnxc.support import limits
 from onnxc.tensors.external import entries_of
 from onnxc.tensors.relocation import Destination, relocated
 from onnxc.wire.decode import Fields

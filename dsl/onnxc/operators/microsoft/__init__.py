@@ -10,7 +10,7 @@ from itertools import zip_longest
 from onnxc.ir.types import Type
 from onnxc.operators.checks.demands import Node
 from onnxc.operators.microsoft import attention, images, layers, products
-from onnxc.operators.microsoft.likeness import Shapes
+from onnxc.operators.microsoft.same_shape import Shapes
 from onnxc.operators.operation import Use
 from onnxc.tensors.elements import BY_NAME, FLOAT, INT32
 

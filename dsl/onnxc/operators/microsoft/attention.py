@@ -5,7 +5,7 @@ from __future__ import annotations
 from onnxc.ir.sizes import floor_divide
 from onnxc.ir.types import Dim
 from onnxc.operators.checks.demands import Node, product, total
-from onnxc.operators.microsoft.likeness import Shapes
+from onnxc.operators.microsoft.same_shape import Shapes
 
 
 def packed_weights(node: Node) -> Shapes:

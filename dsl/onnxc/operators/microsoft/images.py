@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnxc.ir.types import Shape
 from onnxc.operators.checks.demands import Node, product
-from onnxc.operators.microsoft.likeness import Shapes, like, shapes_at
+from onnxc.operators.microsoft.same_shape import Shapes, like, shapes_at
 
 
 def _channels_first(shape: Shape | None) -> Shape | None:

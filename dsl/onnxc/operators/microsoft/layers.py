@@ -5,9 +5,9 @@ from __future__ import annotations
 from onnxc.ir.sizes import floor_divide
 from onnxc.ir.types import differ
 from onnxc.operators.checks.demands import Node, product
-from onnxc.operators.microsoft.likeness import Shapes, like, shapes_at
+from onnxc.operators.microsoft.same_shape import Shapes, like, shapes_at
 from onnxc.operators.operation import Mismatch, operand
-from onnxc.operators.rules.elementwise import broadcast
+from onnxc.operators.shapes.elementwise import broadcast
 from onnxc.tensors.elements import element_name
 
 

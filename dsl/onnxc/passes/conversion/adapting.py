@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy
 
+from onnxc.analysis.arrays import Array, array_of, attribute_of, dtype_of, make_node, tensor_of
+from onnxc.analysis.graph_view import GraphView
 from onnxc.diagnostics import quoted
-from onnxc.ir.editing import Names
+from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Node
 from onnxc.ir.origins import place_only
 from onnxc.ir.types import Shape, Type
-from onnxc.passes.arrays import Array, array_of, attribute_of, dtype_of, make_node, tensor_of
-from onnxc.passes.facts import Facts
 from onnxc.passes.job import Untransformable
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.elements import INT32, INT64
 
 
-class Step(NamedTuple):
+class OpsetChange(NamedTuple):
     """One step of a conversion, to `opset`, on the way to `target`.
 
     `marks` is what an adapter has noted, by a node's output, for one at a later opset.
@@ -27,15 +27,15 @@ class Step(NamedTuple):
 
     opset: int
     target: int
-    names: Names
+    names: ModelNames
     marks: set[str]
 
 
 class Rewrite:
     """Adapters edit the parts of a node, and `nodes` gives its replacement."""
 
-    def __init__(self, node: Node, facts: Facts, step: Step) -> None:
-        self.original, self.facts = node, facts
+    def __init__(self, node: Node, view: GraphView, step: OpsetChange) -> None:
+        self.original, self.view = node, view
         self.opset, self.target, self.names, self.marks = step
         self.operator, self.attributes = node.op.name, list(node.op.attributes)
         self.inputs, self.outputs = list(node.inputs), list(node.outputs)
@@ -64,7 +64,7 @@ class Rewrite:
         return self.inputs[index] if index < len(self.inputs) else ""
 
     def type(self, index: int = 0) -> Type:
-        return self.facts.type(self.input(index))
+        return self.view.type(self.input(index))
 
     def shape(self, index: int = 0) -> Shape:
         shape = self.type(index).shape
@@ -79,7 +79,7 @@ class Rewrite:
         return dtype_of(self.type(index).element)
 
     def known(self, index: int) -> Array | None:
-        tensor = self.facts.constants.get(self.input(index))
+        tensor = self.view.constants.get(self.input(index))
         if tensor is not None:
             return array_of(tensor)
         type = self.type(index)
@@ -117,7 +117,7 @@ class Rewrite:
         self.inputs[index] = name
 
     def fresh(self) -> str:
-        return self.names.fresh(self.original.first_output or "value")
+        return self.names.new(self.original.first_output or "value")
 
     def before(self, operator: str, *inputs: str, **attributes: Any) -> str:
         """Adds a node ahead of the main one, and gives its output."""

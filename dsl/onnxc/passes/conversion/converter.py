@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
+from onnxc.analysis.arrays import FLOAT16, make_node
+from onnxc.analysis.graph_view import GraphView
 from onnxc.codec.decode import Decoder
 from onnxc.codec.encode import encoded
 from onnxc.codec.types import encode_type
@@ -20,14 +22,12 @@ from onnxc.ir.graph import Attribute, Declared, Graph, Header, Model, Node
 from onnxc.operators import native, registry, versions
 from onnxc.operators.constraints import constraint
 from onnxc.operators.signature import Signature, parameter_at
-from onnxc.passes.arrays import FLOAT16, make_node
-from onnxc.passes.conversion.adapting import Rewrite, Step
+from onnxc.passes.conversion.adapting import OpsetChange, Rewrite
 from onnxc.passes.conversion.downgrades import DOWNGRADES
 from onnxc.passes.conversion.upgrades import UPGRADES
-from onnxc.passes.facts import Facts
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Job, Untransformable
-from onnxc.records import NamedTuple
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.elements import FLOAT
 from onnxc.wire.encode import joined
 
@@ -44,37 +44,35 @@ _UNSTABLE_BODIES = (
 class _Plan(NamedTuple):
     """What is to replace nodes of a graph: at the next opset, and else at the present one."""
 
-    facts: Facts
+    view: GraphView
     adapted: dict[Node, list[Node]]
     bodies: dict[Node, list[Node]]
 
     def carry_out(self, replacements: Mapping[Node, list[Node]]) -> None:
         if not replacements:
             return
-        graph, constants = self.facts.graph, self.facts.constants.maps[0]
+        graph, constants = self.view.graph, self.view.own_constants
         graph.nodes = [each for node in graph.nodes for each in replacements.get(node, (node,))]
         # A constant that became an attribute would be left over.
         read = {name for node in replacements for name in node.inputs}
-        spare = {name for name in read if constants.get(name) is not None}
+        spare = {name for name in read if name in constants}
         if spare := spare and spare - use_counts(graph).keys():
             graph.nodes = [node for node in graph.nodes if spare.isdisjoint(node.outputs)]
             graph.initializers = [each for each in graph.initializers if each.name not in spare]
             graph.value_infos = [each for each in graph.value_infos if each.name not in spare]
 
 
-def _lacks_types(facts: Facts, changing: set[str]) -> bool:
+def _lacks_types(view: GraphView, changing: set[str]) -> bool:
     """A value keeps its type through a conversion, so only one that is new needs a check."""
 
-    def has_new(facts: Facts, names: list[str]) -> bool:
-        return any(
-            name and name not in facts.types and facts.constants.get(name) is None for name in names
-        )
+    def has_new(view: GraphView, names: list[str]) -> bool:
+        return any(name and name not in view.types for name in names)
 
-    for node in facts.graph.nodes:
+    for node in view.graph.nodes:
         changes = node.op.standard_name in changing
-        if changes and has_new(facts, node.inputs + node.outputs):
+        if changes and has_new(view, node.inputs + node.outputs):
             return True
-        for inner in facts.within(node):
+        for inner in view.within(node):
             if _lacks_types(inner, changing):
                 return True
             if changes and has_new(inner, inner.graph.output_names):
@@ -117,11 +115,11 @@ class Converter:
         for _ in range(_MOST_EXPANSIONS):
             if not (changing := self._changing(graph)):
                 return
-            facts = Facts(graph)
-            if _lacks_types(facts, changing):
+            view = GraphView(graph)
+            if _lacks_types(view, changing):
                 self._job.retype(self._model)
-                facts = Facts(graph)
-            plans = list(self._plans(facts, changing))
+                view = GraphView(graph)
+            plans = list(self._plans(view, changing))
             is_final = not any(plan.bodies for plan in plans)
             for plan in plans:
                 plan.carry_out(plan.adapted if is_final else plan.bodies)
@@ -129,27 +127,27 @@ class Converter:
                 return
         raise Untransformable("operators keep expanding into others that do not convert")
 
-    def _plans(self, facts: Facts, changing: set[str]) -> Iterator[_Plan]:
-        plan = _Plan(facts, {}, {})
-        step = Step(self._next, self._target, self._job.names, self._marks)
+    def _plans(self, view: GraphView, changing: set[str]) -> Iterator[_Plan]:
+        plan = _Plan(view, {}, {})
+        step = OpsetChange(self._next, self._target, self._job.names, self._marks)
         # With no adapter, a node's fate follows from its operator and its operands' types.
         unchanged: set[object] = set()
-        for node in facts.graph.nodes:
-            for each in facts.within(node) if node.op.graphs else ():
+        for node in view.graph.nodes:
+            for each in view.within(node):
                 yield from self._plans(each, changing)
             if node.op.standard_name not in changing:
                 continue
             names = (*node.inputs, *node.outputs)
-            kind = node.op, len(node.inputs), *(name and facts.type(name) for name in names)
+            kind = node.op, len(node.inputs), *(name and view.type(name) for name in names)
             if kind in unchanged:
                 continue
             try:
-                if (nodes := self._adapted(Rewrite(node, facts, step))) != [node]:
+                if (nodes := self._adapted(Rewrite(node, view, step))) != [node]:
                     plan.adapted[node] = nodes
                 elif self._adapter(node.op.standard_name) is None:
                     unchanged.add(kind)
             except Untransformable:
-                if (body := self._function_body(node, facts)) is None:
+                if (body := self._function_body(node, view)) is None:
                     raise
                 plan.bodies[node] = body
         yield plan
@@ -175,52 +173,54 @@ class Converter:
         _fit_operands(rewrite, new, self._next)
         return rewrite.nodes()
 
-    def _widened(self, node: Node, facts: Facts) -> list[Node]:
+    def _widened(self, node: Node, view: GraphView) -> list[Node]:
         """The same in float, for a function body whose products would overflow float16."""
-        rewrite = Rewrite(node, facts, Step(self._opset, self._target, self._job.names, set()))
+        rewrite = Rewrite(
+            node, view, OpsetChange(self._opset, self._target, self._job.names, set())
+        )
         for index, name in enumerate(node.inputs):
-            if facts.type(name).element == FLOAT16:
+            if view.type(name).element == FLOAT16:
                 rewrite.inputs[index] = rewrite.cast(name, FLOAT16, FLOAT)
         narrowings = []
         for index, name in enumerate(node.outputs):
-            if facts.type(name).element == FLOAT16:
+            if view.type(name).element == FLOAT16:
                 wide = rewrite.outputs[index] = rewrite.fresh()
                 narrowings.append(make_node("Cast", [wide], [name], rewrite.origin, to=FLOAT16))
         return rewrite.nodes() + narrowings
 
-    def _function_body(self, node: Node, facts: Facts) -> list[Node] | None:
+    def _function_body(self, node: Node, view: GraphView) -> list[Node] | None:
         if node.op.name in _UNSTABLE_BODIES:
             return None
-        if node.op.name == "Attention" and facts.type(node.inputs[0]).element == FLOAT16:
-            return self._widened(node, facts)
+        if node.op.name == "Attention" and view.type(node.inputs[0]).element == FLOAT16:
+            return self._widened(node, view)
         signature = registry.find("", node.op.name, self._opset)
         if not (signature and signature.schema) or any(
             each.reference for each in node.op.attributes
         ):
             return None
-        found = next(_bodies(signature.schema, node, facts, self._opset), b"")
+        found = next(_bodies(signature.schema, node, view, self._opset), b"")
         if not found:
             return None
         function = Decoder().function(found)
         defaults = [
             _default(name, signature.name, signature.since) for name in signature.attributes
         ]
-        prefix = self._job.names.fresh(node.first_output or node.op.name)
+        prefix = self._job.names.new(node.first_output or node.op.name)
         body = instantiate(function, node, prefix, [each for each in defaults if each.kind])
         body.inputs = [
-            Declared(name, facts.type(name)) for name in dict.fromkeys(node.inputs) if name
+            Declared(name, view.type(name)) for name in dict.fromkeys(node.inputs) if name
         ]
         Converter.of_part(self._job, body, function.opsets).move_to(self._opset)
         return body.nodes
 
 
-def _bodies(schema: Any, node: Node, facts: Facts, opset: int) -> Iterator[bytes]:
+def _bodies(schema: Any, node: Node, view: GraphView, opset: int) -> Iterator[bytes]:
     def newest_first(opsets: list[int]) -> list[int]:
         return sorted((each for each in opsets if each <= opset), reverse=True)
 
     for version in newest_first(schema.function_opset_versions):
         yield schema.get_function_with_opset_version(version)
-    types = [facts.type(name) for name in node.inputs]
+    types = [view.type(name) for name in node.inputs]
     if all(type.is_known or not name for name, type in zip(node.inputs, types, strict=True)):
         given = joined(encoded(node)), [encode_type(each.without_data()) for each in types]
         for version in newest_first(schema.context_dependent_function_opset_versions):
@@ -269,6 +269,6 @@ def _fit_operands(rewrite: Rewrite, new: Signature, opset: int) -> None:
             fewest <= len(names) <= most, f"it cannot have {len(names)} {role} at opset {opset}"
         )
         for index, name in enumerate(names):
-            type, allowed = rewrite.facts.type(name), parameter_at(parameters, index).allowed
+            type, allowed = rewrite.view.type(name), parameter_at(parameters, index).allowed
             if type.is_known and allowed and constraint(type) not in allowed:
                 raise rewrite.refuse(f"{quoted(name)} cannot be {type} at opset {opset}")

@@ -6,10 +6,11 @@ from typing import Any, cast
 
 import numpy
 
+from onnxc.analysis.arrays import FLOAT16, make_node, tensor_of
+from onnxc.analysis.constants import constant_of
 from onnxc.ir import sizes
 from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.types import Shape, tensor
-from onnxc.passes.arrays import FLOAT16, make_node, tensor_of
 from onnxc.passes.conversion import normalizations
 from onnxc.passes.conversion.adapting import Rewrite
 from onnxc.passes.conversion.upgrades import (
@@ -24,7 +25,6 @@ from onnxc.passes.conversion.upgrades import (
     renamed,
     unused_mask,
 )
-from onnxc.passes.facts import constant_of
 from onnxc.tensors.elements import BOOL, DOUBLE, FLOAT, INT64
 
 _LARGEST_FLOAT16 = 65504.0
@@ -341,8 +341,8 @@ def _if(rewrite: Rewrite) -> None:
         return None if shape is None else [d if isinstance(d, int) else None for d in shape]
 
     first, second = (
-        [outline(facts.type(name).shape) for name in facts.graph.output_names]
-        for facts in rewrite.facts.within(rewrite.original)
+        [outline(view.type(name).shape) for name in view.graph.output_names]
+        for view in rewrite.view.within(rewrite.original)
     )
     rewrite.require(first == second, "its branches had to give the same shapes")
 

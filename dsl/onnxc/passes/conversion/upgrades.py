@@ -188,7 +188,7 @@ def one_output(rewrite: Rewrite) -> None:
 
 def unused_mask(rewrite: Rewrite) -> None:
     """A Dropout's mask became bool at opset 10."""
-    if len(rewrite.outputs) > 1 and not rewrite.facts.uses[rewrite.outputs[1]]:
+    if len(rewrite.outputs) > 1 and not rewrite.view.uses[rewrite.outputs[1]]:
         del rewrite.outputs[1:]
     one_output(rewrite)
 

@@ -8,15 +8,16 @@ from typing import Any, TypeVar
 
 import numpy
 
-from onnxc import limits
-from onnxc.ir.editing import Names, use_counts
+from onnxc.analysis.arrays import Array, array_of, attribute_of, make_node, tensor_of
+from onnxc.analysis.graph_view import GraphView
+from onnxc.ir.editing import use_counts
+from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Graph, Node
 from onnxc.ir.origins import place_only
 from onnxc.ir.tensors import Tensor
-from onnxc.ir.types import UNKNOWN, Shape, Type
 from onnxc.passes import cleanup
-from onnxc.passes.arrays import Array, array_of, attribute_of, make_node, tensor_of
-from onnxc.records import NamedTuple
+from onnxc.support import limits
+from onnxc.support.records import NamedTuple
 from onnxc.tensors.elements import FLOAT
 from onnxc.wire.encode import joined
 
@@ -35,7 +36,7 @@ class Body(NamedTuple):
 
     opset: int
     is_function: bool
-    names: Names
+    names: ModelNames
     # These are no constants, and nothing else may share their memory.
     updated: Set[str]
 
@@ -44,7 +45,7 @@ def _nested(outer: MutableMapping[_Key, _Value] | None) -> MutableMapping[_Key, 
     return {} if outer is None else ChainMap({}, outer)
 
 
-class Editor:
+class Editor(GraphView):
     """`nodes` and the new `initializers` grow as the sweep goes. No name may hide an outer one.
 
     A simplification never changes an earlier node, and leaves it to be dropped as dead. So `uses`,
@@ -52,40 +53,27 @@ class Editor:
     """
 
     def __init__(self, graph: Graph, body: Body, outer: Editor | None = None) -> None:
-        self.graph, self.body, self.opset = graph, body, body.opset
+        self.body, self.opset = body, body.opset
         self.nodes: list[Node] = []
         self.initializers: dict[str, Tensor] = {}
         self.uses = use_counts(graph)
         self.producers: dict[str, Node] = {}
-        self.own_constants: set[str] = set()
         self.pinned = cleanup.pinned(graph)
-        self.types: MutableMapping[str, Type] = _nested(outer.types if outer else None)
-        self.constants: MutableMapping[str, Tensor] = _nested(outer.constants if outer else None)
         self.aliases: MutableMapping[str, str] = _nested(outer.aliases if outer else None)
         # The outputs of the first node that computed each thing.
         self.computed: MutableMapping[Hashable, Sequence[str]] = _nested(
             outer.computed if outer else None
         )
-        self.types.update(graph.types)
         self._small_constants: dict[Hashable, str] = {}
-        inputs = {each.name for each in graph.inputs}
-        for each in graph.initializers:
-            if (
-                each.name
-                and each.name not in inputs
-                and not each.is_sparse
-                and each.name not in body.updated
-            ):
-                self.note_constant(each.name, each)
+        super().__init__(graph, outer)
+
+    def _read_constants(self, initializers: dict[str, Tensor]) -> None:
+        """The Constant nodes are read as the sweep reaches them."""
+        for name, tensor in initializers.items():
+            if name not in self.body.updated:
+                self.note_constant(name, tensor)
 
     # ---- Reading
-
-    def type(self, name: str) -> Type:
-        return self.types.get(name, UNKNOWN)
-
-    def shape(self, name: str) -> Shape | None:
-        type = self.type(name)
-        return type.shape if type.kind == "tensor" else None
 
     def array(self, name: str) -> Array | None:
         tensor = self.constants.get(name)
@@ -116,8 +104,7 @@ class Editor:
             if first != name and name not in self.pinned:
                 self.alias(name, first)
                 return False
-        self.constants[name], self.types[name] = tensor, tensor.type
-        self.own_constants.add(name)
+        self.set_constant(name, tensor)
         return True
 
     def define_constant(self, name: str, tensor: Tensor, near: Node) -> None:
@@ -131,7 +118,7 @@ class Editor:
             value = tensor._replace(name=None)
             self.nodes.append(make_node("Constant", [], [name], origin, value=value))
         else:
-            stored = self.body.names.fresh(name)
+            stored = self.body.names.new(name)
             self._store(stored, tensor)
             self.nodes.append(make_node("Identity", [stored], [name], origin))
 
@@ -146,7 +133,7 @@ class Editor:
             del self.initializers[name], self.constants[name]
 
     def constant(self, value: Any, near: Node, dtype: Any = numpy.int64) -> str:
-        name = self.body.names.fresh(near.first_output)
+        name = self.body.names.new(near.first_output)
         self.define_constant(name, tensor_of(numpy.asarray(value, dtype)), near)
         return self.aliases.get(name, name)
 

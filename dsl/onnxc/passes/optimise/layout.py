@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from onnxc.ir.graph import Node
 from onnxc.ir.sizes import least
 from onnxc.passes.optimise.editor import Editor, Table, changed, replacement
-from onnxc.passes.optimise.idle import have_same_shape
-from onnxc.passes.optimise.moving import NUMERIC, RESHAPING
+from onnxc.passes.optimise.fast_folding import NUMERIC, RESHAPING
+from onnxc.passes.optimise.no_ops import have_same_shape
 
 _AXES_AS_INPUT = 13
 _BOUNDS_AS_INPUTS = 10

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from onnxc.passes.arrays import Array
+from onnxc.analysis.arrays import Array
 
 # Within this range, no product of a few doubles underflows or overflows unnoticed.
 _WIDEST = 1e100

@@ -6,9 +6,9 @@ from itertools import groupby
 
 from onnxc.ir.graph import Node
 from onnxc.ir.types import tensor
+from onnxc.passes.optimise.common_subexpressions import sizes_key
 from onnxc.passes.optimise.editor import Editor, Table, changed, replacement
-from onnxc.passes.optimise.moving import RESHAPING
-from onnxc.passes.optimise.repeats import sizes_key
+from onnxc.passes.optimise.fast_folding import RESHAPING
 from onnxc.tensors.elements import INT64
 
 _ARRANGING = (*RESHAPING, "Concat", "Slice", "Transpose", "Gather", "Cast", "Where")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnxc.analysis.constants import constant_of
 from onnxc.ir.graph import Graph, Model, Node, Op
 from onnxc.ir.origins import place_only
 from onnxc.passes import cleanup
-from onnxc.passes.facts import constant_of
+from onnxc.passes.optimise.common_subexpressions import Subexpressions
+from onnxc.passes.optimise.constant_folding import Folder
 from onnxc.passes.optimise.editor import Body, Editor, Table
-from onnxc.passes.optimise.folding import Folder
-from onnxc.passes.optimise.repeats import Repeats
 
 # Older operators broadcast by other rules, and have attributes that the tables do not know.
 _OLDEST_SIMPLIFIED = 7
@@ -19,7 +19,7 @@ _OLDEST_SIMPLIFIED = 7
 class Sweep:
     def __init__(self, model: Model, table: Table, folder: Folder) -> None:
         self._table, self._folder = table, folder
-        self._repeats = Repeats(model)
+        self._subexpressions = Subexpressions(model)
         self._functions = {each.key for each in model.functions}
         self._operators: dict[Op, str] = {}
         self.has_changed = False
@@ -50,22 +50,23 @@ class Sweep:
             return
         if operator == "Constant" and self._take_constant(editor, node):
             return
-        key = self._repeats.key(editor, node)
-        if (twin := editor.computed.get(key)) and self._forward(editor, node, twin):
+        key = self._subexpressions.key(editor, node)
+        if (earlier := editor.computed.get(key)) and self._forward(editor, node, earlier):
             return
         if operator and self._folder.fold(editor, node):
             self._remove(editor, node)
             return
         is_simplified = editor.opset >= _OLDEST_SIMPLIFIED or operator == "Identity"
-        for simplify in self._table.get(operator, ()) if is_simplified and node.outputs[0] else ():
-            result = simplify(editor, node)
-            if isinstance(result, Node):
-                editor.uses.update(result.inputs)
-                self._remove(editor, node)
-                self._visit(editor, result)
-                return
-            if result and self._forward(editor, node, [result]):
-                return
+        if is_simplified and node.outputs[0]:
+            for simplify in self._table.get(operator, ()):
+                result = simplify(editor, node)
+                if isinstance(result, Node):
+                    editor.uses.update(result.inputs)
+                    self._remove(editor, node)
+                    self._visit(editor, result)
+                    return
+                if result and self._forward(editor, node, [result]):
+                    return
         editor.nodes.append(node)
         if operator and node.outputs:
             editor.producers[node.outputs[0]] = node

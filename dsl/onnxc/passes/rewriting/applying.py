@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import repeat
 
-from onnxc import limits
 from onnxc.checker.context import Definition
-from onnxc.checker.rules import Rule
+from onnxc.checker.rewrite_rules import Rule
 from onnxc.diagnostics import NOWHERE, Problem, quoted
-from onnxc.ir.editing import Names, in_dataflow_order
+from onnxc.ir.editing import in_dataflow_order
+from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Graph, Node
 from onnxc.ir.types import merged
 from onnxc.operators.defaults import Defaults
@@ -18,6 +18,7 @@ from onnxc.passes.rewriting.index import Index
 from onnxc.passes.rewriting.matching import Match, Matcher
 from onnxc.passes.rewriting.patterns import Pattern
 from onnxc.passes.rewriting.replacing import Template
+from onnxc.support import limits
 
 
 class Unfit(Untransformable):
@@ -45,7 +46,12 @@ class Applier:
     """If it `is_wary`, it passes over a match that is wrong, or that would leave a node needed."""
 
     def __init__(
-        self, rule: Rule, opsets: Mapping[str, int], names: Names, budget: Budget, is_wary: bool
+        self,
+        rule: Rule,
+        opsets: Mapping[str, int],
+        names: ModelNames,
+        budget: Budget,
+        is_wary: bool,
     ) -> None:
         self.rule, self.count = rule, 0
         self.matcher = Matcher(Pattern(rule), Defaults(opsets))
@@ -109,7 +115,7 @@ class Applier:
         self._budget.spend(self.rule, root)
         self.count += 1
         for name in outputs:  # the old node stays if another of its outputs is needed
-            old, unused = index.producers[name], self._names.fresh(name)
+            old, unused = index.producers[name], self._names.new(name)
             old.outputs = [unused if each == name else each for each in old.outputs]
             index.producers[unused], index.types[unused] = old, index.type(name)
         index.types.update(body.types | {name: index.type(name) for name in outputs})
@@ -126,7 +132,7 @@ class Applier:
             raise self.rule.obstacle or AssertionError
         index, origin = self._index, match.nodes[0].origin
         inputs = [match.values.get(each.name, "") for each in self.rule.inputs]
-        prefix = self._names.fresh(outputs[0])
+        prefix = self._names.new(outputs[0])
         body = self.template.instance(inputs, outputs, match.attributes, prefix, origin)
         types = {name: index.type(name) for name in inputs if name}
         self.template.check(body, types, self._function)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy
 
+from onnxc.analysis.arrays import Array, array_of, attribute_of, tensor_of, widened
 from onnxc.ir.graph import Attribute
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import ANY_AXES, UNKNOWN, Type
 from onnxc.operators.signature import Parameter
-from onnxc.passes.arrays import Array, array_of, attribute_of, tensor_of, widened
 
 _TOLERANCE = 1e-6
 

@@ -2,32 +2,22 @@
 
 from __future__ import annotations
 
-from collections import ChainMap, defaultdict
-from collections.abc import Iterable, MutableMapping
+from collections import defaultdict
+from collections.abc import Iterable
 
+from onnxc.analysis.constants import constant_of
+from onnxc.analysis.graph_view import GraphView
 from onnxc.ir.editing import reads, replace_uses
 from onnxc.ir.graph import Graph, Node
-from onnxc.ir.tensors import Tensor
-from onnxc.ir.types import UNKNOWN, Type
 from onnxc.passes import cleanup
-from onnxc.passes.facts import constant_of
 
 
-class Index:
+class Index(GraphView):
     """No name may hide one of an outer graph."""
 
     def __init__(self, graph: Graph, outer: Index | None = None) -> None:
-        self.graph = graph
-        inputs = {each.name for each in graph.inputs}
-        self._stored = {
-            each.name or "": each
-            for each in graph.initializers
-            if each.name not in inputs and not each.is_sparse
-        }
+        super().__init__(graph, outer)
         self._outer = outer
-        self.types: MutableMapping[str, Type] = (
-            ChainMap(graph.types, outer.types) if outer else graph.types
-        )
         self.pinned = cleanup.pinned(graph)
         self.producers: dict[str, Node] = {}
         self.users = defaultdict[str, dict[Node, None]](dict)
@@ -36,24 +26,18 @@ class Index:
         # The Identity nodes that are there only to give an output its name.
         self.renamings: list[Node] = []
         for node in graph.nodes:
-            self.add(node)
-
-    def type(self, name: str) -> Type:
-        if name in self.types:
-            return self.types[name]
-        tensor = self.constant(name)  # which may be newer than the last check
-        return tensor.type if tensor else UNKNOWN
+            self._link(node)
 
     def maker(self, name: str) -> Node | None:
         """In this graph or one around it."""
         return self.producers.get(name) or (self._outer.maker(name) if self._outer else None)
 
-    def constant(self, name: str) -> Tensor | None:
-        if node := self.producers.get(name):
-            return constant_of(node)
-        return self._stored.get(name) or (self._outer.constant(name) if self._outer else None)
-
     def add(self, node: Node) -> None:
+        if (value := constant_of(node)) is not None:
+            self.set_constant(node.first_output, value)
+        self._link(node)
+
+    def _link(self, node: Node) -> None:
         self.producers |= {name: node for name in node.outputs if name}
         for name in reads(node):
             self.users[name][node] = None

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 
 import numpy
 
+from onnxc.analysis.arrays import Array, array_of, attribute_of, dtype_of, tensor_of
+from onnxc.analysis.constants import constant_of
 from onnxc.ir.graph import Attribute, Node, Op
 from onnxc.ir.tensors import Tensor
-from onnxc.passes.arrays import Array, array_of, attribute_of, dtype_of, tensor_of
-from onnxc.passes.facts import constant_of
 from onnxc.passes.rewriting.index import Index
 from onnxc.tensors.elements import BY_NUMBER, STRING
 
@@ -53,7 +53,7 @@ def literal_of(node: Node, literals: Mapping[str, Attribute], cast: set[str]) ->
 
 def constant_in(index: Index, name: str, depth: int = _DEEPEST) -> Tensor | None:
     """A cast is how a function's literal gets its type."""
-    if (tensor := index.constant(name)) is not None:
+    if (tensor := index.constants.get(name)) is not None:
         return tensor
     node = index.maker(name)
     operator = node.op.standard_name if node and depth else ""

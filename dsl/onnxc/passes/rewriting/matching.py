@@ -6,38 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations, zip_longest
 from typing import Any
 
-from onnxc import limits
+from onnxc.analysis.arrays import Array, array_of
 from onnxc.diagnostics import counted, quoted, shorten
 from onnxc.ir.graph import Attribute, Node
+from onnxc.operators import traits
 from onnxc.operators.defaults import Defaults, is_implied
-from onnxc.passes.arrays import Array, array_of
 from onnxc.passes.job import Untransformable
 from onnxc.passes.rewriting import comparing
 from onnxc.passes.rewriting.index import Index
 from onnxc.passes.rewriting.literals import constant_in, literal_array
-from onnxc.passes.rewriting.patterns import Pattern, Step
-from onnxc.records import NamedTuple
+from onnxc.passes.rewriting.patterns import Pattern, PatternNode
+from onnxc.support import limits
+from onnxc.support.records import NamedTuple
 
-_COMMUTING = frozenset(
-    [
-        "Add",
-        "Mul",
-        "And",
-        "Or",
-        "Xor",
-        "Equal",
-        "Max",
-        "Min",
-        "Sum",
-        "Mean",
-        "BitwiseAnd",
-        "BitwiseOr",
-        "BitwiseXor",
-    ]
-)
-_BROADCASTING = _COMMUTING.union(
-    ["Sub", "Div", "Pow", "Mod", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"]
-)
 _MOST_PERMUTED = 4
 # With more outputs, the first ones are others too.
 _COUNTING_OUTPUTS = ("Split", "BatchNormalization")
@@ -110,7 +91,7 @@ class Matcher:
                 elif following := self._candidates(longer, steps[depth + 1]):
                     yield from self._extended(longer, following)
 
-    def _candidates(self, match: Match, step: Step) -> list[Node]:
+    def _candidates(self, match: Match, step: PatternNode) -> list[Node]:
         value, wanted = match.values[step.value], step.node
         maker = self._index.producers.get(value)
         near = list(self._index.users.get(value, ())) if step.is_user else [maker] if maker else []
@@ -146,7 +127,7 @@ class Matcher:
         return match
 
     def _is_constant(self, value: str) -> bool:
-        return self._index.constant(value) is not None
+        return self._index.constants.get(value) is not None
 
     def _bind_input(self, match: Match, own: str, value: str, node: Node, position: int) -> str:
         """This and the methods below give the reason why not, or else nothing."""
@@ -197,7 +178,7 @@ class Matcher:
     def _has_rank(self, node: Node, constant: str, rank: int) -> bool:
         """Whether a constant of this rank, with one element, broadcasts as a scalar would."""
         others = (self._index.type(name).shape for name in node.inputs if name != constant)
-        return node.op.standard_name in _BROADCASTING and any(
+        return node.op.standard_name in traits.BROADCASTING and any(
             len(shape or ()) >= rank for shape in others
         )
 
@@ -233,7 +214,7 @@ class Matcher:
 
 
 def _orders(node: Node) -> list[list[str]]:
-    if node.op.standard_name not in _COMMUTING or len(node.inputs) > _MOST_PERMUTED:
+    if node.op.standard_name not in traits.COMMUTATIVE or len(node.inputs) > _MOST_PERMUTED:
         return [node.inputs]
     return list(map(list, dict.fromkeys(permutations(node.inputs))))
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from onnxc import limits
 from onnxc.checker.context import Definition
-from onnxc.checker.rules import Rule
+from onnxc.checker.rewrite_rules import Rule
 from onnxc.ir.editing import copied, producers
 from onnxc.ir.graph import Attribute, Graph, Node
 from onnxc.passes import cleanup
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Untransformable
 from onnxc.passes.rewriting.literals import literal_of
-from onnxc.records import NamedTuple
+from onnxc.support import limits
+from onnxc.support.records import NamedTuple
 
 _GLANCE = 3
 
@@ -24,10 +24,11 @@ def flattened(definition: Definition) -> Graph:
     callees, pending = {}, [definition]
     while pending:
         unit = pending.pop().unit
-        for each in unit.callees if unit else ():
-            if each.function.is_def and each.function.key not in callees:
-                callees[each.function.key] = each.function
-                pending.append(each)
+        if unit:
+            for each in unit.needs.callees:
+                if each.function.is_def and each.function.key not in callees:
+                    callees[each.function.key] = each.function
+                    pending.append(each)
     calls = 0
 
     def expanded(nodes: list[Node]) -> Iterator[Node]:
@@ -47,7 +48,7 @@ def flattened(definition: Definition) -> Graph:
     return body
 
 
-class Step(NamedTuple):
+class PatternNode(NamedTuple):
     """A node, found as the producer of a value that is bound by then, or among its users."""
 
     node: Node
@@ -90,17 +91,22 @@ class Pattern:
 
         return fits(self.steps[0].node, node, _GLANCE)
 
-    def _steps(self, nodes: list[Node]) -> list[Step]:
+    def _steps(self, nodes: list[Node]) -> list[PatternNode]:
         """From the last node backwards, since a value has one producer but may have many users."""
         made_by, left = producers(self.body), dict.fromkeys(nodes[:-1])
-        steps = [Step(nodes[-1], "", False)]
+        steps = [PatternNode(nodes[-1], "", False)]
         bound = dict.fromkeys(self._values(nodes[-1]))
         while left:
             behind = (
-                Step(made_by[name], name, False) for name in bound if made_by.get(name) in left
+                PatternNode(made_by[name], name, False)
+                for name in bound
+                if made_by.get(name) in left
             )
             ahead = (
-                Step(node, name, True) for node in left for name in node.inputs if name in bound
+                PatternNode(node, name, True)
+                for node in left
+                for name in node.inputs
+                if name in bound
             )
             step = next(behind, None) or next(ahead, None)
             if step is None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from onnxc.analysis.arrays import array_of, dtype_of, make_node, tensor_of
+from onnxc.analysis.constants import constant_of
 from onnxc.checker import nodes
 from onnxc.checker.context import Definition, Session, Unit
 from onnxc.checker.opsets import Opsets
@@ -14,8 +16,6 @@ from onnxc.ir.graph import Attribute, Function, Graph, Header, Node, Op
 from onnxc.ir.origins import NodeOrigin, place_only, site_of
 from onnxc.ir.types import Type
 from onnxc.passes import cleanup
-from onnxc.passes.arrays import array_of, dtype_of, make_node, tensor_of
-from onnxc.passes.facts import constant_of
 from onnxc.passes.instances import instantiate
 from onnxc.passes.rewriting.literals import CASTS
 from onnxc.passes.rewriting.patterns import flattened
@@ -34,7 +34,7 @@ class Template:
         self.domains = {each: definition.unit.opsets.version_of(each) for each in used}
         catalog = definition.catalog
         listed = Opsets(Header(opsets={**self.domains, **opsets}), catalog.source, is_listed=False)
-        session = Session(catalog.source, listed, trusts_claims=False)
+        session = Session(catalog.source, listed, trusts_declarations=False)
         session.gives_warnings = False
         self._unit = Unit(session, catalog)
         made_by = producers(body)
@@ -58,7 +58,7 @@ class Template:
     ) -> None:
         """Fills in the body's types, and gives literals theirs. Raises its first `Problem`."""
         unit = self._unit
-        unit.problems, unit.function = [], function
+        unit.findings.problems, unit.function = [], function
         scope = Scope(unit, body)
         scope.types |= types
         constants: dict[str, Node] = {}
@@ -68,7 +68,7 @@ class Template:
             if node.op.standard_name == "Constant":
                 constants[node.first_output] = node
             nodes.check_node(scope, node)
-            if error := next((each for each in unit.problems if each.is_error), None):
+            if error := next((each for each in unit.findings.problems if each.is_error), None):
                 raise error
         cleanup.drop_dead(body)
         body.types = {

@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy
 
 from onnxc.checker.context import Catalog, Definition
-from onnxc.checker.rules import Rule
+from onnxc.checker.rewrite_rules import Rule
 from onnxc.ir.editing import unshadow
 from onnxc.ir.graph import Declared, Function, FunctionKey, Graph, Model
 from onnxc.ir.types import UNKNOWN, Type, either
@@ -19,8 +19,8 @@ from onnxc.passes.job import Job, Untransformable
 from onnxc.passes.rewriting.applying import Applier, Budget
 from onnxc.passes.rewriting.index import Index
 from onnxc.passes.rewriting.matching import Miss
-from onnxc.records import NamedTuple
 from onnxc.source import Source
+from onnxc.support.records import NamedTuple
 
 # Gives the rules as they are at these opsets, for a body with these operators.
 Rules = Callable[[Mapping[str, int], set[str]], Sequence[Rule]]
@@ -69,9 +69,10 @@ class Rewriter:
         for each in appliers:
             matcher = each.matcher
             self.outcomes.append(Outcome(each.rule, each.count, matcher.nearest, matcher.key[1]))
-            for domain, version in each.template.domains.items() if each.template else ():
-                if each.count:
-                    opsets.setdefault(domain, model.opsets.setdefault(domain, version))
+            if each.template:
+                for domain, version in each.template.domains.items():
+                    if each.count:
+                        opsets.setdefault(domain, model.opsets.setdefault(domain, version))
         if model.functions:
             self._note_calls(body, {})
 

@@ -1,0 +1,5 @@
+"""What can be read off a checked model. Nothing here changes one.
+
+`graph_view` gives the types and constants that a graph sees, `constants` reads a Constant node,
+and `arrays` converts the IR's tensors and attributes to NumPy's and back.
+"""

@@ -1,0 +1,202 @@
+"""What the functions of the Python API share: their arguments, errors and warnings."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from traceback import walk_stack
+from typing import Any, TypeVar
+
+import numpy
+import onnx
+from google.protobuf.message import DecodeError, Message
+
+from onnxc.api.errors import CompileWarning, error_of
+from onnxc.codec.encode import encoded
+from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
+from onnxc.diagnostics.render import render
+from onnxc.driver import reading
+from onnxc.driver.loaded import Loaded
+from onnxc.driver.reading import Binary
+from onnxc.driver.settings import Settings
+from onnxc.lower.state.options import Result
+from onnxc.running.requests import RunSettings
+from onnxc.source import Source
+from onnxc.support import limits
+from onnxc.tensors.elements import BY_NUMBER
+from onnxc.wire.encode import joined
+from onnxc.wire.messages import serialized
+
+__tracebackhide__ = True  # pytest then shows the diagnostic, and not these frames
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Message)
+Path = str | os.PathLike[str]
+Paths = Sequence[Path]
+# A model, its text, or the path of either.
+AnyModel = onnx.ModelProto | Path
+
+# Fixtures have these on purpose.
+_QUIET_CODES = ("unused", "unknown_rank")
+
+
+def is_path(given: object) -> bool:
+    """Every text that has a graph has an arrow."""
+    if isinstance(given, str):
+        has_extension = reading.extension_of(given) in (
+            *reading.MODEL_EXTENSIONS,
+            *reading.TEXT_EXTENSIONS,
+        )
+        return has_extension and "=>" not in given and "\n" not in given
+    return isinstance(given, os.PathLike)
+
+
+def origin_of(given: AnyModel, name: str = "<model>") -> Source | Binary:
+    if isinstance(given, onnx.ModelProto):
+        return Binary(serialized(given), name)
+    return (
+        guarded(None, lambda: reading.read(os.fspath(given)))
+        if is_path(given)
+        else source_of(given)
+    )
+
+
+def source_of(text: object) -> Source:
+    if isinstance(text, bytes):  # as onnx.parser takes them
+        return guarded(None, lambda: reading.decode_source(text, "<string>")[0])
+    if not isinstance(text, str):
+        raise TypeError(f"expected the text of a model, not {type(text).__name__}")
+    return Source(text)
+
+
+def rules_of(given: str | os.PathLike[str] | None) -> tuple[str | Source, ...]:
+    """A lone word is a module of the standard library."""
+    if given is None:
+        return ()
+    is_named = is_path(given) or (isinstance(given, str) and given.isidentifier())
+    return (os.fspath(given) if is_named else source_of(given),)
+
+
+def tell_of_rules(loaded: Loaded) -> None:
+    """The counts are logged. It is a warning too if no rule at all has matched."""
+    if not loaded.rule_counts:
+        return
+    import logging
+
+    counts, lines = zip(*loaded.rule_counts, strict=True)
+    for line in lines:
+        logging.getLogger("onnxc").info("%s", line)
+    if not any(counts):
+        loaded.warnings += [file_warning("transform", loaded.name, line) for line in lines]
+
+
+def paths_of(given: Paths) -> list[str]:
+    """A lone string is one path, and not a path for each letter."""
+    paths = [given] if isinstance(given, (str, os.PathLike)) else given
+    return [os.fspath(each) for each in paths]
+
+
+def names_of(given: Iterable[str] | None) -> tuple[str, ...]:
+    """A lone string is one name."""
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def message_of(message: type[M], result: Result, name: str) -> M:
+    with limits.room_to_work:
+        pieces = encoded(result or b"")
+    if sum(map(len, pieces)) > limits.MODEL_BYTES:
+        help = "use the command line, which writes external data"
+        raise refusal("limit", name, "the model is over 2 GB, which a ModelProto cannot hold", help)
+    try:
+        return message.FromString(joined(pieces))
+    except DecodeError:
+        raise refusal("limit", name, "the model is nested too deeply for protobuf") from None
+
+
+def guarded(origin: Source | Binary | None, job: Callable[[], T]) -> T:
+    try:
+        return job()
+    except Refusal as refused:
+        problems = refused.problems
+    raise error_of(in_callers_file(origin, problems))
+
+
+def in_callers_file(
+    origin: Source | Binary | None, problems: Sequence[Problem]
+) -> Sequence[Problem]:
+    if not isinstance(origin, Source) or origin.name != "<string>" or not problems:
+        return problems
+    from onnxc.fixtures.callers import placed_in_caller
+
+    return placed_in_caller(origin, problems)
+
+
+def warn(origin: Source | Binary | None, problems: Sequence[Problem]) -> None:
+    shown = [each for each in problems if each.code not in _QUIET_CODES][: limits.SHOWN_DIAGNOSTICS]
+    for problem in in_callers_file(origin, shown):
+        warnings.warn(render(problem).rstrip(), CompileWarning, stacklevel=_depth_in_package())
+
+
+def _depth_in_package() -> int:
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in walk_stack(sys._getframe()))
+    return next((depth for depth, name in enumerate(modules) if not name.startswith("onnxc.")), 1)
+
+
+def loaded_to_run(origin: Source | Binary) -> Loaded:
+    from onnxc.driver import compiling
+
+    loaded = guarded(origin, lambda: compiling.load(origin, Settings()))
+    warn(origin, loaded.warnings)
+    return loaded
+
+
+def run_settings(
+    backend: Any = "onnxruntime",
+    dims: Mapping[str, int] | None = None,
+    seed: int = 0,
+    custom_ops: Paths = (),
+    ort_optimize: str = "none",
+    providers: Sequence[str] = (),
+) -> RunSettings:
+    """From the keywords of `onnxc.run`."""
+    from onnxc.running import adapters, requests
+
+    if ort_optimize not in requests.OPTIMIZATIONS:
+        raise ValueError(f"ort_optimize is one of {', '.join(requests.OPTIMIZATIONS)}")
+    if (providers or ort_optimize != "none") and backend not in (
+        requests.ONNXRUNTIME,
+        requests.BOTH,
+    ):
+        raise ValueError("ort_optimize and providers are for onnxruntime")
+    if not requests.is_built_in(backend):
+        try:
+            adapters.load(backend)
+        except requests.Failure as failure:
+            raise ValueError(f"{failure.subject}: {failure.message}; {failure.help}") from None
+    libraries = paths_of(custom_ops)
+    return RunSettings(
+        backend, dict(dims or {}), seed, libraries, ort_optimize, paths_of(providers)
+    )
+
+
+def settings_of(
+    include_dirs: Paths, allow_dirs: Paths, defines: Mapping[str, Any] | None = None
+) -> Settings:
+    consts = {name: _static(value) for name, value in (defines or {}).items()}
+    return Settings(True, paths_of(include_dirs), paths_of(allow_dirs), defines=consts)
+
+
+def _static(value: Any) -> Any:
+    if isinstance(value, (numpy.ndarray, numpy.generic)):
+        return value.tolist()
+    if isinstance(value, (list, tuple, range)):
+        return list(map(_static, value))
+    if isinstance(value, (int, float, str)):
+        return value
+    if not isinstance(value, (type, numpy.dtype)):
+        raise TypeError(
+            f"a const is a number, a boolean, a string, a list or a dtype, not {value!r}"
+        )
+    return BY_NUMBER[onnx.helper.np_dtype_to_tensor_dtype(numpy.dtype(value))]

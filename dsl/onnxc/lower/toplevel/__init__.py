@@ -1,0 +1,5 @@
+"""A whole file. `model` lowers it; `modules` collects what it defines and imports.
+
+`functions`, `rewrite_rules` and `test_blocks`, with `test_matrices`, each lower one kind of item.
+`warnings` and `misreadings` look at the text itself.
+"""

@@ -1,0 +1,128 @@
+"""Weight files that are imported as trees. A tensor enters the model when it is first used."""
+
+from __future__ import annotations
+
+import os
+
+from onnxc.diagnostics import Problem, listed, quoted
+from onnxc.diagnostics.spelling import misspelt
+from onnxc.ir.tensors import Tensor
+from onnxc.lower.state import nodes
+from onnxc.lower.state.context import Compilation, Unit
+from onnxc.lower.state.scope import Scope, Value
+from onnxc.source import Placed, Source
+from onnxc.syntax import ast
+from onnxc.tensors import digests, rounding, values
+from onnxc.tensors.elements import BY_NAME, Element
+from onnxc.tensors.storage import element_count
+from onnxc.tensors.trees import Converted, Imported, Tree
+
+_OPTIONS = ("to", "checksum")
+
+
+def load(compilation: Compilation, source: Source, item: ast.Import, alias: str) -> Tree:
+    """Reads the names alone."""
+    options = {}
+    for each in ast.items_of(item.attributes):
+        if each.name.value not in _OPTIONS or each.value is None:
+            message = f"a weight file has no option {quoted(each.name.value)} of this form"
+            raise misspelt("import", each.name, message, each.name.value, _OPTIONS)
+        options[each.name.value] = each.value
+    location = item.target.value
+    folders = [source.folder, *compilation.options.include_folders]
+    folder = next((each for each in folders if os.path.isfile(os.path.join(each, location))), None)
+    path = compilation.data_files.find(source, location, item.target, folder)
+    checksum = values.string(options["checksum"]) if "checksum" in options else None
+    if checksum is not None and not digests.matches(digests.whole(path), checksum):
+        raise digests.stale(path, item, 'delete the "checksum"')
+    file = Imported(path, alias, _float_type(options["to"]) if "to" in options else None)
+    return Tree.of(file, compilation.weight_files.keys(path, item.target))
+
+
+def _is_convertible(element: Element | None) -> bool:
+    return (
+        element is not None and element.kind == "float" and element.bits >= 8 and element.parts == 1
+    )
+
+
+def _float_type(value: ast.Value) -> Element:
+    element = BY_NAME.get(ast.word_of(value) or "")
+    if element is None or not _is_convertible(element):
+        help = (
+            "`to` converts the floats and leaves integers alone; write float, float16 or the like"
+        )
+        raise Problem(
+            "import", value, f"expected a float type, found {values.described(value)}", help=help
+        )
+    return element
+
+
+def tensor_of(unit: Unit, tree: Tree, place: Placed) -> Tensor:
+    """With its data unread, unless it is converted."""
+    from onnxc.tensors.weight_files import Later
+
+    if not tree.is_tensor:
+        children = listed(quoted(each.key.rpartition(".")[2]) for each in tree.in_order())
+        help = f"it holds {children or 'nothing'}"
+        raise Problem(
+            "weight_file", place, f"{quoted(tree.title)} is a group of tensors, not one", help=help
+        )
+    path, to = tree.file.path, tree.file.to
+    stored = unit.compilation.weight_files.find(path, tree.key, place)
+    element = BY_NAME.get(stored.element)
+    if element is None or not element.bits or min(stored.shape, default=0) < 0:
+        raise Problem(
+            "weight_file",
+            place,
+            f"{quoted(tree.title)} is of {quoted(stored.element)}, which is no ONNX type",
+        )
+    size = element.byte_count(element_count(stored.shape))
+    data = Later(size, stored.data, unit.source) if path.lower().endswith(".npz") else stored.data()
+    if len(data) != size:
+        raise Problem(
+            "weight_file", place, f"{quoted(tree.title)} has the wrong size for its shape"
+        )
+    if to and to != element and _is_convertible(element):
+        data, element = (converted := Converted(data, element, to)), to
+        _warn_of_losses(unit, tree, converted, place)
+    return Tensor(element.number, stored.shape, [data], form="linked")
+
+
+def _warn_of_losses(unit: Unit, tree: Tree, converted: Converted, place: Placed) -> None:
+    """Once for each file and kind of loss."""
+    said, path = unit.compilation.totals.lossy_files, tree.file.path
+    if not unit.session.gives_warnings or tree.file.to is None:
+        return
+    for number in converted.lost_numbers((path, tree.key, *digests.version_of(path))):
+        problem = rounding.lost(tree.file.to, ast.Number(place.start, place.end, number))
+        problem.message = f"in {quoted(tree.title)}, {problem.message}"
+        if (path, problem.code) not in said:
+            said.add((path, problem.code))
+            unit.report(problem)
+
+
+def value_of(scope: Scope, tree: Tree, place: Placed) -> Value:
+    unit, key = scope.unit, (tree.file.path, tree.key, tree.file.to)
+    if unit.function:  # which has no initializers
+        unit.needs_call()
+        return nodes.value(
+            scope,
+            nodes.constant_op(tensor_of(unit, tree, place)),
+            [],
+            place,
+        )
+    if key not in unit.emitted.weights:
+        tensor = tensor_of(unit, tree, place)
+        unit.emitted.weights[key] = name = _free_name(scope, tree)
+        unit.emitted.hoisted.append(tensor._replace(name=name))
+        scope.hoist(name, tensor.type)
+    return Value(unit.emitted.weights[key], scope.types[unit.emitted.weights[key]], place)
+
+
+def _free_name(scope: Scope, tree: Tree) -> str:
+    """The tensor's own, unless the text or another file has taken that."""
+    module = scope.unit.compilation.main
+    for name in (tree.key, tree.title):
+        if name and name not in scope.types and not module.mentions(name):
+            return name
+    return scope.unit.fresh_names.new(tree.key)
