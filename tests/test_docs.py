@@ -101,3 +101,11 @@ def test_the_readmes_decompiled_layer_is_the_manuals():
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"(?m)^python3 .*pytest.*", (ROOT / "README.md").read_text())
     assert f"\n{command}\n" in (ROOT / ".ci/run").read_text()
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`([\w/]+/(?:\w+\.\w+)?)`", (ROOT / "docs/architecture.md").read_text())
+    missing = [
+        each for each in paths if not any((at / each).exists() for at in (ROOT, ROOT / "dsl/onnxc"))
+    ]
+    assert len(paths) > 50 and not missing

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from operator import index
 from typing import Any
 
 import numpy
@@ -121,7 +122,9 @@ def random_model(
     """A valid model, the same for the same arguments. `ops` are the operators that it may have."""
     from onnxc.fuzzing import models
 
-    return message_of(onnx.ModelProto, models.random_model(seed, ops, opset, nodes), "<random>")
+    return message_of(
+        onnx.ModelProto, models.random_model(seed, ops, index(opset), index(nodes)), "<random>"
+    )
 
 
 def _tolerances(rtol: float | None, atol: float | None) -> dict[str, float]:

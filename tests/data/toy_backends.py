@@ -102,3 +102,14 @@ class Wild:
         if "Tanh" in operators:
             raise NotImplementedError("no Tanh")
         return Prepared(model)
+
+
+class Unsigned:
+    """Loses the sign of its second input."""
+
+    def prepare(self, model):
+        self.prepared = Prepared(model)
+        return self
+
+    def run(self, inputs):
+        return self.prepared.run([inputs[0], abs(inputs[1]) % 16])

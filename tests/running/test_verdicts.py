@@ -32,6 +32,10 @@ def unary(body, type="float[N, 8]"):
         ("Where(x > 0, x * 0 + 1, 0.0)", "Where(x >= 0, x * 0 + 1, 0.0)", "tied"),
         ("Round(x)", "Floor(x + 0.5)", "tied"),
         ("Where(x > 777.0, x, 0.0)", "Where(x >= 777.0, x, 0.0)", "threshold"),
+        ("Clip(x / 25500, 0, 1)", "Relu(x / 25500)", "threshold"),
+        ("Dropout(x, 0.1, true)", "Dropout(x, 0.9, true)", "ordinary"),
+        ("Bernoulli(Sigmoid(x))", "Bernoulli(Sigmoid(-x))", "ordinary"),
+        ("RandomNormalLike(x)", "RandomNormalLike <mean = 50.0> (x)", "ordinary"),
         ("x * 1e-8", "x * 2e-8", "ordinary"),
     ],
 )
@@ -43,6 +47,7 @@ def test_each_round_of_inputs_shows_its_fault(first, second, inputs):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
+        ("Dropout(x * 2, 0.5, true)", "Dropout(x + x, 0.5, true)"),
         ("x * 1000 + x * 3000", "x * 4000"),
         ("Softmax(x)", "Exp(x - ReduceMax(x, [1])) / ReduceSum(Exp(x - ReduceMax(x, [1])), [1])"),
         ("ReduceSum(x, [1])", "ReduceSum(x[:, ::-1], [1])"),
@@ -138,3 +143,22 @@ def test_same_graph_sees_an_opset_that_changed_a_default():
     assert_same_graph(text.format(17), text.format(19))
     with pytest.raises(AssertionError, match="the graphs differ"):
         assert_same_graph(text.format(17), text.format(20))
+
+
+def test_larger_sizes_show_what_the_first_hide():
+    with pytest.raises(AssertionError, match="with N = 11"):
+        assert_equivalent(unary("x[1:]"), unary("x[-1:]"))
+
+
+@pytest.mark.parametrize("operator", ["Gather", "Mod"])
+def test_indices_and_divisors_are_negative_too(onnxc_cli, operator):
+    text = f"g (int32[16] x, int32[16] k) => (y) {{ y = {operator}(x, k) }}"
+    write("m.onnxtxt", f'{text} test "t" () => reference')
+    assert (
+        "on negative inputs" in onnxc_cli("test", "m.onnxtxt", "--backend", f"{TOYS}:Unsigned").err
+    )
+
+
+def test_integers_suit_both_models():
+    text = "g (int64 n) => (y) {{ y = {} }}"
+    assert_equivalent(text.format("Range(0, n, 1)[-1]"), text.format("n - 1"))

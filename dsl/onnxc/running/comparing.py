@@ -13,6 +13,8 @@ from onnxc.analysis.arrays import widened
 from onnxc.diagnostics import counted, listed, quoted, refusal
 from onnxc.driver.loaded import Loaded
 from onnxc.ir.editing import producers, reads, use_counts
+from onnxc.ir.graph import Model, Node
+from onnxc.operators import traits
 from onnxc.running import arrays, runs, verdicts
 from onnxc.running.backends import RunFailure, Values
 from onnxc.running.inputs import feeds, open_sizes, rounds
@@ -66,10 +68,39 @@ def question_of(
     inputs = paired(feeds.required_inputs(one), feeds.required_inputs(other))
     both = feeds.input_types(one).keys() & feeds.input_types(other).keys()
     inputs |= {name: name for name in both if name not in (*inputs, *inputs.values())}
-    drawn = paired(runs.random_values(first.model), runs.random_values(second.model))
-    outputs = paired(one.output_names, other.output_names)
+    drawn, operands = _shared_draws(first.model, second.model)
+    outputs = operands | paired(one.output_names, other.output_names)
     expected = Side.of(first, how._replace(dims=_own(how.dims, first, second)))
+    expected = expected._replace(outputs={name: name for name in (*operands, *one.output_names)})
     return Question(expected, Side(second, how, inputs, outputs, drawn), tolerances)
+
+
+def _shared_draws(first: Model, second: Model) -> tuple[dict[str, str], dict[str, str]]:
+    """The random values that the second takes from the first, and the operands that must agree."""
+    ours, theirs = producers(first.graph), producers(second.graph)
+    drawn, operands = dict[str, str](), dict[str, str]()
+    for name, own in paired(runs.random_values(first), runs.random_values(second)).items():
+        node, other = ours[name], theirs[own]
+        if _distribution(node) == _distribution(other) or not (
+            _distribution(node) and _distribution(other)
+        ):
+            drawn[name] = own
+        if (
+            _distribution(node)
+            and node.op.name == other.op.name
+            and not node.op.name.endswith("Like")
+        ):
+            operands |= {a: b for a, b in zip(node.inputs, other.inputs, strict=False) if a and b}
+    return drawn, operands
+
+
+def _distribution(node: Node) -> tuple[object, ...]:
+    """Empty for a call or a subgraph that draws within."""
+    name = node.op.standard_name
+    if name not in traits.RANDOM and name != "Dropout":
+        return ()
+    parameters = {"mean": 0, "scale": 1, "low": 0, "high": 1}
+    return name.removesuffix("Like"), *(node.op.get(*each) for each in parameters.items())
 
 
 def outcome_of(question: Question, inputs: Mapping[str, Any]) -> Outcome:
@@ -97,10 +128,10 @@ def compare(
     if not question.actual.outputs:
         raise refusal("run", second.name, f"it has no output in common with {first.name}")
     outcome, graph = outcome_of(question, inputs), first.model.graph
-    outputs: dict[str, Difference | None] = dict.fromkeys(question.actual.outputs)
+    outputs: dict[str, Difference | None] = dict.fromkeys(graph.output_names)
     for name, text in outcome.differences.items():
         outputs[name] = _measured(name, text, outcome.expected[name], outcome.actual[name])
-    for name in {*graph.output_names} - outputs.keys():
+    for name in {*graph.output_names} - question.actual.outputs.keys():
         outputs[name] = Difference(name, f"is not in {second.name}")
     inner = _InnerValues(question, outcome)
     operators = {name: node.op.name for name, node in producers(graph).items()}

@@ -5,8 +5,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy
@@ -24,6 +26,7 @@ from onnxc.running.tolerances import Allowance, disturbed, scale_of
 
 Result = Values | RunFailure
 _DISTURBED_RUNS = 3
+_MOST_LARGER_ELEMENTS = 1 << 20
 
 
 class Side(NamedTuple):
@@ -155,25 +158,50 @@ def decide(question: Question, given: Mapping[str, Any]) -> Outcome:
     expected, actual = question.expected, question.actual
     loaded, how = expected.loaded, expected.how
     is_other = actual.loaded is not loaded
-    models = [loaded.model, *([actual.loaded.model] if is_other else [])]
-    others = [open_sizes.Use(actual.loaded.model, actual.inputs)] if is_other else []
-    first_failure = None
+    others = [feeds.Use(actual.loaded.model, actual.inputs)] if is_other else []
     for side in (expected, actual):
         runs.ensure_types(side.loaded)
     with runs.input_errors(loaded):
         settled = feeds.settled_sizes(loaded.model, given, how.dims)
     symbols = open_sizes.open_symbols(loaded.model, given, settled)
-    for sizes in open_sizes.distinct(loaded.model, symbols, settled, others):
+
+    def trial(sizes: dict[str, int], most_rounds: int | None = None) -> Outcome:
+        made = rounds.rounds_of(loaded.model, others, given, {**how.dims, **sizes}, how.seed)
         with runs.input_errors(loaded):
-            inputs = rounds.rounds_of(models, given, {**how.dims, **sizes}, how.seed)
+            inputs = list(islice(made, most_rounds))
+        return _Trial(question, inputs, sizes).outcome()
+
+    outcome = _at_first_that_runs(
+        question, trial, open_sizes.distinct(loaded.model, symbols, settled, others)
+    )
+    if outcome.failure or outcome.differences or not symbols or rounds.is_heavy(loaded.model):
+        return outcome
+    larger = next(open_sizes.distinct(loaded.model, symbols, settled, others, open_sizes.LARGER))
+    if (
+        larger != outcome.sizes
+        and feeds.element_count(loaded.model, settled | larger) <= _MOST_LARGER_ELEMENTS
+    ):
+        with suppress(NoExpectation):
+            second = trial(larger, most_rounds=1)
+            if second.failure or second.differences:
+                return second
+    return outcome
+
+
+def _at_first_that_runs(
+    question: Question,
+    trial: Callable[[dict[str, int]], Outcome],
+    choices: Iterator[dict[str, int]],
+) -> Outcome:
+    lacks = []
+    for sizes in choices:
         try:
-            return _Trial(question, inputs, sizes).outcome()
+            return trial(sizes)
         except NoExpectation as lack:
-            first_failure = first_failure or lack
+            lacks.append(lack)
             if lack.failure.kind != "error" or (question.is_oracle and not lack.other):
                 break
-    assert first_failure
-    raise first_failure
+    raise lacks[0]
 
 
 class _Trial:

@@ -56,6 +56,7 @@ def serve() -> None:
 
     parent, options = Parent(), runtime.quiet_options()
     options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+    options.add_session_config_entry("session.disable_prepacking", "1")  # it changes last bits
     session: Any = None
     while True:
         request = parent.receive()

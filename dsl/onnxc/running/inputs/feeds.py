@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy
@@ -34,6 +34,14 @@ class Style(NamedTuple):
     scale: float = 1
     values: tuple[float, ...] = ()
     turn: int | None = None
+    is_negative: bool = False  # of indices and divisors
+
+
+class Use(NamedTuple):
+    """Another model that is to take the inputs, with its own name for each."""
+
+    model: Model
+    names: Mapping[str, str]
 
 
 ORDINARY = Style()
@@ -46,6 +54,15 @@ def open_shape(input: Declared) -> Shape:
         type = type.inner
     dims = () if type.kind != "tensor" else (None,) if type.shape is None else type.shape
     return tuple(f"{input.name}[{axis}]" if dim is None else dim for axis, dim in enumerate(dims))
+
+
+def element_count(model: Model, sizes: Mapping[str, int]) -> int:
+    """Of all inputs together."""
+    shapes = map(open_shape, model.graph.inputs)
+    return sum(
+        math.prod(dim if isinstance(dim, int) else sizes.get(str(dim), 1) for dim in each)
+        for each in shapes
+    )
 
 
 def input_types(graph: Graph) -> dict[str, Type]:
@@ -89,9 +106,10 @@ def complete(
     dims: Mapping[str, int],
     seed: int,
     style: Style = ORDINARY,
+    others: Sequence[Use] = (),
 ) -> dict[str, Any]:
     """Raises `Problem`."""
-    feeder = _Feeder(model, given, dims, seed, style)
+    feeder = _Feeder(model, given, dims, seed, style, others)
     inputs = {each.name: each for each in model.graph.inputs}
     missing = [inputs[name] for name in required_inputs(model.graph) if name not in given]
     # Indices come last, since they depend on the sizes of the rest.
@@ -124,9 +142,11 @@ class _Feeder:
         dims: Mapping[str, int],
         seed: int,
         style: Style,
+        others: Sequence[Use] = (),
     ) -> None:
         _refuse_unknown_sizes(model.graph, dims)
         self._uses, self._style = Uses(model.graph, model.functions), style
+        self._others = [(Uses(each.graph, each.functions), names) for each, names in others]
         self._generator = numpy.random.default_rng(seed)
         self.dims, self.feeds = dict(dims), dict[str, Any]()
         types = input_types(model.graph)
@@ -189,11 +209,21 @@ class _Feeder:
             return numpy.asarray(self._floats(element, shape)).astype(dtype)
         if element.kind == "bool":
             return _unmasked(input.name, numpy.asarray(self._booleans(shape)).astype(dtype))
-        low, high = self._uses.range_of(input.name, element, self.feeds, self.dims)
+        low, high = self._range(input.name, element, self._style.is_negative)
         whole = [int(each) for each in self._style.values if not each % 1 and low <= each <= high]
         if whole:
             return _unmasked(input.name, self._among(numpy.array(whole, dtype), shape))
         return _unmasked(input.name, self._integers(low, high, shape).astype(dtype))
+
+    def _range(self, name: str, element: Element, is_negative: bool) -> tuple[int, int]:
+        found = [element.bounds, *self._uses.ranges_of(name, self.feeds, self.dims, is_negative)]
+        for uses, names in self._others:
+            fed = {names[each]: value for each, value in self.feeds.items() if each in names}
+            found += uses.ranges_of(names.get(name, ""), fed, self.dims, is_negative)
+        low, high = max(each[0] for each in found), min(each[1] for each in found)
+        if is_negative and high < low:
+            return self._range(name, element, is_negative=False)
+        return low, max(low, high)
 
     def _floats(self, element: Element, shape: list[int]) -> Any:
         dtype = helper.tensor_dtype_to_np_dtype(element.number)

@@ -19,7 +19,7 @@ from onnxc.ir.sizes import Dim
 from onnxc.ir.types import UNKNOWN, Type, is_fixed
 from onnxc.passes.inline import INLINE
 from onnxc.passes.job import Job, Untransformable
-from onnxc.running.inputs.feeds import open_shape, required_inputs
+from onnxc.running.inputs.feeds import Use, open_shape, required_inputs
 from onnxc.running.inputs.random_integers import INDEXING
 from onnxc.source import Source
 from onnxc.support import limits
@@ -27,6 +27,8 @@ from onnxc.support import limits
 Sizes = dict[str, int]
 # At a size of 1 a Softmax or a Transpose could do anything, and equal sizes hide a swap of axes.
 _DISTINCT = range(2, 18)
+# At 2, `x[1:]` is `x[-1:]`, and a causal mask is a sliding window.
+LARGER = (11, 9, 13, 10, 17, 12)
 _FACTORS = (2, 4, 8, 16, 32, 64)
 _OTHERS = (*range(2, 33), 48, 64, 96, 128, 224, 256, 512, 1024)
 # For what only a run can tell, as with a custom operator.
@@ -34,13 +36,6 @@ _UNIFORM = (2, 8, 32, 224, 1)
 _MOST_CHECKED_NODES = 500_000
 _MOST_CHECKS = 1000
 _MOST_ANCESTORS = 200
-
-
-class Use(NamedTuple):
-    """A model that is to take the inputs, with its own name for each."""
-
-    model: Model
-    names: Mapping[str, str]
 
 
 def open_symbols(model: Model, given: Mapping[str, object], settled: Sizes) -> list[str]:
@@ -51,10 +46,14 @@ def open_symbols(model: Model, given: Mapping[str, object], settled: Sizes) -> l
 
 
 def distinct(
-    model: Model, symbols: list[str], settled: Sizes, others: Sequence[Use] = ()
+    model: Model,
+    symbols: list[str],
+    settled: Sizes,
+    others: Sequence[Use] = (),
+    among: Sequence[int] = _DISTINCT,
 ) -> Iterator[Sizes]:
     """The best choice, and then what to try if that does not run."""
-    start = dict(zip(symbols, cycle(_DISTINCT)))
+    start = dict(zip(symbols, cycle(among)))
     for symbol in symbols:  # an exporter may name a size `past + seq`
         spelt = sizes.substitute(sizes.parse(symbol), settled | start)
         start[symbol] = spelt if isinstance(spelt, int) and spelt > 1 else start[symbol]

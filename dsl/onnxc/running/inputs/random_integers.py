@@ -10,13 +10,13 @@ from typing import Any
 
 from onnxc.ir.graph import Function, Graph, Node
 from onnxc.ir.types import UNKNOWN, Shape
-from onnxc.tensors.elements import Element
 
 Range = tuple[int, int]  # with both ends
 # The body that a name is in, the name, and whether it holds the input's elements unchanged.
 _Value = tuple[Graph, str, bool]
 
 _BIT, _ZERO, _ONE, _SIZE, _DIVISOR = (0, 1), (0, 0), (1, 1), (1, 4), (1, 9)
+_NEGATIVE_DIVISOR = (-9, -2)  # the least integer over -1 overflows
 
 
 def _table(*rows: tuple[Range, str]) -> dict[tuple[str, int], Range]:
@@ -60,9 +60,10 @@ class Uses:
         self._graph = graph
         self._bodies = {each.key: each.body for each in functions}
 
-    def range_of(
-        self, name: str, element: Element, feeds: Mapping[str, Any], dims: Mapping[str, int]
-    ) -> Range:
+    def ranges_of(
+        self, name: str, feeds: Mapping[str, Any], dims: Mapping[str, int], is_negative: bool
+    ) -> list[Range]:
+        """One for each use that limits it. If it `is_negative`, indices and divisors are."""
         found = [limits for pattern, limits in _NAMED if pattern.search(name)]
         pending: list[_Value] = [(self._graph, name, True)]
         seen = set(pending)
@@ -73,7 +74,10 @@ class Uses:
                 operator = node.op.standard_name
                 if operator in INDEXING and position == 1:
                     size = self._indexed_size(body, node, feeds, dims)
-                    found.append((0, size - 1 if is_exact else min(size - 1, 1)))
+                    usual = (0, size - 1 if is_exact else min(size - 1, 1))
+                    found.append((-size, -1) if is_negative and is_exact else usual)
+                elif is_negative and is_exact and _limits_of(node, position) is _DIVISOR:
+                    found.append(_NEGATIVE_DIVISOR)
                 elif limits := _limits_of(node, position):
                     found.append(limits)
                 if _is_data(node, position) and operator not in _FORGETTING:
@@ -81,8 +85,7 @@ class Uses:
                     reached += [(body, each, stays) for each in node.outputs if each]
             pending += [each for each in reached if each not in seen]
             seen.update(reached)
-        low = max(each[0] for each in (element.bounds, *found))
-        return low, max(low, min(each[1] for each in (element.bounds, *found)))
+        return found
 
     @cached_property
     def _nodes(self) -> list[tuple[Graph, Node]]:

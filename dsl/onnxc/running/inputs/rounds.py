@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy
@@ -14,12 +14,13 @@ from onnxc.ir.graph import Model, Node
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN
 from onnxc.running.inputs import feeds
-from onnxc.running.inputs.feeds import ORDINARY, Style
+from onnxc.running.inputs.feeds import ORDINARY, Style, Use
 from onnxc.tensors.elements import BY_NUMBER
 
 GIVEN = Style("given")
 LARGE, HUGE = Style("large", 10), Style("very large", 100)
 _SMALL, _SMALL_HALVES = Style("small", 1e-3), Style("small", 3e-2)
+_NEGATIVE = Style("negative", is_negative=True)
 _ZEROS = Style("all-zero", values=(0,))
 # Equal elements, and halves, which are ties for rounding.
 _TIES = Style("tied", values=(-1.5, -1, 0, 0.5, 1, 1, 2, 2.5))
@@ -48,28 +49,33 @@ class Round(NamedTuple):
 
 
 def rounds_of(
-    models: list[Model], given: Mapping[str, Any], sizes: Mapping[str, int], seed: int
-) -> list[Round]:
-    """For the inputs of the first model. The first round is ordinary. Raises `Problem`."""
-    first = feeds.complete(models[0], given, sizes, seed)
+    model: Model,
+    others: Sequence[Use],
+    given: Mapping[str, Any],
+    sizes: Mapping[str, int],
+    seed: int,
+) -> Iterator[Round]:
+    """The first is ordinary. Raises `Problem`."""
+    first = feeds.complete(model, given, sizes, seed, others=others)
     made_up = [each for name, each in first.items() if name not in given]
+    yield Round(ORDINARY if made_up else GIVEN, first)
     if not made_up:
-        return [Round(GIVEN, first)]
-    counts = [each.size for each in made_up if isinstance(each, numpy.ndarray) and each.size]
-    fewest = (
-        _ENOUGH_ELEMENTS * _MOST_THRESHOLDS
-        if _is_heavy(models[0])
-        else min(counts, default=_ENOUGH_ELEMENTS)
-    )
+        return
+    arrays = [each for each in made_up if isinstance(each, numpy.ndarray) and each.size]
+    fewest = min((each.size for each in arrays), default=_ENOUGH_ELEMENTS)
+    if is_heavy(model):
+        fewest = _ENOUGH_ELEMENTS * _MOST_THRESHOLDS
+    later = list(_styles([model, *(each.model for each in others)], fewest))[1:]
+    if any(each.dtype.kind == "i" for each in arrays) and not may_not_end(model):
+        later.append(_NEGATIVE)
     fixed = {name: first[name] for name in given}
-    later = list(_styles(models, fewest))[1:]
-    return [Round(ORDINARY, first)] + [
-        Round(style, feeds.complete(models[0], fixed, sizes, seed + number, style) | fixed)
-        for number, style in enumerate(later, 1)
-    ]
+    for number, style in enumerate(later, 1):
+        yield Round(
+            style, feeds.complete(model, fixed, sizes, seed + number, style, others) | fixed
+        )
 
 
-def _is_heavy(model: Model) -> bool:
+def is_heavy(model: Model) -> bool:
     return sum(each.byte_count for each in model.graph.initializers) > _HEAVY_BYTES
 
 
@@ -145,13 +151,20 @@ def _numbers_in(tensor: Tensor) -> list[float]:
 
 
 def _thresholds(model: Model) -> Iterator[float]:
-    constants = dict(_small_constants(model))
-    calls = {each.key for each in model.functions}
+    """Also as they are before a constant scale: `Clip(x / 255, 0, 1)` has one at 255."""
+    constants, calls = dict(_small_constants(model)), {each.key for each in model.functions}
+    scales: dict[str, float] = {}
     for node in model.all_nodes():
-        if node.op.name in _BOUNDING or node.op.key in calls:
-            yield from (each for name in node.inputs for each in constants.get(name, ()))
+        numbers = [each for name in node.inputs for each in constants.get(name, ())]
+        earlier = [scales[name] for name in node.inputs if name in scales]
+        if node.op.name in ("Mul", "Div") and len(numbers) == 1 and numbers[0]:
+            factor = numbers[0] if node.op.name == "Mul" else 1 / numbers[0]
+            scales[node.first_output] = factor * math.prod(earlier)
+        elif node.op.name in _BOUNDING or node.op.key in calls:
             floats = (each.value for each in node.op.attributes if each.kind == "float")
-            yield from (each for each in floats if each is not None)
+            numbers += [each for each in floats if each is not None]
+            yield from numbers
+            yield from (each / scale for scale in earlier if scale for each in numbers)
 
 
 def _around(thresholds: Iterator[float]) -> tuple[float, ...]:
