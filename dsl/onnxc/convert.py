@@ -153,18 +153,26 @@ def _printed(
 
 
 def _through_the_ir(origin: Source | Binary, request: Request, settings: Settings) -> Product:
-    from onnxc.driver import compiling, transforming
+    from onnxc.driver import compiling
 
     is_shown = request.kind == TEXT and request.output == STANDARD_STREAM and not request.transforms
     needs_data = request.is_readable or not (is_shown or request.kind in PICTURES)
     loaded = compiling.load(origin, settings, needs_data=needs_data)
-    transforming.transform(loaded, request.transforms, settings)
+    transform(loaded, request.transforms, settings)
     product = _readable(loaded, request) if request.is_readable else _written(loaded, request)
     return product._replace(
         warnings=[*loaded.warnings, *product.warnings],
         files_used=loaded.files,
         rule_counts=loaded.rule_counts,
     )
+
+
+def transform(loaded: Loaded, wanted: Transforms, settings: Settings) -> None:
+    if wanted:
+        from onnxc import modules
+        from onnxc.driver import transforming
+
+        transforming.transform(loaded, wanted, settings, modules.find)
 
 
 def _readable(loaded: Loaded, request: Request) -> Product:
@@ -184,11 +192,12 @@ def _readable(loaded: Loaded, request: Request) -> Product:
             loaded,
             None if is_alone else name,
             lambda: None if is_stream else _side_file(request, loaded.files),
+            has_digest=not is_stream,
         )
     except driver.NotReadable as reason:
         product = _written(loaded, request)
         return product._replace(warnings=[reason.warning(loaded.name), *product.warnings])
-    weight_file = SideFile(name)
+    weight_file = SideFile(name, printed.stand_in)
     weight_file.pieces += printed.weights
     return Product([printed.text.encode()], printed.side_file, (), (), weight_file=weight_file)
 

@@ -50,6 +50,7 @@ module.exports = grammar({
       seq(
         optional(choice($.type, "?")),
         field("name", $._name),
+        repeat(seq(".", choice($._name, seq("{", $._expression, repeat(seq(",", $._expression)), optional(","), "}")))),
         optional(choice("?", "...")),
         optional(seq("=", choice($.data, $.list))),
         optional($.annotation),
@@ -67,7 +68,11 @@ module.exports = grammar({
 
     node: ($) => prec.right(seq(optional($.label), slots($.target), "=", $._expression, optional($.annotation))),
     label: ($) => seq("[", optional($._name), "]"),
-    target: ($) => seq(optional($.type), field("name", $._target_name)),
+    target: ($) =>
+      choice(
+        seq(optional($.type), field("name", $._target_name)),
+        prec(-1, seq($.type, repeat(choice(seq(".", $._name), seq("[", $._expression, "]"))))),
+      ),
 
     _expression: ($) => choice($._primary, $.number, $.literal, $.binary, $.unary),
     _primary: ($) => choice($._name, $.reference, $.call, $.group, $.array, $.member, $.index),

@@ -16,7 +16,7 @@ from onnxc.api.compilation import (
 )
 from onnxc.api.errors import CompileError, CompileWarning, Diagnostic
 from onnxc.api.execution import run, shrink
-from onnxc.api.models import diff, format_source, load, save, to_text, transform
+from onnxc.api.models import diff, format_source, info, load, save, to_text, transform
 from onnxc.api.serializer import register_serializer
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "compile_file",
     "diff",
     "format_source",
+    "info",
     "load",
     "parse_function",
     "parse_graph",

@@ -91,10 +91,10 @@ def transform(
 def _transformed(
     origin: Source | Binary, wanted: Transforms, settings: Settings
 ) -> onnx.ModelProto:
-    from onnxc.driver import transforming
+    from onnxc import convert
 
     loaded = guarded(origin, lambda: compiling.load(origin, settings))
-    guarded(origin, lambda: transforming.transform(loaded, wanted))
+    guarded(origin, lambda: convert.transform(loaded, wanted, Settings()))
     tell_of_rules(loaded)
     warn(origin, loaded.warnings)
     return guarded(origin, lambda: message_of(onnx.ModelProto, loaded.model, origin.name))
@@ -152,3 +152,18 @@ def format_source(text: str) -> str:
 
     source = source_of(text)
     return guarded(source, lambda: formatting.format_source(source))
+
+
+def info(
+    model: AnyModel, *, dims: Mapping[str, int] | None = None, depth: int | None = None
+) -> dict[str, Any]:
+    """What `onnxc info --modules --format json` prints."""
+    from onnxc.modules import summary_with_modules
+
+    origin, sizes = (
+        origin_of(model),
+        {name: operator.index(size) for name, size in (dims or {}).items()},
+    )
+    settings = Settings(allowed_codes=["external_data"])
+    loaded = guarded(origin, lambda: compiling.load(origin, settings, needs_data=False))
+    return guarded(origin, lambda: summary_with_modules(loaded, sizes, depth))

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from onnxc.checker import graphs
 from onnxc.checker.scope import Named, Passed, Scope
 from onnxc.diagnostics import Problem
+from onnxc.ir import loops
 from onnxc.ir.graph import Declared, Graph, Node
 from onnxc.ir.types import POISONED, Type, either, merged
 from onnxc.operators import constraints, control_flow, inference
@@ -67,7 +68,7 @@ def through(
 
 def _with_turns(scope: Scope, body: Graph, use: Use, results: list[Type]) -> list[Type]:
     """After no turn, onnxruntime gives a stack the sizes that its items declare, and else 0."""
-    count, has_turn = control_flow.turns(use, body)
+    count, has_turn = loops.turns(use.input(0), use.input(1), body)
     is_trusted, carried = (
         has_turn or scope.unit.session.trusts_declarations,
         max(len(use.inputs) - 2, 0),

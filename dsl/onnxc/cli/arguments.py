@@ -97,9 +97,9 @@ def _renaming(text: str) -> tuple[str, str]:
 
 def _cut_flags(parser: ArgumentParser) -> None:
     add = partial(parser.add_argument, action="append", default=[], metavar="NAME")
-    add("--from", dest="inputs", help="cut: make this value an input")
-    add("--to", dest="outputs", help="cut: make this value an output")
-    add("--expose", help="add this value to the outputs")
+    add("--from", dest="inputs", help="cut: start at this value or module")
+    add("--to", dest="outputs", help="cut: end at this value or module")
+    add("--expose", help="add this value, or those that leave this module, to the outputs")
     add("--rename", metavar="OLD=NEW", type=_renaming, help="rename a value or a symbolic size")
     add("--dim", metavar="N=4", type=_dimension, help="fix a symbolic size")
 
@@ -208,6 +208,7 @@ def _run(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE")
     _input_flags(parser)
+    add("--profile", action="store_true", help="show onnxruntime's time by module and by operator")
     add("--trace", action="store_true", help="show every value beside its line")
     add("-o", "--output", metavar="OUT.npz", help="save the outputs, or all that is traced")
     _running_flags(parser)
@@ -256,6 +257,12 @@ def _compare(parser: ArgumentParser) -> None:
 def _info(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
     parser.add_argument("--format", choices=("text", "json"), default="text")
+    add = parser.add_argument
+    add("--modules", action="store_true", help="also show the tree of modules with their costs")
+    add("--depth", metavar="N", type=_natural, help="of the tree")
+    add(
+        "--dim", metavar="N=4", action="append", type=_dimension, default=[], help="a symbolic size"
+    )
     _search_flags(parser)
 
 

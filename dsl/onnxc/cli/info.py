@@ -19,10 +19,18 @@ def execute(arguments: Namespace) -> int:
     settings = settings_of(arguments)._replace(allowed_codes=["external_data"])
     loaded = compiling.load(origin, settings, needs_data=False)
     output.show(loaded.missing_data)
-    with limits.room_to_work:
-        summary = summary_of(loaded.model)
+    if arguments.modules or arguments.dim or arguments.depth is not None:
+        from onnxc.export.module_table import table_lines
+        from onnxc.modules import summary_with_modules
+
+        summary = summary_with_modules(loaded, dict(arguments.dim), arguments.depth)
+        lines = [*summary_lines(summary), "", *table_lines(summary)]
+    else:
+        with limits.room_to_work:
+            summary = summary_of(loaded.model)
+        lines = list(summary_lines(summary))
     if arguments.format == "json":
         output.write_text(json.dumps(summary, indent=2) + "\n")
     else:
-        output.write_text("".join(f"{printable(line)}\n" for line in summary_lines(summary)))
+        output.write_text("".join(f"{printable(line)}\n" for line in lines))
     return 0

@@ -14,13 +14,19 @@ from onnxc.cli import output, running
 from onnxc.diagnostics import Refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reading, writing
+from onnxc.driver.loaded import Loaded
 from onnxc.running import arrays, runs, trace_report, tracing
 from onnxc.running.inputs import input_values, open_sizes
+from onnxc.running.requests import ONNXRUNTIME, RunSettings
 
 
 def execute(arguments: Namespace) -> int:
     if arguments.output and reading.extension_of(arguments.output) != ".npz":
         arguments.usage_error("the outputs are saved as a .npz file")
+    if arguments.profile and (
+        arguments.trace or arguments.output or arguments.backend != ONNXRUNTIME
+    ):
+        arguments.usage_error("--profile is for onnxruntime, and goes with neither --trace nor -o")
     loaded = running.load(arguments, arguments.file)
     read = running.files_read(arguments, loaded)
     writing.refuse_clashes([arguments.output] if arguments.output else [], read)
@@ -30,6 +36,8 @@ def execute(arguments: Namespace) -> int:
 
     inputs = input_values.read_all(loaded, arguments.input)
     with running.backend_of(arguments) as how:
+        if arguments.profile:
+            return _profile(loaded, inputs, how)
         if not arguments.trace:
             results, sizes = runs.at_working_sizes(
                 loaded, inputs, how, partial(runs.run, loaded, inputs)
@@ -58,6 +66,19 @@ def execute(arguments: Namespace) -> int:
         output.write_text(trace_report.conclusion(trace))
     elif arguments.output:
         save(results)
+    return 0
+
+
+def _profile(loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings) -> int:
+    from onnxc import modules
+    from onnxc.running import profiling
+
+    found, sizes = runs.at_working_sizes(
+        loaded, inputs, how, partial(profiling.profile, loaded, inputs)
+    )
+    _told(sizes)
+    lines = profiling.lines(found, modules.find(loaded.model))
+    output.write_text("".join(f"{printable(line)}\n" for line in lines))
     return 0
 
 

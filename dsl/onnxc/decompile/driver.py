@@ -10,22 +10,25 @@ import os
 from collections.abc import Callable, Sequence
 from tempfile import TemporaryDirectory
 
-from onnxc.checker.model import check_model
-from onnxc.decompile.file import Liberties, Readable, lift
+from onnxc.analysis.checkpoint import Provenance
+from onnxc.checker.model import check_model, infer_types
+from onnxc.decompile import headings
+from onnxc.decompile.file import Decompiler, Liberties, Misnamed, Readable
 from onnxc.decompile.reading import Unprintable
 from onnxc.diagnostics import Problem, Refusal, file_warning
 from onnxc.driver import compiling, printing
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
+from onnxc.ir.editing import copied_model
 from onnxc.ir.graph import Model
 from onnxc.ir.tensors import Tensor
 from onnxc.lift.context import Lifting
+from onnxc.passes import declarations
 from onnxc.source import Source
 from onnxc.support import limits
 from onnxc.support.records import NamedTuple
 from onnxc.syntax.printer import print_file
-from onnxc.tensors.digests import digest_of
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.tensors.external import SideFile
 from onnxc.tensors.weight_files import safetensors_header
@@ -33,20 +36,27 @@ from onnxc.wire.encode import Piece, chunks_of
 
 _RETREATS = (
     Liberties(),
+    Liberties(renames_weights=False),
     Liberties(functions=False),
     Liberties(blocks=False),
-    Liberties(defs=False, blocks=False),
+    Liberties(modules=False),
+    Liberties(defs=False, blocks=False, modules=False),
+    Liberties(defs=False, blocks=False, modules=False, renames_weights=False),
 )
 # The checker follows no value of a tensor that is larger.
 _MOST_CHECKED_BYTES = 4096
 
 
 class Printed(NamedTuple):
-    """`weights` is the safetensors file; `side_file` has what a tree cannot hold."""
+    """`weights` is the safetensors file; `side_file` has what a tree cannot hold.
+
+    The text has `stand_in` for the file's digest, which is worked out as that is written.
+    """
 
     text: str
     weights: Sequence[Piece]
     side_file: SideFile | None
+    stand_in: str
 
 
 class NotReadable(Exception):
@@ -59,21 +69,29 @@ def to_text(
     loaded: Loaded,
     weight_file: str | None = None,
     new_side_file: Callable[[], SideFile | None] = lambda: None,
+    has_digest: bool = True,
 ) -> Printed:
-    """With no `weight_file` the text holds every tensor. Raises `NotReadable`.
-
-    Types are inferred without value_info, which the text will lack.
-    """
-    model = loaded.model
-    claims = {graph: graph.value_infos for graph in model.graph.all_graphs()}
-    try:
-        for graph in claims:
-            graph.value_infos = []
-        with limits.room_to_work:
-            return _first_that_compiles(loaded, weight_file, new_side_file)
-    finally:
-        for graph, infos in claims.items():
-            graph.value_infos = infos
+    """With no `weight_file` the text holds every tensor. Raises `NotReadable`."""
+    with limits.room_to_work:
+        provenance, model = Provenance(loaded.model), prepared(loaded)
+        reason = ""
+        for liberties in _RETREATS:
+            lifting = Lifting(side_file=new_side_file())
+            try:
+                liberties = liberties._replace(tree=bool(weight_file))
+                readable = Decompiler(model, provenance, lifting, liberties).lift()
+            except Unprintable as obstacle:
+                raise NotReadable(obstacle) from None
+            except Misnamed:
+                reason = "two of its weights would have one name"
+                continue
+            pieces, stand_in = _weight_file(readable), f"sha256:{os.urandom(8).hex()}"
+            text = print_file(readable.file(weight_file or "", stand_in if has_digest else None))
+            trial = print_file(readable.file("trial.safetensors", None)) if pieces else text
+            if not (errors := _errors_in(trial, pieces, lifting.side_file, loaded)):
+                return Printed(text, pieces, lifting.side_file, stand_in)
+            reason = f"its readable form has an error: {errors[0].message}"
+    raise NotReadable(reason)
 
 
 def self_contained(binary: Binary) -> tuple[str, list[Problem]]:
@@ -92,32 +110,32 @@ def has_large_weights(model: Model) -> bool:
     return max(sizes, default=0) > limits.INLINE_TENSOR_BYTES
 
 
-def _first_that_compiles(
-    loaded: Loaded, weight_file: str | None, new_side_file: Callable[[], SideFile | None]
-) -> Printed:
+def prepared(loaded: Loaded) -> Model:
+    """A checked copy with no value_info, which the text will lack, and with true declarations."""
+    model = copied_model(loaded.model)
+    for graph in model.graph.all_graphs():
+        graph.value_infos = []
+    declarations.import_missing(model)
+    problems = _problems_of(model, loaded)
+    if problems:
+        infer_types(model, loaded.source, trusts_declarations=False)
+    declarations.correct_stale(model)
+    if problems and (problems := _problems_of(model, loaded)):
+        raise NotReadable(f"it has an error: {problems[0].message}")
+    headings.drop_exporters_notes(model)
+    headings.unify_numbered_outputs(model.graph)
+    return model
+
+
+def _problems_of(model: Model, loaded: Loaded) -> list[Problem]:
     problems = check_model(
-        loaded.model,
+        model,
         loaded.source,
         waives=lambda each: each.code in loaded.waived_codes,
         trusts_declarations=False,
         gives_warnings=False,
     )
-    errors = [each for each in problems if each.is_error]
-    if errors:
-        raise NotReadable(f"it has an error: {errors[0].message}")
-    for liberties in _RETREATS:
-        lifting = Lifting(side_file=new_side_file())
-        try:
-            readable = lift(loaded.model, lifting, liberties._replace(tree=bool(weight_file)))
-        except Unprintable as reason:
-            raise NotReadable(reason) from None
-        pieces = _weight_file(readable)
-        text = print_file(readable.file(weight_file or "", digest_of(pieces)))
-        trial = print_file(readable.file("trial.safetensors", None)) if pieces else text
-        errors = _errors_in(trial, pieces, lifting.side_file, loaded)
-        if not errors:
-            return Printed(text, pieces, lifting.side_file)
-    raise NotReadable(f"its readable form has an error: {errors[0].message}")
+    return [each for each in problems if each.is_error]
 
 
 def _weight_file(readable: Readable) -> list[Piece]:

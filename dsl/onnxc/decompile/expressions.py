@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
-from onnxc.decompile.flow import Path
+from onnxc.analysis.scopes import Path
 from onnxc.lift.context import bare, items, number
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted, spell_name
@@ -76,8 +77,10 @@ def _subscript(word: str, given: Iterator[ast.Expression]) -> ast.Subscript:
 
 def member(root: ast.Expression, path: Path) -> ast.Expression:
     for part in path:
-        is_index = part.isdigit()
-        root = subscripted(root, [number(part)]) if is_index else ast.Member(0, 0, root, bare(part))
+        if re.fullmatch("0|[1-9][0-9]{0,8}", part):
+            root = subscripted(root, [number(part)])
+        else:
+            root = ast.Member(0, 0, root, ast.Name(0, 0, spell_name(part), part))
     return root
 
 

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from onnxc.ir.graph import Graph, Op
+from onnxc.analysis.scopes import Path
+from onnxc.ir.graph import Graph, Node, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.operators.signature import Signature
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 
-# The parts of a module's or a weight's name, such as ("encoder", "layer", "0").
-Path = tuple[str, ...]
-
 
 class Value:
-    """`name` is the model's own. An input has no `step`."""
+    """`name` is the model's own. An input has no `step`. One in a family has its `member` path."""
 
-    __slots__ = ("name", "step", "type", "uses")
+    __slots__ = ("member", "name", "step", "type", "uses")
 
     def __init__(self, name: str, type: Type = UNKNOWN, step: Step | None = None) -> None:
         self.name, self.type, self.step = name, type, step
         self.uses = 0
+        self.member: Path = ()
 
 
 class Literal(Value):
@@ -35,21 +34,38 @@ class Literal(Value):
         self.tensor = tensor
 
 
+class Buffer(Value):
+    """A constant that no checkpoint has, and that the text therefore holds itself."""
+
+    __slots__ = ("tensor",)
+
+    def __init__(self, name: str, tensor: Tensor) -> None:
+        super().__init__(name, tensor.type)
+        self.tensor = tensor
+
+
+class Sizes(Value):
+    """A size or a shape that is written by the inputs' symbols. Its type's `data` has them."""
+
+    __slots__ = ()
+
+
 class Weight(Value):
     """`module` and `role` are the path that it would like to have in the tree.
 
     `use` is the step that it is a parameter of, and its place among the operands. One that
     `is_common` is shared by so many steps that a def names it in full, and is not given it.
+    One that `is_transposed` is stored as the checkpoint has it, and read with `.T`.
     """
 
-    __slots__ = ("is_common", "module", "role", "tensor", "use")
+    __slots__ = ("is_common", "is_transposed", "module", "role", "tensor", "use")
 
     def __init__(self, name: str, tensor: Tensor) -> None:
         super().__init__(name, tensor.type)
         self.tensor = tensor
         self.module: Path = ()
         self.role = ""
-        self.is_common = False
+        self.is_common = self.is_transposed = False
         self.use: tuple[Step, int] | None = None
 
 
@@ -71,6 +87,7 @@ class Fixed(NamedTuple):
 
     text: str
     syntax: ast.Expression
+    has_symbols: bool = False
 
 
 Operand = Value | Setting | Fixed | None
@@ -85,6 +102,8 @@ class Step:
 
     def __init__(self, op: Op, body: Body, module: Path, position: int) -> None:
         self.op, self.body, self.module, self.position = op, body, module, position
+        self.index = position  # in the model, while `position` is in the text
+        self.node: Node | None = None
         self.signature: Signature | None = None
         self.form = "call"
         self.layout: tuple[str, ...] = ()
@@ -131,9 +150,3 @@ def is_private(value: object) -> bool:
 
 def is_common(value: object) -> bool:
     return isinstance(value, Weight) and value.is_common
-
-
-def common_path(paths: list[Path]) -> Path:
-    first, last = min(paths), max(paths)
-    differing = (at for at, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
-    return first[: next(differing, len(first))]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 
-from onnxc.decompile import literals, naming
-from onnxc.decompile.flow import Body, Literal, Operand, Step, Value, Weight, is_private
+from onnxc.decompile import literals, naming, symbolic_sizes
+from onnxc.decompile.flow import Body, Literal, Operand, Sizes, Step, Value, Weight, is_private
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.lift.context import Lifting
@@ -26,7 +26,13 @@ _ANY_COPY_OPSET = 16
 
 
 def shorten(
-    main: Body, opset: int, lifting: Lifting, has_blocks: bool, drops_copies: bool
+    main: Body,
+    opset: int,
+    lifting: Lifting,
+    *,
+    has_blocks: bool,
+    drops_copies: bool,
+    infers_sizes: bool,
 ) -> dict[Value, str]:
     """Gives each step its form and its text. The result is the values that a size's name gives."""
     steps = sorted(main.all_steps(), key=lambda each: each.position)
@@ -34,6 +40,16 @@ def shorten(
     outputs = {each for body in main.all_bodies() for each in body.results}
     # A value of the interface keeps its name, even one that hides a word of the language.
     hidden = {*main.graph.bound_names(), *main.graph.output_names}
+    symbols = (
+        sizes.symbols - main.graph.loose_symbols()
+        if infers_sizes and opset >= _INDEX_OPSET
+        else None
+    )
+    if symbols is not None:  # whatever served only to compute a size is to go
+        for value in (
+            each for step in steps for each in step.values if each.step and not each.step.blocks
+        ):
+            value.step.is_absorbed = True  # type: ignore[union-attr]
     for step in steps:
         step.operands = [replaced.get(each, each) for each in step.operands]  # type: ignore[arg-type]
         if not (step.op.standard_name and step.signature and step.operands):
@@ -43,7 +59,10 @@ def shorten(
         if step.blocks or len(step.outputs) != 1 or None in (*step.outputs, *step.operands[:2]):
             continue
         (result,) = filter(None, step.outputs)
-        same = None if result in outputs else sizes.find(step) or _as_literal(step)
+        same = None
+        if result not in outputs:
+            same = None if symbols is None else symbolic_sizes.by_symbols(result, symbols)
+            same = same or sizes.find(step) or _as_literal(step)
         if same is None:
             if not (step.op.name == "Unsqueeze" and "None" in hidden):
                 _as_expression(step, opset)
@@ -71,7 +90,10 @@ def _copied(step: Step) -> Value | None:
         return None  # onnxruntime computes these as floats, and rounds where one is copied
     is_same_type = name == "Cast" and step.op.get("to") == source.type.element
     is_whole = step.form == "index" and set(step.layout) <= {":", "..."}
-    return source if name == "Identity" or is_same_type or is_whole else None
+    is_lone = name == "Identity" or (
+        name == "Concat" and len(step.operands) == 1 and step.form == "call"
+    )
+    return source if is_lone or is_same_type or is_whole else None
 
 
 def _count_uses(main: Body, steps: list[Step]) -> None:
@@ -105,6 +127,9 @@ def _spell(step: Step, lifting: Lifting, hides_truth: bool) -> None:
         literals.spell_attributes(step, lifting)
     if step.form not in ("if", "loop"):
         literals.spell_operands(step)
+    step.operands = [
+        symbolic_sizes.spelt(each) if isinstance(each, Sizes) else each for each in step.operands
+    ]
 
 
 class _Sizes:
@@ -121,9 +146,13 @@ class _Sizes:
         for value in main.inputs:
             type = declared[value.name]
             for axis, dim in enumerate(type.shape or () if type.kind == "tensor" else ()):
-                if isinstance(dim, str) and dim not in seen and naming.is_plain_word(dim):
+                if isinstance(dim, str) and dim not in seen and naming.is_size_word(dim):
                     self._names[value, axis] = dim
                     seen.add(dim)
+
+    @property
+    def symbols(self) -> set[str]:
+        return set(self._names.values())
 
     def find(self, step: Step) -> Value | None:
         if step.op.name != "Gather" or len(step.operands) != 2:
@@ -203,6 +232,8 @@ def _single(value: Operand) -> list[Operand] | None:
         return None
     if (numbers := _integers(value)) is not None:
         return list(map(_integer, numbers))
+    if isinstance(value, Sizes) and value.type.shape:
+        return list(symbolic_sizes.items_of(value))
     if value.step and value.step.form == "list":
         value.step.is_absorbed = True
         return list(value.step.operands)
@@ -233,6 +264,14 @@ def _as_list_of_one(step: Step) -> bool:
 
 def _unsqueeze(step: Step) -> None:
     axes = _axes(step)
+    inner = _made_by(step.operands[0], "Unsqueeze")
+    if inner and inner.form == "index" and "..." not in inner.layout and axes and min(axes) >= 0:
+        words = [*inner.layout, *[":"] * (max(axes) + 1)]
+        for axis in sorted(axes):
+            words.insert(axis, "None")
+        both = [axis for axis, word in enumerate(words) if word == "None"]
+        if both[-1] <= _FURTHEST_AXIS:
+            step.operands, axes, inner.is_absorbed = [inner.operands[0]], both, True
     if axes and not (tuple(axes) in ((0,), (-1,)) and _as_list_of_one(step)):
         _index(step, [(axis, "None", []) for axis in axes])
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from copy import copy
 
 from onnxc.codec.encode import encoded
 from onnxc.decompile.flow import Body, Value
-from onnxc.ir.graph import Graph, Model
+from onnxc.ir import sizes
+from onnxc.ir.graph import Declared, Graph, Model
+from onnxc.ir.notes import separated
 from onnxc.lift import graphs
 from onnxc.lift.context import Lifting
+from onnxc.passes.annotate import complete_declarations
 from onnxc.syntax import ast
 from onnxc.wire.encode import joined
 
@@ -45,3 +49,37 @@ def surroundings(
     shell.graph, shell.ir_version = Graph(""), ir_version
     header, _, *functions = graphs.file_of(lifting, "Model", joined(encoded(shell))).items
     return header, functions
+
+
+def drop_exporters_notes(model: Model) -> None:
+    """From all that the text shows as it is: signatures and the model's own functions."""
+    for graph in model.all_graphs():
+        graph.extra = _without_notes("Graph", graph.extra)
+        for each in (*graph.inputs, *graph.outputs, *graph.value_infos):
+            each.encoded = each.encoded and _without_notes("ValueInfo", each.encoded)
+        graph.initializers = [
+            each._replace(extra=_without_notes("Tensor", each.extra)) for each in graph.initializers
+        ]
+    for node in (node for each in model.functions for node in each.body.all_nodes()):
+        node.extra = _without_notes("Node", node.extra)
+
+
+def _without_notes(message: str, encoded: bytes) -> bytes:
+    return separated(message, encoded)[1] if b"pkg." in encoded else encoded
+
+
+def unify_numbered_outputs(graph: Graph) -> None:
+    """PyTorch's older exporter makes up other symbols for each layer's cache, which hides a family.
+    """
+    numbered = copy(graph)
+    numbered.outputs = [each for each in graph.outputs if re.match(r"\w+\.\d", each.name)]
+    complete_declarations(numbered)
+    firsts: dict[object, Declared] = {}
+    for each in (
+        each for each in numbered.outputs if each.type.kind == "tensor" and each.type.shape
+    ):
+        first = firsts.setdefault(
+            (each.type.element, *map(sizes.parse, each.type.shape or ())), each
+        )
+        if first.type != each.type:
+            each.type, each.encoded = first.type, first.encoded

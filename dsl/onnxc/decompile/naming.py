@@ -1,14 +1,14 @@
-"""What an exporter's names tell of modules, and names for values and defs."""
+"""Names for values, weights and defs."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from onnxc.decompile.flow import Path, Step, Value, Weight, common_path
-from onnxc.ir.graph import Node
+from onnxc.analysis.scopes import Path, path_of
+from onnxc.decompile.flow import Buffer, Step, Value, Weight
 from onnxc.ir.types import UNKNOWN
 from onnxc.syntax.parsing.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.tensors.elements import BY_NAME, INT64
@@ -17,7 +17,6 @@ _KEYWORDS = frozenset((*KEYWORDS, *CONTROL_WORDS))
 _TAKEN = _KEYWORDS | {*BY_NAME, "true", "false", "inf", "nan", "None", "none", "e", "_"}
 _BUILT_IN = frozenset(("range", "len", "given"))
 _LONGEST_NAME = 28
-_DEEPEST_MODULE = 12
 _GENERATED = r"[:/]|^[_0-9]|^(?i:const|val_|initializer|helper)|^[A-Za-z]_?[0-9]{2,}$|^t[0-9]$"
 _MOST_NAMING_OPERATORS = 5
 _LONGEST_TRAIL = 8
@@ -43,7 +42,17 @@ _NOUNS = {
     **{"DequantizeLinear": "dequantized", "MatMulInteger": "product"},
     **dict.fromkeys(("And", "Or", "Xor", "Not"), "mask"),
 }
-_TELLING_NOUNS = {"mask", "shape", "size", "indices", "positions", "scale", "zero_point"}
+_TELLING_NOUNS = {
+    "cos",
+    "sin",
+    "mask",
+    "shape",
+    "size",
+    "indices",
+    "positions",
+    "scale",
+    "zero_point",
+}
 _MOST_NAMED_OUTPUTS = 8
 _ROLES = {"Mul": "weight", "MatMul": "weight", "Gather": "weight", "Add": "bias"}
 _SCHEMA_ROLES = {
@@ -83,38 +92,15 @@ _PLUMBING = frozenset(
 )
 
 
-def module_of(node: Node) -> Path:
-    """PyTorch and TensorFlow both name a node `module/module/operator`."""
-    # Caffe2's slashes only follow a device.
-    label = node.name if node.name and "/" in node.name else node.first_output
-    label = re.sub("^gpu_[0-9]+/", "", label)
-    return _module(label.partition(";")[0].rpartition("/")[0])
-
-
-def wrapping(nodes: Sequence[Node]) -> int:
-    """How many levels TensorFlow has put around all modules. PyTorch starts with a slash."""
-    if any((each.name or each.first_output).startswith("/") for each in nodes):
-        return 0
-    return len(common_path([*filter(None, map(module_of, nodes))] or [()]))
-
-
 @lru_cache(maxsize=4096)
-def _module(folder: str) -> Path:
-    path: list[str] = []
-    for level in folder.split("/")[:_DEEPEST_MODULE]:
-        parts = path_of(level)
-        # A Sequential's items repeat its name: `layer1/layer1.0`.
-        repeated = next(n for n in range(len(parts))[::-1] or [0] if _ends(path, parts[:n]))
-        path += parts[repeated:]
-    return tuple(path)
+def plain_path(path: Path) -> Path:
+    """With parts that need no quotes."""
+    return tuple(map(_part, path))
 
 
-def _ends(path: list[str], ending: Path) -> bool:
-    return not ending or tuple(path[-len(ending) :]) == ending
-
-
-def path_of(dotted: str) -> Path:
-    return tuple(_part(each) for each in dotted.split(".") if each)
+def is_chosen(name: str) -> bool:
+    """Whether a person gave a weight this name."""
+    return not re.search(_GENERATED, name) and "_output_" not in name
 
 
 def _part(text: str) -> str:
@@ -128,8 +114,8 @@ def place_weight(weight: Weight, user: Step, slot: int) -> None:
     """By its own name if a person chose that, and else by where it is used."""
     weight.use, name = (user, slot), weight.name.removesuffix("__SHAPE")
     name = name if user.module else name.rpartition("/")[2]
-    path = path_of(name)
-    if path and not re.search(_GENERATED, name) and "_output_" not in name:
+    path = plain_path(path_of(name))
+    if path and is_chosen(name):
         weight.module, weight.role = path[:-1], path[-1]
     else:
         ending = re.search("_(scale|zero_point)$", name)
@@ -163,9 +149,11 @@ def last_word(module: Path) -> str:
 
 def own_name(value: Value) -> str:
     """Its name in the model, unless that looks generated."""
-    name = value.name
-    is_chosen = re.fullmatch("[A-Za-z]|[A-Za-z][A-Za-z_]+[0-9]?", name) and "__" not in name
-    return name if is_chosen and len(name) <= _LONGEST_NAME else ""
+    name, step = value.name, value.step
+    if step and step.node and b"name_scopes" in step.node.extra:  # it is named after its operator
+        return ""
+    is_plain = re.fullmatch("[A-Za-z]|[A-Za-z][A-Za-z_]+[0-9]?", name) and "__" not in name
+    return name if is_plain and len(name) <= _LONGEST_NAME else ""
 
 
 def noun_of(step: Step) -> str:
@@ -181,7 +169,19 @@ def noun_of(step: Step) -> str:
         return "centered"
     if is_mask(step):
         return "mask"
+    if (source := _rearranged_source(step).op.name) in ("Cos", "Sin"):
+        return source.lower()
     return _NOUNS.get(name) or snake(name)
+
+
+def _rearranged_source(step: Step) -> Step:
+    """The step whose result this one only rearranges or scales."""
+    for _ in range(_LONGEST_TRAIL):
+        earlier = step.values[0].step if len(step.values) == 1 else None
+        if earlier is None or not (step.op.name in REARRANGING or step.op.name == "Mul"):
+            break
+        step = earlier
+    return step
 
 
 def is_noun(stem: str) -> bool:
@@ -195,6 +195,7 @@ def is_mask(step: Step) -> bool:
         if _NOUNS.get(step.op.name) == "mask":
             return True
         is_alone = len(step.values) == 1 and step.op.name in ("Mul", "Sub")
+        is_alone |= len(step.values) == 1 and step.op.name == "Where"
         if not step.values or not (is_alone or step.op.name in REARRANGING):
             return False
         source = step.values[0]
@@ -253,8 +254,11 @@ def _shortened(operator: str) -> str:
 class Namer:
     """Gives names that are new, and that the language has no other use for."""
 
-    def __init__(self, taken: Iterable[str] = (), separator: str = "_") -> None:
-        self._taken = set(taken)
+    def __init__(
+        self, taken: Iterable[str] = (), separator: str = "_", originals: Collection[str] = ()
+    ) -> None:
+        """Each of the `originals` is given only to the value that has it in the model."""
+        self._taken, self._originals = set(taken), originals
         self._has_blank = "_" not in self._taken
         self._taken |= _TAKEN | _BUILT_IN
         self._counts: Counter[str] = Counter()
@@ -264,9 +268,11 @@ class Namer:
         """For a result that nothing reads."""
         return "_" if self._has_blank else self.new("_unused")
 
-    def new(self, stem: str) -> str:
+    def new(self, stem: str, own: str = "") -> str:
         name = stem
-        while name in self._taken:
+        if stem in self._originals and stem != own:
+            name = f"{stem}_"
+        while name in self._taken or (name in self._originals and name != own):
             self._counts[stem] += 1
             name = f"{stem}{self._separator}{self._counts[stem] + 1}"
         self._taken.add(name)
@@ -275,6 +281,11 @@ class Namer:
 
 def is_plain_word(name: str) -> bool:
     return name.isascii() and name.isidentifier() and name not in _TAKEN
+
+
+def is_size_word(name: str) -> bool:
+    """`seq` names a type only before a bracket, where no size stands."""
+    return name == "seq" or is_plain_word(name)
 
 
 def parameter_name(given: Sequence[Value], is_alone: bool) -> str:
@@ -286,6 +297,8 @@ def parameter_name(given: Sequence[Value], is_alone: bool) -> str:
             return name
     if all(isinstance(each, Weight) for each in given):
         return "weight"
+    if isinstance(first, Buffer) or first.member:
+        return snake(first.name.rpartition(".")[2])
     nouns = {output_name(each, noun_of(each.step)) if each.step else "" for each in given}
     return nouns.pop() if len(nouns) == 1 and nouns <= _TELLING_NOUNS else "x"
 
@@ -298,3 +311,15 @@ def output_name(value: Value | None, stem: str) -> str:
     at, outputs = step.outputs.index(value), step.signature.outputs
     is_named = 0 < at < len(outputs) and outputs[at].option != "variadic"
     return snake(outputs[at].name.removeprefix("y_")) if is_named else stem
+
+
+def is_telling(noun: str) -> bool:
+    return noun in _TELLING_NOUNS
+
+
+def result_name(value: Value, is_alone: bool) -> str:
+    """Of a def."""
+    if value.member and not value.member[-1].isdigit():
+        return value.member[-1]
+    noun = noun_of(value.step) if value.step and not is_alone else ""
+    return noun if is_telling(noun) else "y"

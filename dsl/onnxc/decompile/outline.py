@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
+from onnxc.analysis.scopes import Path
 from onnxc.decompile import naming
-from onnxc.decompile.flow import Body, Path, Setting, Step, is_common
+from onnxc.decompile.flow import Body, Fixed, Setting, Step, is_common
 from onnxc.decompile.repeats import Group, Pattern, Repeats, weights_of
+from onnxc.support.ordering import post_order
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 
@@ -20,6 +24,8 @@ _FEWEST_TURNS = 3
 _LONGEST_LISTS = 70
 
 
+_SMALLEST_MODULE = 3
+T = TypeVar("T")
 # One member of a def, in each of its calls. The first is the one that is written.
 Row = tuple[Group, ...]
 
@@ -37,21 +43,45 @@ class Definition:
     """Its body is written from `example`, one of its calls."""
 
     def __init__(self, pattern: Pattern) -> None:
-        self.calls = in_order(pattern.groups)
+        self.calls = sorted(pattern.groups, key=lambda each: each.root.position)
         self.example = self.calls[0]
         self.parameters = _parameters(self.calls)
         self.weight_count = len(self.example.weights())
         values = (each for step in self.example.steps() for each in step.values)
         self.reads_tree = self.weight_count > 0 or any(map(is_common, values))
+        self.bundles = _bundles(self.calls)
+        operands = (each for step in self.example.steps() for each in step.operands)
+        # What only the main graph has cannot be a function's.
+        self.reads_main = bool(self.bundles) or any(
+            isinstance(each, Fixed) and each.has_symbols for each in operands
+        )
         self.name = ""
+
+    def arguments(self, given: Sequence[T], whole: Callable[[T], T]) -> list[T]:
+        """For a call's inputs. The members of a bundle are given as one, after the others."""
+        bundled = {slot for bundle in self.bundles for slot in bundle}
+        plain = [each for slot, each in enumerate(given) if slot not in bundled]
+        return [*plain, *(whole(given[bundle[0]]) for bundle in self.bundles)]
 
 
 class Outline:
     """A unit is a group that is written as one thing: a step, a call or a loop."""
 
-    def __init__(self, repeats: Repeats, has_tree: bool, has_functions: bool) -> None:
-        """A def that takes no tree stays a function in the model, which needs `has_functions`."""
+    def __init__(
+        self,
+        repeats: Repeats,
+        classes: Mapping[Path, str],
+        *,
+        has_tree: bool,
+        has_functions: bool,
+        keeps_paths: bool,
+    ) -> None:
+        """A def that takes no tree stays a function in the model, which needs `has_functions`.
+
+        If it `keeps_paths`, all calls of a def must have their weights under the same names.
+        """
         self._repeats, self._has_tree, self._has_functions = repeats, has_tree, has_functions
+        self._classes, self._keeps_paths = classes, keeps_paths
         self.definitions: dict[Pattern, Definition] = {}
         self.loops: set[Pattern] = set()
         self._costs: dict[Pattern, int] = {}
@@ -77,16 +107,54 @@ class Outline:
                 continue  # a def of one step can only save naming its weights
             if pattern.carried is not None:
                 self._consider_loop(pattern)
-            if mentions[pattern] > 1 or self._is_long_module(group):
+            if self._is_class(pattern):
+                self._define(Definition(pattern))
+            elif mentions[pattern] > 1 or (not self._classes and self._is_long_module(group)):
                 self._consider_def(pattern, mentions[pattern])
+
+    def _class_of(self, pattern: Pattern) -> str:
+        kinds = Counter(
+            self._classes.get(each.closes, "") for each in pattern.groups if each.closes
+        )
+        return next(
+            (
+                kind
+                for kind, _ in kinds.most_common()
+                if kind not in ("", "Sequential", "ModuleList")
+            ),
+            "",
+        )
+
+    def _is_class(self, pattern: Pattern) -> bool:
+        """A module gets a def unless it is a line long, or only wraps a few others once."""
+        if not self._class_of(pattern) or pattern.carried is not None:
+            return False
+        units = self._units(pattern.groups[0].parts)
+        if len(pattern.groups) > 1:
+            return len(units) >= _SMALLEST_MODULE or (
+                len(units) > 1 and self._costs[pattern] > _DEF
+            )
+        return len(units) > 2 * _SMALLEST_MODULE and not any(each.parts for each in units)
+
+    def _define(self, definition: Definition) -> None:
+        if self._is_allowed(definition):
+            pattern = definition.example.pattern
+            self.definitions[pattern], self._costs[pattern] = (
+                definition,
+                self._call_cost(definition),
+            )
 
     def _is_long_module(self, group: Group) -> bool:
         is_whole = bool(group.parent and group.parent.module != group.module)
         return is_whole and self._costs[group.pattern] > _LONG_MODULE
 
     def _is_allowed(self, definition: Definition) -> bool:
-        outputs = definition.example.root.outputs
-        is_expanded = self._has_tree and definition.reads_tree
+        outputs = definition.example.outputs
+        is_expanded = (self._has_tree and definition.reads_tree) or definition.reads_main
+        if self._keeps_paths and len({each.weight_paths()[1] for each in definition.calls}) > 1:
+            return False
+        if definition.example.pattern.carried is not None and len(outputs) > 1:
+            return False  # a loop assigns a family's members in the main graph alone
         return bool(outputs) and all(outputs) and (is_expanded or self._has_functions)
 
     def _call_cost(self, definition: Definition) -> int:
@@ -105,8 +173,8 @@ class Outline:
             - 2 * _PARAMETER * len(definition.parameters)
         )
         is_worthwhile = saving > 0 or (cost > max(_LONG_MODULE, 4 * call))
-        if is_worthwhile and self._is_allowed(definition):
-            self.definitions[pattern], self._costs[pattern] = definition, call
+        if is_worthwhile:
+            self._define(definition)
 
     def _consider_loop(self, run: Pattern) -> None:
         turns = run.groups[0].parts
@@ -114,6 +182,12 @@ class Outline:
             return
         turn = self.definitions.get(turns[0].pattern) or Definition(turns[0].pattern)
         can_index = self._has_tree or not turn.weight_count
+        if self._keeps_paths and turn.weight_count:
+            can_index = all(map(turn_indices, run.groups))
+        if any(each.member for each in (*turns[1].inputs, *turns[1].outputs) if each):
+            can_index &= not turn.weight_count or turn_indices(run.groups[0]) == family_indices(
+                run.groups[0]
+            )
         is_short = all(_listed_length(each.parts) <= _LONGEST_LISTS for each in run.groups)
         if can_index and is_short and self._is_allowed(turn):
             self.definitions[turns[0].pattern] = turn
@@ -130,8 +204,8 @@ class Outline:
         return [group] if is_whole else self._units(group.parts)
 
     def rows(self, definition: Definition) -> list[Row]:
-        rows = zip(*map(self.members, definition.calls), strict=True)
-        return sorted(rows, key=lambda row: row[0].root.position)
+        rows = {row[0]: row for row in zip(*map(self.members, definition.calls), strict=True)}
+        return [rows[each] for each in in_order(list(rows))]
 
     def _units(self, groups: Sequence[Group]) -> list[Group]:
         units, pending = [], list(reversed(groups))
@@ -164,7 +238,8 @@ class Outline:
             operators = [step.op.name for step in each.example.steps()]
             modules = [_whole_module(call, sizes) for call in each.calls]
             owners = [call.weights_module() for call in each.calls]
-            name = naming.def_name(modules, owners, operators)
+            name = re.sub("[^A-Za-z0-9_]|^[0-9]+", "", self._class_of(each.example.pattern))
+            name = name or naming.def_name(modules, owners, operators)
             each.name = namer.new(f"{name}Block" if name in reserved else name)
         return list(found)
 
@@ -181,7 +256,43 @@ def _after_a_junction(group: Group) -> Group | None:
 
 
 def in_order(units: list[Group]) -> list[Group]:
-    return sorted(units, key=lambda each: each.root.position)
+    """By their last steps. One with several results may be needed before that, and then goes first.
+    """
+    makers = {value: unit for unit in units for value in unit.outputs}
+    by_end = sorted(units, key=lambda each: each.root.position)
+    return post_order(by_end, lambda unit: [makers[each] for each in unit.inputs if each in makers])
+
+
+def turn_indices(loop: Group) -> range | None:
+    """The numbers under which the turns have their weights, if they count evenly."""
+    depth = len(loop.weights_module())
+    roots = [each.weights_module()[depth:] for each in loop.parts]
+    if not all(each and each[0].isdecimal() for each in roots):
+        return None
+    numbers = [int(each[0]) for each in roots]
+    stride = numbers[1] - numbers[0]
+    own = range(numbers[0], numbers[-1] + (1 if stride > 0 else -1), stride or 1)
+    is_even = len(own) == len(numbers) and list(own) == numbers
+    return own if is_even and len({each[1:] for each in roots}) == 1 else None
+
+
+def family_indices(loop: Group) -> range | None:
+    """The turns' numbers in the families that they read or assign."""
+    first, second = ([*turn.inputs, *turn.outputs[1:]] for turn in loop.parts[:2])
+    for a, b in zip(first, second, strict=True):
+        if a and b and a is not b and a.member and b.member:
+            return range(int(a.member[1]), int(a.member[1]) + len(loop.parts))
+    return None
+
+
+def _bundles(calls: Sequence[Group]) -> list[list[int]]:
+    """The inputs that are, in every call, the members of one item of a family: a key and its value.
+    """
+    bundles: dict[tuple[Path, ...], list[int]] = {}
+    for slot, given in enumerate(zip(*(each.inputs for each in calls), strict=True)):
+        if all(len(each.member) > 2 and each.member[-1] == given[0].member[-1] for each in given):
+            bundles.setdefault(tuple(each.member[:-1] for each in given), []).append(slot)
+    return [each for each in bundles.values() if len(each) > 1]
 
 
 def _cost_of(step: Step) -> int:

@@ -9,8 +9,11 @@ from collections.abc import MutableMapping
 from itertools import count
 
 from onnxc.analysis.constants import constant_of
+from onnxc.analysis.modules import ModuleTree
+from onnxc.analysis.scopes import Path, common_path
 from onnxc.decompile import naming
-from onnxc.decompile.flow import Body, Literal, Path, Step, Value, Weight, common_path
+from onnxc.decompile.checkpoint_names import CheckpointNames
+from onnxc.decompile.flow import Body, Literal, Step, Value, Weight
 from onnxc.diagnostics import quoted
 from onnxc.ir.graph import Graph, Model, Node, canonical_domain
 from onnxc.ir.tensors import Tensor
@@ -34,18 +37,17 @@ class Unprintable(Exception):
     """The model has a part for which only the lossless form will do."""
 
 
-def read(model: Model) -> Body:
-    return _Reader(model).body(model.graph, ChainMap())
+def read(model: Model, tree: ModuleTree, names: CheckpointNames | None) -> Body:
+    return _Reader(model, tree, names).body(model.graph, ChainMap())
 
 
 class _Reader:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, tree: ModuleTree, names: CheckpointNames | None) -> None:
+        self._model, self._tree, self._names = model, tree, names
         self._positions = count()
         self._functions = {each.key for each in model.functions}
         self._reads = Counter(name for node in model.graph.all_nodes() for name in node.inputs)
         self._parameters = _short_parameters(model.graph, self._reads) | _stand_ins(model.graph)
-        self._wrapping = naming.wrapping(model.graph.all_nodes())
 
     def body(self, graph: Graph, outer: ChainMap[str, Value]) -> Body:
         body, scope = Body(graph), outer.new_child()
@@ -69,7 +71,8 @@ class _Reader:
                 scope[node.first_output] = constant
             else:
                 body.steps.append(self._step(node, body, scope))
-        _move_quantizers(body)
+        if not self._tree.root.kind:
+            _move_quantizers(body)
         body.results = [_find(scope, name) for name in graph.output_names]
         return body
 
@@ -79,24 +82,31 @@ class _Reader:
         most = most_floats if BY_NUMBER[tensor.element].kind == "float" else _LONGEST_LITERAL
         # A literal becomes a Constant, which a model of other domains alone cannot have.
         is_short = element_count(tensor.dims) <= most and "" in self._model.opsets
-        return (
-            Literal(tensor) if is_short and name not in self._parameters else Weight(name, tensor)
-        )
+        is_learnt = name in self._parameters or (self._names and self._names.is_parameter(name))
+        return Literal(tensor) if is_short and not is_learnt else Weight(name, tensor)
 
-    def _operand(self, scope: _Scope, name: str) -> Value:
+    def _operand(self, found: Value, name: str, step: Step, slot: int) -> Value:
         """Tools store equal zero points once, which would tie unrelated layers."""
-        found = _find(scope, name)
+        if isinstance(found, Weight) and self._names:
+            return self._names.operand(found, step, slot)
         if isinstance(found, Weight) and name in self._parameters and self._reads[name] > 1:
             return Weight(f"::{name}", found.tensor)  # so that its use names it
         return found
 
     def _step(self, node: Node, body: Body, scope: ChainMap[str, Value]) -> Step:
         op, types = node.op, body.graph.types
-        step = Step(op, body, naming.module_of(node)[self._wrapping :], next(self._positions))
+        path = self._tree.paths[node]
+        step = Step(
+            op, body, path if self._names else naming.plain_path(path), next(self._positions)
+        )
+        step.node = node
         domain = canonical_domain(op.domain)
         if op.key not in self._functions and domain in self._model.opsets:
             step.signature = registry.find(domain, op.name, self._model.opsets[domain])
-        step.operands = [self._operand(scope, name) if name else None for name in node.inputs]
+        step.operands = [
+            self._operand(_find(scope, name), name, step, slot) if name else None
+            for slot, name in enumerate(node.inputs)
+        ]
         for attribute in op.attributes:
             if attribute.kind == "graphs" and attribute.graphs:
                 raise Unprintable(f"{op.name} has a list of graphs")
@@ -149,10 +159,12 @@ def _short_parameters(main: Graph, reads: Counter[str]) -> set[str]:
         if _is_storable(each) and element_count(each.dims) <= _LONGEST_LITERAL
     }
     copies = Counter(short.values())
+    scales = {name for node in nodes if node.op.name in _QUANTIZERS for name in node.inputs[1:]}
     found = {
         name
         for name, (element, raw) in short.items()
         if BY_NUMBER[element].name in ("int8", "uint8")
+        or name in scales
         or (element == FLOAT and copies[element, raw] == reads[name] == 1 and not _is_round(raw))
     }
     return found if len(found) >= _FEWEST_SHORT_PARAMETERS else set()

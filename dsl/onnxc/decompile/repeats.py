@@ -2,26 +2,27 @@
 
 Each step starts as a group. A group whose results go to one other group alone can join it, and
 the kind of join that is most frequent is made everywhere, until none occurs twice. So a group has
-one exit, and can always become a call. Module paths only decide which joins are tried first.
+one exit, and can always become a call. Joins are made within the innermost modules first. What is
+left of a module is then closed into one group, which may have several exits, and alike modules in a
+row become a run.
 """
 
 from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count
 
+from onnxc.analysis.scopes import Path, common_path
 from onnxc.decompile.flow import (
     Body,
     Fixed,
     Operand,
-    Path,
     Setting,
     Step,
     Value,
     Weight,
-    common_path,
     is_common,
     is_private,
 )
@@ -29,7 +30,7 @@ from onnxc.syntax import ast
 from onnxc.syntax.printer import print_value
 
 # No def that a person would write has more; and the bound keeps each join's cost constant.
-_MOST_INPUTS = 24
+MOST_INPUTS = 24
 _SMALLEST_TURN = 3
 _CHAIN = "chain"
 
@@ -53,6 +54,8 @@ class Group:
     ) -> None:
         self.pattern, self.root, self.inputs, self.parts = pattern, root, inputs, parts
         self.module: Path = common_path([each.module for each in parts]) if parts else root.module
+        self.outputs: list[Value | None] = parts[-1].outputs if parts else root.outputs
+        self.closes: Path | None = None  # the module that it is all of
         self.parent: Group | None = None
         # None stands for a graph's outputs.
         self.users: dict[Group | None, None] = {}
@@ -77,6 +80,12 @@ class Group:
     def weights_module(self) -> Path:
         """The module that all of its weights are in, of those that are in any."""
         return common_path([each.module for each in self.weights() if each.module] or [()])
+
+    def weight_paths(self) -> tuple[Path, tuple[Path, ...]]:
+        """The path that all of its weights are under, and each one's from there."""
+        weights = self.weights()
+        root = common_path([each.module for each in weights] or [()])
+        return root, tuple((*each.module[len(root) :], each.role) for each in weights)
 
 
 def weights_of(step: Step) -> list[Weight]:
@@ -107,7 +116,7 @@ class Repeats:
     def groups_of(self, body: Body) -> list[Group]:
         return [self._groups[each] for each in body.steps if each in self._groups]
 
-    def search(self) -> None:
+    def search(self, close: Callable[[Repeats, set[Path]], None] | None = None) -> None:
         """Joins within the innermost modules first, then within those around them.
 
         A step with several outputs mostly starts something, so only the last round ends on one.
@@ -120,16 +129,24 @@ class Repeats:
                 for group in list(self._joins[join]):
                     if group.join == join:
                         self._join(group)
+            if close:
+                close(self, {each for each, own in self._heights.items() if each and own == height})
+
+    def all_groups(self) -> list[Group]:
+        return list(self._groups.values())
+
+    def maker(self, value: Value) -> Group | None:
+        return self._makers.get(value)
 
     def _group_of(self, step: Step) -> Group:
         given = (each for each in step.values if not (is_private(each) or is_common(each)))
         inputs = [*dict.fromkeys(given)]
-        key = step if step.blocks or len(inputs) > _MOST_INPUTS else _head(step, inputs)
+        key = step if step.blocks or len(inputs) > MOST_INPUTS else _head(step, inputs)
         return Group(self.patterns.setdefault(key, Pattern(len(self.patterns), 1)), step, inputs)
 
     def _add(self, group: Group) -> None:
         self._groups[group.root] = group
-        self._makers.update((each, group) for each in group.root.outputs if each)
+        self._makers.update((each, group) for each in group.outputs if each)
 
     def _use(self, values: Sequence[Value], user: Group | None) -> None:
         for value in values:
@@ -140,9 +157,9 @@ class Repeats:
         user = next(iter(group.users)) if len(group.users) == 1 else None
         if user is None or user.root.body is not group.root.body:
             return None
-        if group.root.blocks or user.root.blocks or len(user.inputs) > _MOST_INPUTS:
+        if group.root.blocks or user.root.blocks or len(user.inputs) > MOST_INPUTS:
             return None
-        if len(user.root.outputs) > 1 and self._height < math.inf:
+        if len(user.outputs) > 1 and self._height < math.inf:
             return None
         height = self._heights[common_path([group.module, user.module])]
         return user if height <= self._height else None
@@ -169,7 +186,7 @@ class Repeats:
             if len(groups) > (0 if known else 1):
                 first = next(iter(groups))
                 # A value that is read in many places is where a person would end a def.
-                readers = sum(each.uses for each in first.root.outputs if each)
+                readers = sum(each.uses for each in first.outputs if each)
                 # Joins that were made before come first, so that equal parts are cut alike.
                 age = known.number if known else math.inf
                 rank = age, -len(groups), readers, len(first.inputs), first.pattern.size
@@ -189,22 +206,35 @@ class Repeats:
             key, carried, inputs = (*join, len(parts)), join[2], parts[0].inputs
         else:
             parts, key, carried, inputs = [group, user], join, None, _inputs_of(group, user)
+        whole = self.merge(parts, key, inputs, parts[-1].outputs, carried)
+        for each in (whole, *filter(None, map(self._makers.get, inputs))):
+            self._offer(each)
+
+    def merge(
+        self,
+        parts: list[Group],
+        key: Hashable,
+        inputs: list[Value],
+        outputs: list[Value | None],
+        carried: int | None = None,
+    ) -> Group:
+        """Groups with the same `key` are to be written alike."""
         size = sum(each.pattern.size for each in parts)
         pattern = self.patterns.setdefault(key, Pattern(len(self.patterns), size, carried))
         whole = Group(pattern, parts[-1].root, inputs, parts)
-        whole.users = parts[-1].users
+        whole.outputs, inner = outputs, set(parts)
+        whole.users = {user: None for part in parts for user in part.users if user not in inner}
         for part in parts:
             self._withdraw(part)
             part.parent = whole
             del self._groups[part.root]
         self._add(whole)
-        makers = [self._makers[each] for each in inputs if each in self._makers]
-        for maker in makers:
+        for maker in filter(None, map(self._makers.get, inputs)):
+            self._withdraw(maker)
             for part in parts:
                 maker.users.pop(part, None)
             maker.users[whole] = None
-        for each in (whole, *makers):
-            self._offer(each)
+        return whole
 
     def _chain(self, group: Group, carried: int) -> list[Group]:
         join = group.join
@@ -217,19 +247,19 @@ class Repeats:
 
 
 def _inputs_of(group: Group, user: Group) -> list[Value]:
-    inner = group.root.outputs
+    inner = group.outputs
     return [*dict.fromkeys(each for each in (*group.inputs, *user.inputs) if each not in inner)]
 
 
 def _join_of(group: Group, user: Group) -> Hashable:
-    outputs = group.root.outputs
+    outputs = group.outputs
     if group.pattern is user.pattern and len(outputs) == 1 and group.pattern.size >= _SMALLEST_TURN:
         pairs = enumerate(zip(group.inputs, user.inputs, strict=True))
         changed = [slot for slot, (first, second) in pairs if first is not second]
         if len(changed) == 1:
             return _CHAIN, group.pattern, changed[0]
     inputs = _inputs_of(group, user)
-    if len(inputs) > _MOST_INPUTS:
+    if len(inputs) > MOST_INPUTS:
         return None
     return group.pattern, user.pattern, tuple(map([*outputs, *inputs].index, user.inputs))
 
@@ -239,7 +269,9 @@ def _head(step: Step, inputs: list[Value]) -> Hashable:
         if is_common(operand):
             return operand
         if isinstance(operand, Value):
-            slot = -1 if is_private(operand) else inputs.index(operand)
+            if isinstance(operand, Weight) and is_private(operand):
+                return operand.is_transposed, operand.type.element
+            slot = inputs.index(operand)
             return slot, operand.type.kind, operand.type.element
         return operand.text if isinstance(operand, Fixed) else operand and operand.kind
 

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from onnxc.decompile import expressions, literals, naming
+from onnxc.analysis.scopes import Path
+from onnxc.decompile import expressions, families, literals, naming
 from onnxc.decompile.expressions import assignment
-from onnxc.decompile.flow import Body, Fixed, Literal, Operand, Setting, Step, Value
+from onnxc.decompile.flow import Body, Fixed, Literal, Operand, Setting, Step, Value, Weight
 from onnxc.decompile.headings import heading_of
-from onnxc.decompile.outline import Definition, Outline
+from onnxc.decompile.outline import Definition, Outline, family_indices
 from onnxc.decompile.repeats import Group
 from onnxc.decompile.weights import Layout
 from onnxc.lift.context import Lifting, bare, items
@@ -31,6 +32,11 @@ _OMITTED = ast.Name(0, 0, '""', "")
 class Tree(NamedTuple):
     root: ast.Name
     layout: Layout
+
+    def read(self, weight: Weight) -> ast.Expression:
+        return expressions.member(
+            self.root, self.layout.paths[weight] + ("T",) * weight.is_transposed
+        )
 
 
 class _Pending(NamedTuple):
@@ -88,7 +94,7 @@ class Writer:
         self, units: list[Group], results: Sequence[Value], names: Sequence[ast.Name]
     ) -> list[ast.Statement]:
         """Statements that leave the results in these names."""
-        made = {each for unit in units for each in unit.root.outputs}
+        made = {each for unit in units for each in unit.outputs}
         for value, name in zip(results, names, strict=True):
             if value in made:
                 self._targets.setdefault(value, name)
@@ -146,8 +152,8 @@ class Writer:
             return self._pending[operand].syntax
         if operand in self.known:
             return self.known[operand]
-        assert self._tree is not None
-        return expressions.member(self._tree.root, self._tree.layout.paths[operand])  # type: ignore[index]
+        assert self._tree is not None and isinstance(operand, Weight)
+        return self._tree.read(operand)
 
     def _take(self, operand: Operand) -> ast.Expression:
         syntax = self._peek(operand)
@@ -160,11 +166,11 @@ class Writer:
         if value not in self._targets and not self._reads[value]:
             return bare(self._namer.unused())
         own = "" if self.example else naming.own_name(value)
-        name = self.known[value] = self._targets.get(value) or self._fresh(own or stem)
+        name = self.known[value] = self._targets.get(value) or self._fresh(own or stem, value.name)
         return name
 
-    def _fresh(self, stem: str) -> ast.Name:
-        return bare(self._namer.new(stem))
+    def _fresh(self, stem: str, own: str = "") -> ast.Name:
+        return bare(self._namer.new(stem, own))
 
     def _spill(self, value: Value) -> None:
         pending = self._pending.pop(value)
@@ -180,12 +186,18 @@ class Writer:
                 self._spill(value)
         syntax, width = self._fitted(unit, [each for each in values if each in self._pending])
         inner = [self._pending.pop(each).depth for each in values if each in self._pending]
-        result = step.outputs[0] if len(step.outputs) == 1 else None
+        result = unit.outputs[0] if len(unit.outputs) == 1 else None
         if result and self._reads[result] == 1 and result not in self._targets and not step.blocks:
             self._pending[result] = _Pending(syntax, width, max(inner, default=0) + nesting, stem)
         else:
-            names = [self._name(each, naming.output_name(each, stem)) for each in step.outputs]
+            names = [self._name(each, self._output_stem(unit, each, stem)) for each in unit.outputs]
             self._lines.append(assignment(names, syntax))
+
+    def _output_stem(self, unit: Group, value: Value | None, stem: str) -> str:
+        if unit.outputs is unit.root.outputs or not (value and value.step):
+            return naming.output_name(value, stem)
+        noun = naming.noun_of(value.step)
+        return stem if value is unit.outputs[0] and not naming.is_telling(noun) else noun
 
     def _stem(self, unit: Group, values: list[Value]) -> str:
         """A value that is only rearranged keeps the name that a module gave it."""
@@ -194,12 +206,12 @@ class Writer:
         if is_rearranged and values and stem != "mask" and naming.is_noun(stem):
             earlier = self._stems.get(values[0], "")
             stem = earlier if earlier and not naming.is_noun(earlier) else stem
-        self._stems.update((each, stem) for each in unit.root.outputs if each)
+        self._stems.update((each, stem) for each in unit.outputs if each)
         return stem
 
     def _fitted(self, unit: Group, unnamed: list[Value]) -> tuple[ast.Expression, int]:
         """Names the widest operands, until the rest fits a line."""
-        targets = [self._targets[each].text for each in unit.root.outputs if each in self._targets]
+        targets = [self._targets[each].text for each in unit.outputs if each in self._targets]
         room = WIDTH - len(INDENT) * (self._indent - 1)
         room -= len(", ".join(targets) + " = ") if targets else _NAME_ROOM
         unnamed.sort(key=lambda each: self._pending[each].width)
@@ -251,31 +263,44 @@ class Writer:
         given = [self._argument(settings[each.places[0]]) for each in definition.parameters]
         tree = self._tree_of(unit)
         weights = [tree] if tree else list(map(self._peek, unit.weights()))
-        return _call_of(definition, [*map(self._peek, unit.inputs), *weights], given)
+        inputs = definition.arguments(list(map(self._peek, unit.inputs)), _owner)
+        return _call_of(definition, [*inputs, *weights], given)
 
     def _argument(self, setting: Setting) -> ast.Expression:
         return self._peek(setting) if setting in self.parameters else literals.as_argument(setting)
 
     def _static_for(self, loop: Group) -> None:
-        first, carried, (result,) = loop.parts[0], loop.pattern.carried, loop.root.outputs
+        first, second, carried, result = *loop.parts[:2], loop.pattern.carried, loop.outputs[0]
         assert carried is not None and result is not None
         definition = self._outline.definitions[first.pattern]
-        state = self.known[result] = self._targets.get(result) or self._fresh("h")
+        state = self._targets.get(result)
+        state = self.known[result] = state if state and not result.member else self._fresh("h")
         self._lines.append(assignment([state], self._take(first.inputs[carried])))
         index = self._index = self._index or self._fresh("i")
-        arguments = [
-            state if slot == carried else self._peek(each) for slot, each in enumerate(first.inputs)
+        inputs = [
+            state
+            if slot == carried
+            else self._peek(own)
+            if own is next_one
+            else families.written(own.member, index)
+            for slot, (own, next_one) in enumerate(zip(first.inputs, second.inputs, strict=True))
         ]
-        indices = range(len(loop.parts))
+        arguments = definition.arguments(inputs, _owner)
+        indices = family_indices(loop) or range(len(loop.parts))
         if self._tree and (tree := self._tree_of(loop)):
-            indices = self._tree.layout.indices[loop]
-            arguments.append(expressions.subscripted(tree, [index]))
+            indices, ending = (
+                self._tree.layout.indices[loop],
+                self._tree.layout.endings.get(loop, ()),
+            )
+            arguments.append(expressions.member(expressions.subscripted(tree, [index]), ending))
+        self.known |= {each: self._targets[each] for each in loop.outputs[1:] if each}
+        members = [member_name(each.member, index) for each in first.outputs[1:] if each]
         settings, given = [each.settings() for each in loop.parts], []
         for parameter in definition.parameters:
             turns = [self._argument(each[parameter.places[0]]) for each in settings]
             is_same = all(each == turns[0] for each in turns)
             given.append(turns[0] if is_same else expressions.by_turn(turns, indices, index))
-        turn = assignment([state], _call_of(definition, arguments, given))
+        turn = assignment([state, *members], _call_of(definition, arguments, given))
         self._lines.append(
             ast.For(0, 0, True, index, expressions.range_of(indices), None, items([turn]))
         )
@@ -284,8 +309,8 @@ class Writer:
 
     def _subgraph(self, body: Body) -> ast.Graph:
         for value in (*body.inputs, *body.declared):
-            self.known[value] = self._fresh(naming.own_name(value) or "item")
-        names = [self._fresh(naming.own_name(each) or "result") for each in body.results]
+            self.known[value] = self._fresh(naming.own_name(value) or "item", value.name)
+        names = [self._fresh(naming.own_name(each) or "result", each.name) for each in body.results]
         heading = heading_of(body, self._lifting, self.known, names)
         self._indent += 1
         lines = self._assigning(self._outline.units_of(body), body.results, names)
@@ -338,6 +363,19 @@ class Writer:
                 values[at] = following
             assigned.add(name.value)
         self._lines += [assignment([a], b) for a, b in zip(names, values, strict=True)]
+
+
+def member_name(member: Path, index: ast.Name | None = None) -> ast.Name:
+    """It serves both as a target and as an operand, since only its text is printed."""
+    return ast.Name(0, 0, print_expression(families.written(member, index)), ".".join(member))
+
+
+def _owner(member: ast.Expression) -> ast.Expression:
+    return (
+        member.base
+        if isinstance(member, ast.Member)
+        else bare(print_expression(member).rpartition(".")[0])
+    )
 
 
 def _is_outside(value: Value, block: Body | None) -> bool:

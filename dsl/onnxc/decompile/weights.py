@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from onnxc.analysis.scopes import Path
 from onnxc.decompile import naming
-from onnxc.decompile.flow import Body, Path, Step, Weight, is_private
-from onnxc.decompile.outline import Definition, Outline, Row
+from onnxc.decompile.flow import Body, Step, Weight, is_private
+from onnxc.decompile.outline import Definition, Outline, Row, family_indices, turn_indices
 from onnxc.decompile.repeats import Group, weights_of
 
 _LAYERS = {"MatMul": "linear", "Gemm": "linear", "Gather": "embedding", "Mul": "affine"}
@@ -24,6 +25,7 @@ class Layout:
     def __init__(self) -> None:
         self.paths: dict[Holder, Path] = {}
         self.indices: dict[Group, range] = {}
+        self.endings: dict[Group, Path] = {}  # what follows a turn's number
         self.keys: dict[Weight, Path] = {}
         self._leaves: set[Path] = set()
         self._branches: set[Path] = set()
@@ -117,8 +119,8 @@ class Layouts:
         loop = row[0]
         word = naming.snake(self._outline.definitions[loop.parts[0].pattern].name)
         word += "s" * (not word.endswith("s"))
-        own = _own_indices(loop)
-        indices = layout.indices[loop] = own or range(len(loop.parts))
+        own = turn_indices(loop)
+        indices = layout.indices[loop] = own or family_indices(loop) or range(len(loop.parts))
         keys = {
             weight: (str(index), *rest)
             for index, turn in zip(indices, loop.parts, strict=True)
@@ -133,6 +135,37 @@ class Layouts:
         keys = self.of(definition).keys
         pairs = zip(call.weights(), definition.example.weights(), strict=True)
         return {own: keys[example] for own, example in pairs}
+
+
+class OwnLayouts:
+    """Every weight keeps the path that it has. The outline must have been chosen for that."""
+
+    def __init__(self, outline: Outline, main: Body) -> None:
+        self._outline = outline
+        units = [each for body in main.all_bodies() for each in outline.units_of(body)]
+        self.main = self._layout(units, (), None)
+        for weight in shared_weights(main):
+            self.main.paths[weight] = self.main.keys[weight] = *weight.module, weight.role
+
+    def of(self, definition: Definition) -> Layout:
+        example = definition.example
+        return self._layout(self._outline.members(example), example.weight_paths()[0], example)
+
+    def _layout(self, units: Sequence[Group], root: Path, example: Group | None) -> Layout:
+        layout = Layout()
+        for unit in (each for each in units if each.weights()):
+            own = unit.weight_paths()[0]
+            for weight in unit.weights():
+                layout.paths[weight] = layout.keys[weight] = (
+                    *weight.module[len(root) :],
+                    weight.role,
+                )
+            if unit.parts or (unit.pattern in self._outline.definitions and unit is not example):
+                layout.paths[unit] = own[len(root) :]
+            if unit.pattern in self._outline.loops and (indices := turn_indices(unit)):
+                layout.indices[unit] = indices
+                layout.endings[unit] = unit.parts[0].weight_paths()[0][len(own) + 1 :]
+        return layout
 
 
 class _Paths:
@@ -199,16 +232,3 @@ def _own_number(call: Group) -> str:
     depth = len(call.weights_module())
     numbers = {next(filter(str.isdigit, each.module[depth:]), "") for each in call.weights()}
     return numbers.pop() if len(numbers) == 1 else ""
-
-
-def _own_indices(loop: Group) -> range | None:
-    """The exporter's numbers for the turns, if they count evenly."""
-    depth, turns = len(loop.weights_module()), len(loop.parts)
-    parts = [each.weights_module()[depth : depth + 1] for each in loop.parts]
-    if all(each and each[0].isdigit() for each in parts):
-        numbers = [int(each[0]) for each in parts]
-        stride = numbers[1] - numbers[0]
-        own = range(numbers[0], numbers[-1] + (1 if stride > 0 else -1), stride or 1)
-        if len(own) == turns and list(own) == numbers:
-            return own
-    return None

@@ -9,10 +9,11 @@ from onnxc.driver.loaded import Loaded
 from onnxc.driver.settings import Cuts, Settings, Transforms
 
 if TYPE_CHECKING:
+    from onnxc.passes.boundaries import FindModules
     from onnxc.passes.job import Pass
 
 
-def _cuts(wanted: Cuts) -> Iterator[Pass]:
+def _cuts(wanted: Cuts, find_modules: FindModules) -> Iterator[Pass]:
     """These come first, and renaming last of them, so that each name is the given model's."""
     if wanted.dims:
         from onnxc.passes.fix_sizes import fix_sizes
@@ -21,16 +22,18 @@ def _cuts(wanted: Cuts) -> Iterator[Pass]:
     if wanted.inputs or wanted.outputs or wanted.exposed:
         from onnxc.passes.cut import cut
 
-        yield cut(wanted.inputs, wanted.outputs, wanted.exposed)
+        yield cut(wanted.inputs, wanted.outputs, wanted.exposed, find_modules)
     if wanted.names:
         from onnxc.passes.rename import rename
 
         yield rename(wanted.names)
 
 
-def _passes(wanted: Transforms, loaded: Loaded, settings: Settings) -> Iterator[Pass]:
+def _passes(
+    wanted: Transforms, loaded: Loaded, settings: Settings, find_modules: FindModules
+) -> Iterator[Pass]:
     """Each is imported only if it is wanted, since they need NumPy or onnxruntime."""
-    yield from _cuts(wanted.cuts)
+    yield from _cuts(wanted.cuts, find_modules)
     if wanted.inline or wanted.opset is not None or wanted.optimize or wanted.rules:
         from onnxc.passes.declarations import MEND
 
@@ -58,9 +61,11 @@ def _passes(wanted: Transforms, loaded: Loaded, settings: Settings) -> Iterator[
         yield ANNOTATE
 
 
-def transform(loaded: Loaded, wanted: Transforms, settings: Settings | None = None) -> None:
-    """`settings` are for the rules."""
+def transform(
+    loaded: Loaded, wanted: Transforms, settings: Settings, find_modules: FindModules
+) -> None:
+    """`settings` are for the rules, and `find_modules` for the cuts."""
     if wanted:
         from onnxc.driver.applying import apply_passes
 
-        apply_passes(loaded, _passes(wanted, loaded, settings or Settings()))
+        apply_passes(loaded, _passes(wanted, loaded, settings, find_modules))

@@ -456,3 +456,25 @@ def _evaluated(node: ast.expr) -> Dim:
         case ast.Call(ast.Name("min" | "max" as kind), [_, _, *_] as arguments, []):
             return _extreme(kind, tuple(map(_evaluated, arguments)))
     raise ValueError("no size")
+
+
+class Sum:
+    """A total of many sizes. Unlike a `Size`, it has no limit on its terms or its numbers."""
+
+    def __init__(self) -> None:
+        self._terms: _Terms = {}
+
+    def add(self, dim: int | str) -> None:
+        self._add_terms(_terms(dim))
+
+    def include(self, other: Sum) -> None:
+        self._add_terms(other._terms)
+
+    def _add_terms(self, terms: _Terms) -> None:
+        for product, count in terms.items():
+            self._terms[product] = self._terms.get(product, 0) + count
+
+    def value(self, unit: int = 1) -> int | str:
+        """A number, or a Python expression. Each coefficient is divided by `unit`, rounding up."""
+        terms = {product: -(-count // unit) for product, count in self._terms.items() if count}
+        return _spelled(terms) if any(terms) else terms.get((), 0)

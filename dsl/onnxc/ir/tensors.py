@@ -40,6 +40,25 @@ class Tensor(NamedTuple):
         return sum(map(len, self.raw or self.storage or ()))
 
     @property
+    def is_matrix(self) -> bool:
+        """And of whole bytes that are at hand, so that it can be transposed."""
+        element = BY_NUMBER.get(self.element)
+        return (
+            len(self.dims) == 2
+            and self.raw is not None
+            and element is not None
+            and element.bits >= 8
+        )
+
+    def transposed(self) -> Tensor:
+        from onnxc.tensors.transposing import Transposed
+
+        rows, columns = self.dims
+        return self._replace(
+            dims=(columns, rows), raw=[Transposed(self.raw or (), rows, columns)], storage=None
+        )
+
+    @property
     def type(self) -> Type:
         """With the elements, if they are few enough to follow."""
         if self.is_sparse:

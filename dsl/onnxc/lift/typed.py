@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from onnxc.ir.graph import Graph, Model, Node
 from onnxc.lift import types
 from onnxc.lift.context import Lifting
@@ -26,7 +28,7 @@ def _graph(syntax: ast.Graph, graph: Graph) -> ast.Graph:
 
 
 def _statement(statement: ast.Assign, node: Node, graph: Graph) -> ast.Assign:
-    def typed(target: ast.Target) -> ast.Target:
+    def typed(target: Any) -> Any:
         type = graph.types.get(target.name.value)
         return (
             target._replace(type=types.written(type, _LIFTING))

@@ -42,7 +42,9 @@ def row_of(statement: ast.Statement, text: str, consts: Collection[str]) -> Row 
         else:
             spelt.update(name.start for name in _names_of_no_value(node))
     is_simple = all(_IS_SIMPLE_NAME(each.value) for each in (*targets, *names))
-    if not (targets and is_simple) or any(each.type for each in statement.targets):
+    if not (targets and is_simple) or any(
+        each.type or isinstance(each, ast.MemberTarget) for each in statement.targets
+    ):
         return None
     defined = tuple(each.value for each in targets)
     operands = [each for each in names if each.start not in spelt and each.value not in consts]

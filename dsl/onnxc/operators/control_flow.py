@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from onnxc.diagnostics import counted
-from onnxc.ir import sizes
-from onnxc.ir.graph import Graph
 from onnxc.ir.types import UNKNOWN, Dim, Type, better_dim, differ, either, merged, tensor
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.tensors.elements import BOOL, INT64
@@ -99,27 +97,6 @@ def _loop_results(use: Use, body: BodyOutputs) -> list[Type]:
         raise Mismatch("body_signature", message, "the condition must be bool")
     carried = _carried(use, body[1:], range(2, len(use.inputs)), keeps_shape=False)
     return carried + [_stacked(use, output, 0, None) for output in body[1 + len(carried) :]]
-
-
-def turns(use: Use, body: Graph) -> tuple[Dim, bool]:
-    """How many turns a Loop takes, and whether it is sure to take one."""
-    most, condition = use.input(0), use.input(1)
-    count = (most.data or [None])[0]
-    count = None if isinstance(count, float) else sizes.maximum(count, 0)
-    starts = condition.kind == "absent" or condition.data == (1,)
-    has_turn = starts and (most.kind == "absent" or sizes.least(count) > 0)
-    return count if starts and _goes_on(body) else None, has_turn
-
-
-def _goes_on(body: Graph) -> bool:
-    """Whether its condition is true, or the one that it was given."""
-    if len(body.inputs) < 2 or not body.outputs:
-        return False
-    name = body.outputs[0].name
-    for node in reversed(body.nodes):
-        if node.op.standard_name == "Identity" and node.outputs == [name] and node.inputs:
-            name = node.inputs[0]
-    return name == body.inputs[1].name or body.types.get(name, UNKNOWN).data == (1,)
 
 
 def _carried(use: Use, outputs: BodyOutputs, indices: range, keeps_shape: bool) -> list[Type]:

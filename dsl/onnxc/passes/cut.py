@@ -3,36 +3,57 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 from onnxc.codec.references import change_annotated_names
 from onnxc.diagnostics import listed, quoted
 from onnxc.ir.editing import use_counts
 from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.types import UNKNOWN, Type, merged
+from onnxc.passes.boundaries import Boundaries, FindModules
 from onnxc.passes.cleanup import drop_dead, drop_uncalled
 from onnxc.passes.job import Job, Pass, Untransformable
-from onnxc.passes.naming import unknown_value
 
 
-def cut(inputs: Sequence[str], outputs: Sequence[str], exposed: Sequence[str]) -> Pass:
-    """With no `inputs` or no `outputs`, that end of the model stays."""
-    refusal = "cannot cut {}" if inputs or outputs else "cannot add an output to {}"
-    return Pass(refusal, partial(_cut, inputs=inputs, outputs=outputs, exposed=exposed))
+def cut(
+    inputs: Sequence[str], outputs: Sequence[str], exposed: Sequence[str], find_modules: FindModules
+) -> Pass:
+    """Each name is a value or a module. With no `inputs` or no `outputs`, that end of the model
+    stays.
+    """
+
+    def run(job: Job) -> bool:
+        boundaries = Boundaries(job.model, find_modules)
+        starts, ends = boundaries.entering(inputs), boundaries.leaving(outputs)
+        extra, keeps_inputs = boundaries.leaving(exposed), any(map(boundaries.is_module, inputs))
+        if any(map(boundaries.is_module, outputs)):
+            finished = boundaries.finished_outputs(ends)
+            ends = [*(each for each in ends if each not in finished), *finished]
+        if keeps_inputs:  # what was given out before the cut goes
+            earlier = set(job.model.graph.output_names) - set(boundaries.later_outputs(starts))
+            ends = [
+                each
+                for each in ends or job.model.graph.output_names
+                if each not in earlier or each in outputs
+            ]
+        return _cut(job, starts, ends, extra, keeps_inputs)
+
+    return Pass("cannot cut {}" if inputs or outputs else "cannot add an output to {}", run)
 
 
-def _cut(job: Job, inputs: Sequence[str], outputs: Sequence[str], exposed: Sequence[str]) -> bool:
+def _cut(
+    job: Job,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    exposed: Sequence[str],
+    keeps_inputs: bool,
+) -> bool:
     graph = job.model.graph
-    values = dict.fromkeys(graph.defined_names())
-    for name in (*inputs, *outputs, *exposed):
-        if name not in values:
-            raise unknown_value(graph, name, values)
     starts = _interface(job, inputs, "input")
     graph.outputs = _interface(job, [*(outputs or graph.output_names), *exposed], "output")
     ends = {*inputs, *graph.output_names}
     graph.value_infos = [each for each in graph.value_infos if each.name not in ends]
     if inputs or outputs:
-        _start_at(job, starts)
+        _start_at(job, starts, keeps_inputs)
         drop_uncalled(job.model)
     return True
 
@@ -63,7 +84,7 @@ def _type_of(inferred: Type, claimed: Type) -> Type:
     return inferred.without_data()
 
 
-def _start_at(job: Job, starts: list[Declared]) -> None:
+def _start_at(job: Job, starts: list[Declared], keeps_inputs: bool) -> None:
     graph, fed = job.model.graph, {each.name for each in starts}
     others = [each for each in graph.inputs if each.name not in fed]
     defaults = {each.name for each in graph.inputs} & fed
@@ -76,7 +97,8 @@ def _start_at(job: Job, starts: list[Declared]) -> None:
     _drop_unneeded(graph)
     used, stored = use_counts(graph), {each.name for each in graph.initializers}
     needed = [each for each in others if used[each.name]]
-    if starts and (missing := [quoted(each.name) for each in needed if each.name not in stored]):
+    missing = [quoted(each.name) for each in needed if each.name not in stored]
+    if starts and missing and not keeps_inputs:
         noun = "input" if len(missing) == 1 else "inputs"
         raise Untransformable(f"the outputs also need the {noun} {listed(missing)}")
     graph.inputs = [*starts, *needed]

@@ -12,15 +12,23 @@ _SEPARATE_WEIGHTS = versions.IR_VERSIONS["initializer"]
 
 def _mend(job: Job) -> bool:
     """No type that a pass sees changes, since the checks have assumed all this."""
-    model = job.model
+    correct_stale(job.model)
+    import_missing(job.model)
+    return False
+
+
+def correct_stale(model: Model) -> None:
+    """Drops or corrects the declarations that contradict the inferred types."""
     for graph in model.graph.all_graphs():
         graph.value_infos = [each for each in graph.value_infos if not _is_stale(each, graph)]
         for group in [graph.outputs] if graph is model.graph else [graph.inputs, graph.outputs]:
             group[:] = [_corrected(each, graph) for each in group]
+
+
+def import_missing(model: Model) -> None:
     _import_missing(model.graph, model.opsets, {})
     for function in model.functions:
         _import_missing(function.body, function.opsets, model.opsets)
-    return False
 
 
 MEND = Pass("cannot transform {}", _mend)

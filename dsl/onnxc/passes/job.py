@@ -8,6 +8,7 @@ from onnxc.checker.model import check_model, infer_types
 from onnxc.diagnostics import Problem
 from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Model, Node
+from onnxc.passes.inheriting import Inheritance
 from onnxc.source import Source
 from onnxc.support.records import NamedTuple
 
@@ -38,7 +39,9 @@ class Job:
             self.retype()
 
     def apply(self, step: Pass) -> bool:
+        inheritance = Inheritance(self.model)
         has_changed = step.run(self)
+        inheritance.hand_down(self.model)
         if has_changed and (errors := self._errors()):
             node = errors[0].subject
             raise Untransformable(

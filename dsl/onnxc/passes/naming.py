@@ -44,12 +44,23 @@ def unknown(complaint: str, name: str, choices: Iterable[str]) -> Untransformabl
     return Untransformable(reason)
 
 
-def unknown_value(graph: Graph, name: str, choices: Iterable[str]) -> Untransformable:
-    for node in graph.all_nodes():
-        if name and name in node.outputs:
-            return Untransformable(f"{quoted(name)} is inside a subgraph")
+def unknown_value(
+    graph: Graph, name: str, choices: Iterable[str], has_modules: bool = False
+) -> Untransformable:
+    for owner in graph.nodes:
+        for attribute in owner.op.attributes:
+            if name and any(
+                name in inner.defined_names()
+                for each in attribute.graphs
+                for inner in each.all_graphs()
+            ):
+                part = "a branch" if owner.op.name == "If" else "the body"
+                where = f"{part} of the {owner.op.name} that gives {quoted(owner.first_output)}"
+                return Untransformable(f"{quoted(name)} is inside a subgraph: {where}")
     for node in graph.nodes:
         if node.name == name:
             meant = listed(map(quoted, filter(None, node.outputs)), "or")
             return Untransformable(f"{quoted(name)} is a node, not a value; did you mean {meant}?")
-    return unknown("there is no value", name, choices)
+    return unknown(
+        "there is no value or module" if has_modules else "there is no value", name, choices
+    )

@@ -93,7 +93,10 @@ def _in_onnxruntime(request: Request) -> Run:
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         with _onnxruntime_errors(is_preparing=False):
-            return list(runtime.run(session, request.wanted, feeds))
+            results = list(runtime.run(session, request.wanted, feeds))
+        if request.profile_prefix and feeds is request.feeds[-1]:
+            session.end_profiling()
+        return results
 
     return run
 
@@ -116,6 +119,8 @@ def _options(request: Request) -> Any:
     options = quiet_options()
     level = OPTIMIZATIONS[request.optimization]
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+    if request.profile_prefix:
+        options.enable_profiling, options.profile_file_prefix = True, request.profile_prefix
     for library in request.custom_ops:
         _register(options, library)
     return options

@@ -168,7 +168,7 @@ def _execute(
 ) -> list[Reply]:
     def run(given: bytes | str) -> list[Reply]:
         backend = ONNXRUNTIME if how.backend == BOTH else how.backend
-        options = how.custom_ops, how.optimization, how.providers
+        options = how.custom_ops, how.optimization, how.providers, how.profile_prefix
         # An object may not survive being sent to another process.
         execute = how.worker if how.worker and isinstance(backend, str) else adapters.execute
         return list(execute(Request(backend, given, feeds, [*wanted], *options)))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
+from onnxc.analysis.modules import module_tree
 from onnxc.diagnostics import Refusal
 from onnxc.driver import compiling, transforming
 from onnxc.driver.loaded import Loaded
@@ -77,7 +78,7 @@ def _at_opset(case: Case, opset: int | None) -> Loaded:
 
 def _converted(loaded: Loaded, opset: int | None) -> Loaded:
     if opset is not None and loaded.model.opsets.get("") != opset:
-        transforming.transform(loaded, Transforms(opset=opset))
+        transforming.transform(loaded, Transforms(opset=opset), Settings(), module_tree)
     return loaded
 
 

@@ -30,6 +30,7 @@ class Request(NamedTuple):
     custom_ops: Sequence[str] = ()
     optimization: str = "none"
     providers: Sequence[str] = ()
+    profile_prefix: str = ""  # of the file that onnxruntime's profiler is to write
 
 
 class Failure(Exception):
@@ -62,6 +63,7 @@ class RunSettings(NamedTuple):
     optimization: str = "none"
     providers: Sequence[str] = ()
     worker: Callable[[Request], Iterable[Reply]] | None = None
+    profile_prefix: str = ""
 
 
 def is_built_in(backend: Any) -> bool:

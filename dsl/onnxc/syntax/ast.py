@@ -261,11 +261,21 @@ class Target(NamedTuple):
     name: Name
 
 
+class MemberTarget(NamedTuple):
+    """`present[i].key` on the left of `=`. It has a target's fields: `name` is the family's."""
+
+    start: int
+    end: int
+    type: None
+    name: Name
+    path: Expression
+
+
 class Assign(NamedTuple):
     start: int
     end: int
     label: Name | None
-    targets: Sequence[Target]
+    targets: Sequence[Target | MemberTarget]
     value: Expression
     annotation: Message | None = None
 
@@ -339,6 +349,16 @@ class Declaration(NamedTuple):
     marker: str | None = None
     data: Data | None = None
     annotation: Message | None = None
+
+
+class Family(NamedTuple):
+    """Many declarations of one type. Each level is a word, or the choices in braces."""
+
+    start: int
+    end: int
+    type: Type | None
+    name: Name
+    levels: Sequence[Name | Items[Expression]]
 
 
 class DeclarationRun(NamedTuple):
@@ -444,7 +464,7 @@ Operation = Call | Chain | Negation | Inversion | Power | Member | Index
 Expression = Name | Number | Reference | Parenthesized | Array | Tensor | Operation
 Argument = Expression | NamedOperand
 Subscript = Expression | Slice | Ellipsis
-Declarations = Items[Declaration | DeclarationRun | Broken]
+Declarations = Items[Declaration | DeclarationRun | Family | Broken]
 Statement = Assign | Update | Yield | If | For | NodeRun | Broken
 Item = Header | Import | Const | Extern | Graph | Rule | Test | Broken
 

@@ -67,6 +67,22 @@ def spell_type(type: ast.Type | None) -> str:
     return f"{type.element}[{', '.join(dims)}]"
 
 
+def _spell_target(target: ast.Target | ast.MemberTarget) -> str:
+    if isinstance(target, ast.MemberTarget):
+        return print_expression(target.path)
+    return f"{spell_type(target.type)} {target.name.text}" if target.type else target.name.text
+
+
+def _spell_family(family: ast.Family) -> str:
+    levels = (
+        each.text
+        if isinstance(each, ast.Name)
+        else f"{{{', '.join(map(print_expression, each.items))}}}"
+        for each in family.levels
+    )
+    return f"{spell_type(family.type)} {'.'.join([family.name.text, *levels])}".lstrip()
+
+
 class _Printer:
     """Each method makes the parts of one construct; they must be called in source order."""
 
@@ -206,10 +222,16 @@ class _Printer:
         if len(items) > 1 or (items and not isinstance(items[0], ast.Declaration)):
             if ast.count_of(declarations) > _FEW and self._comments.is_bare(declarations):
                 return DeclarationLines(brackets, declarations, self._declaration, self.long_texts)
-            items = ast.declarations_of(declarations)
+            items = [
+                part
+                for each in items
+                for part in (each.expand() if isinstance(each, ast.DeclarationRun) else [each])
+            ]
         return self._group(brackets, declarations, items, self._declaration, may_be_flat)
 
-    def _declaration(self, declaration: ast.Declaration) -> Parts:
+    def _declaration(self, declaration: ast.Declaration | ast.Family) -> Parts:
+        if isinstance(declaration, ast.Family):
+            return [_spell_family(declaration)]
         _, _, type, name, marker, data, annotation = declaration
         text = f"{spell_type(type)} {name.text}" if type else name.text
         parts: Parts = [text + marker if marker else text]
@@ -262,9 +284,7 @@ class _Printer:
 
     def _assign(self, statement: ast.Assign) -> Parts:
         _, _, label, targets, value, annotation = statement
-        names = [
-            f"{spell_type(type)} {name.text}" if type else name.text for _, _, type, name in targets
-        ]
+        names = list(map(_spell_target, targets))
         parts = [f"{', '.join(names)} = " if names else "= ", *self._expression(value)]
         if annotation:
             parts += self._annotation(annotation)

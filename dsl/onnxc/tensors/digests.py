@@ -39,17 +39,23 @@ def digest_of(data: Iterable[Piece], length: int = _LENGTH) -> str:
 def with_checksum(
     side_file: Sequence[Piece], model: Sequence[Piece], stand_in: str
 ) -> tuple[list[Piece], list[Piece]]:
-    """The model gets the SHA1 of its side file, which must be written first, and is read once."""
+    """The model gets the digest of its side file, which must be written first, and is read once.
+
+    It is a SHA1, unless the stand-in looks like one of our own digests.
+    """
     import hashlib
 
-    sha1 = hashlib.sha1(usedforsecurity=False)
+    prefix = _PREFIX if stand_in.startswith(_PREFIX) else ""
+    digest = hashlib.new("sha256" if prefix else "sha1", usedforsecurity=False)
 
     def hashed(chunk: Buffer) -> Buffer:
-        sha1.update(chunk)
+        digest.update(chunk)
         return chunk
 
     def sealed(chunk: Buffer) -> Buffer:
-        return bytes(chunk).replace(stand_in.encode(), sha1.hexdigest().encode())
+        return bytes(chunk).replace(
+            stand_in.encode(), (prefix + digest.hexdigest())[: len(stand_in)].encode()
+        )
 
     return [_Filtered(side_file, hashed)], [_Filtered(model, sealed)]
 

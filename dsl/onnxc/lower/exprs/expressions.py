@@ -22,6 +22,7 @@ from onnxc.operators.signature import Signature, parameter_at
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NUMBER, Element
+from onnxc.tensors.trees import Tree
 
 
 def lower(
@@ -51,6 +52,10 @@ def lower(
             return constants.of_op(scope, op, results, expression)
         case ast.Index() if not evaluation.tree_of(scope, expression):
             return indexing.lower(scope, expression, results)
+        case ast.Member() if _is_transposition(scope, expression) and not _stored_matrix(
+            scope, expression
+        ):
+            return _transposed(scope, expression, results)
         case ast.Name() | ast.Member() | ast.Index():
             return apply(scope, "Identity", [expression], results, expression)
         case ast.Call():
@@ -76,9 +81,29 @@ def value_of(scope: Scope, argument: Argument, demand: Demand = NO_DEMAND) -> Va
     if tree := evaluation.tree_of(scope, argument):
         return weights.value_of(scope, tree, argument)
     if isinstance(argument, ast.Member) and not evaluation.is_static(scope, argument):
-        raise _no_member(scope, argument)
+        if not _is_transposition(scope, argument):
+            raise _no_member(scope, argument)
+        if matrix := _stored_matrix(scope, argument):
+            return weights.value_of(scope, matrix, argument, is_transposed=True)
     results = scope.fresh()
     return Value(results.names[0], lower(scope, argument, results, demand)[0], argument)
+
+
+def _is_transposition(scope: Scope, member: ast.Member) -> bool:
+    is_other = evaluation.is_static(scope, member) or evaluation.tree_of(scope, member)
+    return member.name.text == "T" and not is_other
+
+
+def _stored_matrix(scope: Scope, member: ast.Member) -> Tree | None:
+    tree = evaluation.tree_of(scope, member.base)
+    return tree if tree and weights.can_transpose(scope, tree, member) else None
+
+
+def _transposed(scope: Scope, member: ast.Member, results: Results) -> Sequence[Type]:
+    value = value_of(scope, member.base)
+    if value.type is not POISONED and not value.type.is_known:
+        scope.unit.needs_call()  # it may be given a stored matrix
+    return apply(scope, "Transpose", [value], results, member)
 
 
 def _named(scope: Scope, name: ast.Name) -> Value:

@@ -128,7 +128,8 @@ def assigned_in(
     """Through all blocks. What a nested loop yields always counts, as it is assigned after it."""
     for each in statements:
         if isinstance(each, ast.Assign):
-            yield from (target.name for target in each.targets if target.name.value)
+            plain = (target for target in each.targets if isinstance(target, ast.Target))
+            yield from (target.name for target in plain if target.name.value)
         elif isinstance(each, ast.Update) or (isinstance(each, ast.Yield) and with_yields):
             yield each.name
         elif isinstance(each, ast.If):

@@ -21,6 +21,7 @@ from onnxc.syntax import ast
 from onnxc.tensors.external import DataFiles
 
 if TYPE_CHECKING:
+    from onnxc.lower.state.bindings import Names
     from onnxc.lower.toplevel.modules import Module
     from onnxc.tensors.weight_files import WeightFiles
 
@@ -54,6 +55,7 @@ class Compilation(context.Session):
         self.models: dict[str, Model] = {}
         self.library_domains: set[str] = set()
         self.totals = Totals()
+        self.main_names: Names | None = None  # what a def can reach of the main graph
         self.linked: dict[FunctionKey, context.Definition] = {}
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -103,14 +103,16 @@ class Scope(scope.Scope):
         return self.unit.module.static(name)
 
     def size_source(self, symbol: str) -> tuple[str, int] | None:
-        """An input that has a symbolic size, and the axis."""
-        for inputs, given in reversed(self.names.signatures):
-            for each in ast.declarations_of(inputs):
-                dims = each.type.dims or () if isinstance(each.type, ast.TensorType) else ()
-                name = given.get(each.name.value, each.name.value)
-                if symbol in dims and name and isinstance(name, str):
-                    return name, dims.index(symbol)
-        return None
+        """An input that has a symbolic size, and the axis. A file's defs see its main graph's."""
+        found, unit = _size_in(self.names.signatures, symbol), self.unit
+        main = unit.compilation.main_names
+        is_in_def = self.names.renames or (unit.function and unit.function.function.is_def)
+        if found or not (is_in_def and main and unit.module is unit.compilation.main):
+            return found
+        if (found := _size_in(main.signatures[:1], symbol)) and unit.function:
+            unit.needs_call()
+            return None  # an ONNX function sees nothing around it
+        return found
 
     def mention(self, name: ast.Name) -> None:
         if self.frame:
@@ -137,3 +139,15 @@ class Scope(scope.Scope):
         for graph in graphs:
             if graph in self.pending:
                 self.pending.pop(graph)(None)
+
+
+def _size_in(
+    signatures: Sequence[tuple[ast.Declarations | None, Mapping[str, Binding]]], symbol: str
+) -> tuple[str, int] | None:
+    for inputs, given in reversed(signatures):
+        for each in ast.declarations_of(inputs):
+            dims = each.type.dims or () if isinstance(each.type, ast.TensorType) else ()
+            name = given.get(each.name.value, each.name.value)
+            if symbol in dims and name and isinstance(name, str):
+                return name, dims.index(symbol)
+    return None

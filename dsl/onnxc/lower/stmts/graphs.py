@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from onnxc.checker.graphs import close_graph, open_graph
 from onnxc.checker.scope import Named, Passed
@@ -19,6 +20,9 @@ from onnxc.source import Placed
 from onnxc.support import limits
 from onnxc.syntax import ast
 
+if TYPE_CHECKING:
+    from onnxc.tensors.trees import Tree
+
 # A subgraph lies in an attribute, in a node, in a graph.
 _SUBGRAPH_DEPTH = 3
 _SPOILT: Named = [("", POISONED)]
@@ -34,7 +38,17 @@ def lower_main(unit: Unit, syntax: ast.Graph) -> tuple[Scope, Named]:
             "the first definition is the main graph; a function goes after it, or starts with `def`"
         )
         unit.fail(Problem("syntax", syntax.attributes, "a graph takes no attributes", help=help))
+    trees: Mapping[ast.Name, Tree] = {}
+    if ast.Family in map(type, (*ast.items_of(syntax.inputs), *syntax.outputs.items)):
+        from onnxc.lower.values import families
+
+        syntax, trees = families.spelt_out(Scope(unit), syntax)
     scope = Scope(unit, _empty(unit, syntax))
+    unit.compilation.main_names = scope.names
+    for name, tree in trees.items():
+        scope.names.bindings[name.value] = tree
+        if scope.frame:
+            scope.frame.define(name, UNKNOWN)
     outputs = _lower(scope, syntax, None, unit.compilation.options.tensors)
     scope.graph.initializers += unit.emitted.hoisted
     return scope, outputs

@@ -16,7 +16,7 @@ from onnxc.lower.state.bindings import Gone, assigned_in
 from onnxc.lower.state.context import Abandoned, NeedsCall
 from onnxc.lower.state.scope import Results, Scope
 from onnxc.lower.stmts import branches, loops, unrolling
-from onnxc.lower.values import declarations, fields
+from onnxc.lower.values import declarations, families, fields
 from onnxc.syntax import ast
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ def give_up(scope: Scope, statement: ast.Statement) -> None:
             variables.assign(scope, name, name.value)
         else:
             variables.assign(scope, name, scope.poisoned())
+    if any(isinstance(each, ast.MemberTarget) for each in ast.walk(statement)):
+        scope.unit.findings.undefined_names.update(scope.graph.output_names)
     if scope.frame:
         scope.frame.mention_all(statement)
 
@@ -93,7 +95,8 @@ def _yield(scope: Scope, statement: ast.Yield) -> None:
 
 
 def _assign(scope: Scope, statement: ast.Assign) -> None:
-    unit, targets = scope.unit, statement.targets
+    unit, targets = scope.unit, [families.plain_target(scope, each) for each in statement.targets]
+    statement = statement._replace(targets=targets)
     unit.fresh_names.stem = (targets[0].name.value if targets else "") or "value"
     if (binding := _without_a_node(scope, statement)) is not None:
         variables.refuse_second(scope, targets[0].name)

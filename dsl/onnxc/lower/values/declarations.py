@@ -56,6 +56,11 @@ def lower_all(
             lowered += quick or [lower(scope, each) for each in item.expand()]
         elif isinstance(item, ast.Broken):
             skip(scope, item)
+        elif isinstance(item, ast.Family):
+            from onnxc.lower.values.families import misplaced
+
+            scope.unit.fail(misplaced(item))
+            skip(scope, ast.Broken(item.start, item.end, (item.name.value,)))
         elif with_data or not item.data:
             lowered.append(lower(scope, item))
     return lowered

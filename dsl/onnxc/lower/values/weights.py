@@ -10,6 +10,7 @@ from onnxc.ir.tensors import Tensor
 from onnxc.lower.state import nodes
 from onnxc.lower.state.context import Compilation, Unit
 from onnxc.lower.state.scope import Scope, Value
+from onnxc.lower.values import families
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast
 from onnxc.tensors import digests, rounding, values
@@ -17,11 +18,13 @@ from onnxc.tensors.elements import BY_NAME, Element
 from onnxc.tensors.storage import element_count
 from onnxc.tensors.trees import Converted, Imported, Tree
 
-_OPTIONS = ("to", "checksum")
+_OPTIONS = ("to", "checksum", "written")
 
 
 def load(compilation: Compilation, source: Source, item: ast.Import, alias: str) -> Tree:
     """Reads the names alone."""
+    from onnxc.tensors.weight_files import is_ours
+
     options = {}
     for each in ast.items_of(item.attributes):
         if each.name.value not in _OPTIONS or each.value is None:
@@ -32,9 +35,11 @@ def load(compilation: Compilation, source: Source, item: ast.Import, alias: str)
     folders = [source.folder, *compilation.options.include_folders]
     folder = next((each for each in folders if os.path.isfile(os.path.join(each, location))), None)
     path = compilation.data_files.find(source, location, item.target, folder)
-    checksum = values.string(options["checksum"]) if "checksum" in options else None
-    if checksum is not None and not digests.matches(digests.whole(path), checksum):
-        raise digests.stale(path, item, 'delete the "checksum"')
+    for option in options.keys() & {"checksum", "written"}:
+        # A checkpoint may take the place of a file that was `written`, but another model's may not.
+        is_held = option == "checksum" or is_ours(path)
+        if is_held and not digests.matches(digests.whole(path), values.string(options[option])):
+            raise digests.stale(path, item, f'delete the "{option}"')
     file = Imported(path, alias, _float_type(options["to"]) if "to" in options else None)
     return Tree.of(file, compilation.weight_files.keys(path, item.target))
 
@@ -101,28 +106,40 @@ def _warn_of_losses(unit: Unit, tree: Tree, converted: Converted, place: Placed)
             unit.report(problem)
 
 
-def value_of(scope: Scope, tree: Tree, place: Placed) -> Value:
-    unit, key = scope.unit, (tree.file.path, tree.key, tree.file.to)
+def value_of(scope: Scope, tree: Tree, place: Placed, is_transposed: bool = False) -> Value:
+    """A transposed matrix is a tensor of its own, whose name ends in `.T`."""
+    if isinstance(tree, families.FamilyTree):
+        return families.value_of(scope, tree, place)
+    unit, key = scope.unit, (tree.file.path, tree.key, tree.file.to, is_transposed)
     if unit.function:  # which has no initializers
         unit.needs_call()
         return nodes.value(
-            scope,
-            nodes.constant_op(tensor_of(unit, tree, place)),
-            [],
-            place,
+            scope, nodes.constant_op(_laid_out(unit, tree, place, is_transposed)), [], place
         )
     if key not in unit.emitted.weights:
-        tensor = tensor_of(unit, tree, place)
-        unit.emitted.weights[key] = name = _free_name(scope, tree)
+        tensor = _laid_out(unit, tree, place, is_transposed)
+        unit.emitted.weights[key] = name = _free_name(scope, tree, ".T" * is_transposed)
         unit.emitted.hoisted.append(tensor._replace(name=name))
         scope.hoist(name, tensor.type)
     return Value(unit.emitted.weights[key], scope.types[unit.emitted.weights[key]], place)
 
 
-def _free_name(scope: Scope, tree: Tree) -> str:
+def _laid_out(unit: Unit, tree: Tree, place: Placed, is_transposed: bool) -> Tensor:
+    tensor = tensor_of(unit, tree, place)
+    return tensor.transposed() if is_transposed else tensor
+
+
+def can_transpose(scope: Scope, tree: Tree, place: Placed) -> bool:
+    """Whether it is a stored matrix of whole bytes."""
+    if isinstance(tree, families.FamilyTree) or not tree.is_tensor:
+        return False
+    return tensor_of(scope.unit, tree, place).is_matrix
+
+
+def _free_name(scope: Scope, tree: Tree, ending: str) -> str:
     """The tensor's own, unless the text or another file has taken that."""
     module = scope.unit.compilation.main
-    for name in (tree.key, tree.title):
+    for name in (tree.key + ending, tree.title + ending):
         if name and name not in scope.types and not module.mentions(name):
             return name
     return scope.unit.fresh_names.new(tree.key)

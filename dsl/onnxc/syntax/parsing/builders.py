@@ -28,6 +28,7 @@ axis = ast.Axis
 graph = ast.Graph
 declare = ast.Declaration
 target = ast.Target
+family = ast.Family
 attribute = ast.Attribute
 reference = ast.Reference
 pair = ast.Pair
@@ -52,6 +53,7 @@ def _listing(node: Any) -> Callable[[int, int, Any], Any]:
 bracketed: Callable[[int, int, Any], ast.Items[Any]] = _listing(ast.Items)
 header = _listing(ast.Header)
 message = _listing(ast.Message)
+family_choices = _listing(ast.Items)
 list_value = _listing(ast.ListValue)
 array = _listing(ast.Array)
 
@@ -119,6 +121,34 @@ def declare_untyped(
 ) -> ast.Declaration:
     untyped = ast.TensorType(start, start + 1, ast.UNTYPED, None)
     return ast.Declaration(start, end, untyped, name, annotation=annotation)
+
+
+def family_word(start: int, end: int, word: ast.Name) -> ast.Name:
+    return word
+
+
+def first_index(
+    start: int, end: int, word: str, keys: list[str | ast.Expression] | None
+) -> ast.MemberTarget:
+    subscripts = [each for each in keys or () if not isinstance(each, str)]
+    if not keys or len(subscripts) < len(keys):
+        raise Problem("syntax", Span(start, end), "expected an index, or a name after this type")
+    root = ast.Name(start, start + len(word), word, word)
+    return ast.MemberTarget(
+        start, end, None, root, ast.Index(start, end, root, ast.Items(root.end, end, subscripts))
+    )
+
+
+def further_member(
+    start: int, end: int, base: ast.MemberTarget, name: ast.Name
+) -> ast.MemberTarget:
+    return base._replace(end=end, path=member(start, end, base.path, name))
+
+
+def further_index(
+    start: int, end: int, base: ast.MemberTarget, items: ast.Items[ast.Subscript]
+) -> ast.MemberTarget:
+    return base._replace(end=end, path=index(start, end, base.path, items))
 
 
 def optional_marker(start: int, end: int) -> str:

@@ -77,13 +77,13 @@ class DeclarationLines(Block):
         self,
         brackets: str,
         declarations: ast.Declarations,
-        parts_of: Callable[[ast.Declaration], Parts],
+        parts_of: Callable[[ast.Declaration | ast.Family], Parts],
         long_texts: LongTexts,
     ) -> None:
         self._long_texts = long_texts
         self.flat, self.opener, self._closer = None, brackets[0], brackets[1]
         self._items = [
-            parts_of(each) if isinstance(each, ast.Declaration) else each
+            each if isinstance(each, ast.DeclarationRun) else parts_of(each)
             for each in declarations.items
             if not isinstance(each, ast.Broken)
         ]

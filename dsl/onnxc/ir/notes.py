@@ -1,0 +1,36 @@
+"""An exporter's notes: the `metadata_props` and `doc_string` among a message's encoded fields."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+
+from onnxc.wire.decode import decode, split
+from onnxc.wire.encode import ENTRY, Writer, joined, raw_fields
+from onnxc.wire.schema import fields_of
+
+_NOTES = ("metadata_props", "doc_string")
+
+
+@cache
+def _numbers(message: str) -> set[int]:
+    return {each.number for each in fields_of(message).values() if each.name in _NOTES}
+
+
+def metadata_of(message: str, encoded: bytes | None) -> dict[str, str]:
+    entries = decode(message, encoded).get("metadata_props", ()) if encoded else ()
+    pairs = (decode("StringStringEntry", each) for each in entries)
+    return {pair.get("key", ""): pair.get("value", "") for pair in pairs}
+
+
+def encoded_metadata(message: str, entries: Mapping[str, str]) -> bytes:
+    pairs = (ENTRY.text("key", key) + ENTRY.text("value", value) for key, value in entries.items())
+    writer = Writer(message)
+    return b"".join(writer.block("metadata_props", each) for each in pairs)
+
+
+def separated(message: str, encoded: bytes) -> tuple[bytes, bytes]:
+    """The notes, and all other fields."""
+    fields, numbers = split(encoded) if encoded else {}, _numbers(message)
+    notes = {tag: fields.pop(tag) for tag in list(fields) if tag >> 3 in numbers}
+    return (joined(raw_fields(notes)), joined(raw_fields(fields))) if notes else (b"", encoded)
