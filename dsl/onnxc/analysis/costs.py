@@ -97,7 +97,7 @@ def _bits_of(type: Type) -> Dim:
     element = BY_NUMBER.get(type.element)
     if type.kind != "tensor" or type.shape is None or not (element and element.bits):
         return None
-    return sizes.product_of([*type.shape, element.bits * element.parts])
+    return sizes.product_of([*map(sizes.when_not_empty, type.shape), element.bits * element.parts])
 
 
 def _turns_of(node: Node, view: GraphView) -> Dim:
@@ -109,4 +109,4 @@ def _turns_of(node: Node, view: GraphView) -> Dim:
     if node.op.standard_name != "Loop":
         return None
     most, condition = (view.type(name) if name else ABSENT for name in [*node.inputs, "", ""][:2])
-    return loops.turns(most, condition, node.op.graphs[0])[0]
+    return loops.turns(most, condition, node.op.get("body"))[0]

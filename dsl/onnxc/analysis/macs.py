@@ -36,7 +36,7 @@ class _Use:
     def _shape(self, name: str) -> Shape:
         if (shape := self._view.shape(name)) is None:
             raise Uncountable("a rank is unknown")
-        return shape
+        return tuple(map(sizes.when_not_empty, shape))
 
 
 def _product(use: _Use) -> Dim:

@@ -314,4 +314,9 @@ def _validate(message: str, data: bytes, depth: int) -> None:
 
 
 def _origin(text: GraphText | None, part: str, index: int) -> DeclarationOrigin:
-    return (lambda position: text.declarations[part][position], index) if text else None
+    def declaration(position: int) -> Any:
+        """None for a value_info that is set aside with the exporter's notes."""
+        found = text.declarations[part] if text else []
+        return found[position] if position < len(found) else None
+
+    return (declaration, index) if text else None

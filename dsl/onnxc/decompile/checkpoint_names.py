@@ -58,8 +58,7 @@ class CheckpointNames:
         )
 
     def operand(self, found: Weight, step: Step, slot: int) -> Value:
-        """Each use within one module gets a weight of its own, so that a def finds it in its tree.
-        """
+        """Each use within one module gets a weight of its own, so that a def finds it in its tree."""
         if found.name in self._shared:
             return self._shared[found.name]
         assert step.node is not None
@@ -83,8 +82,7 @@ class CheckpointNames:
         return weight
 
     def _has_own_keys(self, name: str) -> bool:
-        """Whether each module that reads it has such a parameter, which was merged into this one.
-        """
+        """Whether each module that reads it has such a parameter, which was merged into this one."""
         role = (self._provenance.only_source(name) or name).rpartition(".")[2]
         keys = (".".join((*self._tree.paths[each], role)) for each in self._readers[name])
         return all(each in self.keys for each in keys)
@@ -98,6 +96,8 @@ class CheckpointNames:
             source, is_transposed = name, False
         elif is_matrix and (source := self._linear_weight(name, node)):
             is_transposed = True
+        elif source := self._unchanged_source(weight):
+            is_transposed = False
         else:
             return None
         if _has_taken_in_a_norm(node):
@@ -126,6 +126,24 @@ class CheckpointNames:
         )
         key = f"{bias.removesuffix('.bias')}.weight"
         return key if bias and key not in self._stored else ""
+
+    def _unchanged_source(self, weight: Weight) -> str:
+        """At a batch of 1, the exporter folds an `expand` that repeats nothing."""
+        if not re.fullmatch(r"expand(_\d+)?", weight.name):
+            return ""
+        from onnxc.analysis.arrays import array_of
+
+        array = array_of(weight.tensor)
+        if array is None or not array.size:
+            return ""
+        repeats = any(
+            size > 1 and (array == array.take([0], axis)).all()
+            for axis, size in enumerate(array.shape)
+        )
+        sources = [
+            each for each in self._provenance.sources.get(weight.name, ()) if each in self.keys
+        ]
+        return sources[0] if len(sources) == 1 and not repeats else ""
 
     def _is_buffer(self, weight: Weight, step: Step) -> bool:
         """A constant that no training changes, such as a table of frequencies."""

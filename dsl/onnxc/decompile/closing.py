@@ -35,7 +35,9 @@ def _close(repeats: Repeats, path: Path, groups: list[Group]) -> None:
     made = [each for group in groups for each in group.outputs if each]
     inner_uses = Counter(each for group in groups for step in group.steps() for each in step.values)
     outputs = [each for each in made if each.uses > inner_uses[each]]
-    outputs.sort(key=lambda each: (bool(each.member), each.step.index if each.step else 0))
+    outputs.sort(
+        key=lambda each: (each.member[:1] + each.member[2:], each.step.index if each.step else 0)
+    )
     inside = set(groups)
 
     def makers(values: list[Value]) -> list[Group]:

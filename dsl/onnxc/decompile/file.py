@@ -15,6 +15,7 @@ from onnxc.decompile import (
     families,
     forms,
     headings,
+    hints,
     literals,
     naming,
     reading,
@@ -56,8 +57,7 @@ class Liberties(NamedTuple):
 
 
 class Readable(NamedTuple):
-    """`weights` is what the tree must hold, by key. A checkpoint may stand for a `swappable` one.
-    """
+    """`weights` is what the tree must hold, by key. A checkpoint may stand for a `swappable` one."""
 
     items: Sequence[ast.Item]
     weights: dict[str, Tensor]
@@ -109,6 +109,7 @@ class Decompiler:
             for body in list(main.all_bodies()):
                 reorder(body)
         steps = main.all_steps()
+        hints.note_roles(steps)
         self._weights = shared_weights(main) + [each for step in steps for each in weights_of(step)]
         self._has_tree = liberties.tree and bool(self._weights)
         for weight in self._weights:
@@ -249,6 +250,8 @@ class Decompiler:
         `depths` has the length of each call's own module path, which tells nothing within it.
         """
         unit = units[0]
+        if unit.root.hint and len(unit.outputs) == 1:
+            return unit.root.hint
         words = {self._module_word(each) for each in units}
         if len(words) == 1 and (unit.parts or len(unit.outputs) == 1) and (word := words.pop()):
             return word
@@ -270,7 +273,11 @@ class Decompiler:
         word = naming.last_word(
             self._module_ends.get(result.step if result and result.step else unit.root, ())
         )
-        return naming.snake(word.removesuffix("_proj")) if word and word != "self" else ""
+        return (
+            naming.snake(word if word in ("o_proj", "out_proj") else word.removesuffix("_proj"))
+            if word and word != "self"
+            else ""
+        )
 
     def _definition(self, definition: Definition, alias: str) -> ast.Graph:
         symbols = self._model.graph.input_symbols() if definition.reads_main else ()

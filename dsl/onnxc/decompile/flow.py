@@ -106,6 +106,7 @@ class Step:
         self.node: Node | None = None
         self.signature: Signature | None = None
         self.form = "call"
+        self.hint = ""  # what its result is to the steps that read it
         self.layout: tuple[str, ...] = ()
         self.operands: list[Operand] = []
         self.outputs: list[Value | None] = []

@@ -5,8 +5,10 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 
+from onnxc.analysis.reshapes import swap_of_last_axes
 from onnxc.decompile import literals, naming, symbolic_sizes
 from onnxc.decompile.flow import Body, Literal, Operand, Sizes, Step, Value, Weight, is_private
+from onnxc.ir.graph import Attribute, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.lift.context import Lifting
@@ -64,6 +66,8 @@ def shorten(
             same = None if symbols is None else symbolic_sizes.by_symbols(result, symbols)
             same = same or sizes.find(step) or _as_literal(step)
         if same is None:
+            if step.op.name == "Reshape" and symbols is not None:
+                _as_one_transpose(step)
             if not (step.op.name == "Unsqueeze" and "None" in hidden):
                 _as_expression(step, opset)
             same = _copied(step) if drops_copies and result not in outputs else None
@@ -249,7 +253,23 @@ def _concat(step: Step) -> None:
         step.form, step.operands = "list", items
 
 
+def _as_one_transpose(step: Step) -> None:
+    middle = _made_by(step.operands[0], "Transpose")
+    first = middle and _made_by(middle.operands[0], "Reshape")
+    if not (middle and first and first.form == "call" and step.outputs[0]):
+        return
+    source, shapes = first.values[0], (middle.values[0].type.shape, step.outputs[0].type.shape)
+    if perm := swap_of_last_axes(source.type.shape, shapes[0], middle.op.get("perm"), shapes[1]):
+        step.op, step.signature = (
+            Op("Transpose", [Attribute("perm", "ints", tuple(perm))]),
+            middle.signature,
+        )
+        step.operands, first.is_absorbed, middle.is_absorbed = [source], True, True
+
+
 def _reshape(step: Step) -> None:
+    if step.op.attributes and 0 not in (_integers(step.operands[-1]) or (0,)):
+        step.op = step.op.with_attributes(())  # `allowzero` says nothing of such a shape
     if len(step.operands) == 2 and _integers(step.operands[1]) == (1,):
         _as_list_of_one(step)
 

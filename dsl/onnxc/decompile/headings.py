@@ -69,8 +69,8 @@ def _without_notes(message: str, encoded: bytes) -> bytes:
 
 
 def unify_numbered_outputs(graph: Graph) -> None:
-    """PyTorch's older exporter makes up other symbols for each layer's cache, which hides a family.
-    """
+    """Exporters hide a family: they write `past + seq` for one cache and `seq + past` for the next,
+    or make up other symbols for each."""
     numbered = copy(graph)
     numbered.outputs = [each for each in graph.outputs if re.match(r"\w+\.\d", each.name)]
     complete_declarations(numbered)

@@ -43,6 +43,7 @@ _NOUNS = {
     **dict.fromkeys(("And", "Or", "Xor", "Not"), "mask"),
 }
 _TELLING_NOUNS = {
+    "angles",
     "cos",
     "sin",
     "mask",
@@ -61,8 +62,10 @@ _SCHEMA_ROLES = {
 }
 # A def has the first name whose operators it has, if it has no more steps that compute than this.
 _KNOWN_DEFS = (
-    ("Linear", "MatMul Add", 2),
     ("Heads", "MatMul Reshape Transpose", 2),
+    ("Linear", "MatMul Add", 2),
+    ("RotaryHeads", "Reshape Transpose Slice Neg Concat Mul Add", 9),
+    ("Rotary", "Slice Neg Concat Mul Add", 6),
     ("QuantizedHeads", "MatMulInteger Reshape Transpose", 5),
     ("QuantizedLinear", "MatMulInteger", 5),
     ("QuantizedConv", "ConvInteger", 7),
@@ -150,7 +153,8 @@ def last_word(module: Path) -> str:
 def own_name(value: Value) -> str:
     """Its name in the model, unless that looks generated."""
     name, step = value.name, value.step
-    if step and step.node and b"name_scopes" in step.node.extra:  # it is named after its operator
+    is_exported = step and step.node and b"name_scopes" in step.node.extra
+    if is_exported or name.endswith("_Output"):  # it is named after its operator
         return ""
     is_plain = re.fullmatch("[A-Za-z]|[A-Za-z][A-Za-z_]+[0-9]?", name) and "__" not in name
     return name if is_plain and len(name) <= _LONGEST_NAME else ""
@@ -159,6 +163,8 @@ def own_name(value: Value) -> str:
 def noun_of(step: Step) -> str:
     name, first = step.op.name, next(iter(step.values), None)
     type = next((each.type for each in step.outputs if each), UNKNOWN)
+    if step.hint:
+        return step.hint
     if step.form == "list":
         return "shape"
     if type.element == INT64 and type.shape == () and not step.blocks:
@@ -169,8 +175,8 @@ def noun_of(step: Step) -> str:
         return "centered"
     if is_mask(step):
         return "mask"
-    if (source := _rearranged_source(step).op.name) in ("Cos", "Sin"):
-        return source.lower()
+    if (source := _rearranged_source(step).op.name) in ("Cos", "Sin", "Range"):
+        return _NOUNS.get(source, source.lower())
     return _NOUNS.get(name) or snake(name)
 
 

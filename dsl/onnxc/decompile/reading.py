@@ -159,7 +159,7 @@ def _short_parameters(main: Graph, reads: Counter[str]) -> set[str]:
         if _is_storable(each) and element_count(each.dims) <= _LONGEST_LITERAL
     }
     copies = Counter(short.values())
-    scales = {name for node in nodes if node.op.name in _QUANTIZERS for name in node.inputs[1:]}
+    scales = {name for node in nodes if node.op.name in _QUANTIZERS for name in node.inputs}
     found = {
         name
         for name, (element, raw) in short.items()

@@ -203,7 +203,7 @@ class Writer:
         """A value that is only rearranged keeps the name that a module gave it."""
         stem = self._stem_of(unit)
         is_rearranged = not unit.parts and unit.root.op.name in naming.REARRANGING
-        if is_rearranged and values and stem != "mask" and naming.is_noun(stem):
+        if is_rearranged and values and not naming.is_telling(stem) and naming.is_noun(stem):
             earlier = self._stems.get(values[0], "")
             stem = earlier if earlier and not naming.is_noun(earlier) else stem
         self._stems.update((each, stem) for each in unit.outputs if each)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from onnxc.codec import bulky_notes
 from onnxc.codec.decode import Decoder
 from onnxc.codec.held import Held
 from onnxc.diagnostics import Refusal, counted, listed
@@ -53,6 +54,12 @@ def differences(
 class _Comparison:
     def __init__(self, first: Loaded, second: Loaded) -> None:
         self._old, self._new, self._names = first.model, second.model, (first.name, second.name)
+        self._notes = bulky_notes.take_from_nodes(self._old) | bulky_notes.take_from_nodes(
+            self._new
+        )
+        self._changed_notes = sum(
+            ours != theirs for ours, theirs in _exporters_notes(self._old, self._new)
+        )
         self._matchings = [
             best_matching(Flow(ours), Flow(theirs), names_interface=ours is first.model.graph)
             for ours, theirs in _body_pairs(self._old, self._new)
@@ -108,6 +115,7 @@ class _Comparison:
         for ours, theirs in matching.pairs():
             is_changed = self._compare_tensors(ours, theirs)
             if ours.node and theirs.node:
+                self._changed_notes += self._notes.get(ours.node) != self._notes.get(theirs.node)
                 if is_changed or ours.form != theirs.form:
                     self._nodes["changed"] += 1
                 else:
@@ -138,6 +146,7 @@ class _Comparison:
             "outputs": _changes(_types(old.graph.outputs), _types(new.graph.outputs)),
             "opsets": _changes(_versions(old), _versions(new)),
             "functions": _changes(_functions(old), _functions(new)),
+            "exporter's notes": self._changed_notes and f"{self._changed_notes:,} changed",
         }
         return (f"{title}: {text}" for title, text in rows.items() if text)
 
@@ -151,6 +160,13 @@ def _body_pairs(old: Model, new: Model) -> Iterator[tuple[Graph, Graph]]:
     for function in old.functions:
         yield function.body, (theirs.get(function.key) or [Graph()]).pop()
     yield from ((Graph(), body) for bodies in theirs.values() for body in bodies)
+
+
+def _exporters_notes(old: Model, new: Model) -> Iterator[tuple[bytes, bytes]]:
+    """Takes them off the main graphs and their declarations, and pairs them by name."""
+    ours, theirs = (bulky_notes.take_from_declarations(each.graph) for each in (old, new))
+    for key in ours.keys() | theirs.keys():
+        yield ours.get(key, b""), theirs.get(key, b"")
 
 
 def _is_weight(vertex: Vertex) -> bool:

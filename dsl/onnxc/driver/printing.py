@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 from onnxc.diagnostics import NOWHERE, Problem, Refusal, file_warning, listed, refusal
 from onnxc.driver.reading import Binary, undecodable
 from onnxc.driver.settings import Settings
-from onnxc.lift import graphs
+from onnxc.ir.notes import has_bulky_notes
+from onnxc.lift import graphs, tensors
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
 from onnxc.support import limits
 from onnxc.syntax.printer import print_file
 from onnxc.tensors import digests
 from onnxc.tensors.external import DataFiles
-from onnxc.wire.decode import DecodeError, TooDeep, decode
+from onnxc.wire.decode import Buffer, DecodeError, TooDeep, decode
 from onnxc.wire.encode import Piece
 
 if TYPE_CHECKING:
@@ -77,7 +78,8 @@ def to_text(
 ) -> tuple[str, list[Problem]]:
     """The text, and warnings of what it lacks. `typed` is the same model, to show its types."""
     with decoding(binary):
-        file = graphs.file_of(lifting, message, binary.data)
+        data = _without_bulky_notes(binary.data, lifting) if message == "Model" else binary.data
+        file = graphs.file_of(lifting, message, data)
         if typed:
             from onnxc.lift.typed import with_types
 
@@ -96,3 +98,25 @@ def to_text(
             ("unknown_field", f"the text lacks {fields}, which the installed onnx does not know")
         )
     return text, [file_warning(code, binary.name, notice) for code, notice in notices]
+
+
+def _without_bulky_notes(data: Buffer, lifting: Lifting) -> Buffer:
+    """They go where large tensors do."""
+    if (
+        lifting.is_plain
+        or not (lifting.side_file or lifting.summarises)
+        or not has_bulky_notes(data)
+    ):
+        return data
+    from onnxc.codec import bulky_notes
+    from onnxc.codec.decode import Decoder
+    from onnxc.codec.held import Held
+
+    model, find = Decoder().model(data), lifting.find_data
+    if not (notes := bulky_notes.set_aside(model)):
+        return data
+    held, lifting.notes = Held(model), tensors.kept_elsewhere(lifting, notes)
+    lifting.find_data = lambda entries, size: (
+        held.find(entries, size) or (find(entries, size) if find else None)
+    )
+    return held.data

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 
-from onnxc.wire.decode import decode, split
+from onnxc.wire.decode import Buffer, decode, split
 from onnxc.wire.encode import ENTRY, Writer, joined, raw_fields
 from onnxc.wire.schema import fields_of
 
 _NOTES = ("metadata_props", "doc_string")
+# A shorter note may be a person's, and stays where it can be read.
+BULKY_BYTES = 256
+WORTH_A_FILE_BYTES = 4096
 
 
 @cache
@@ -34,3 +37,20 @@ def separated(message: str, encoded: bytes) -> tuple[bytes, bytes]:
     fields, numbers = split(encoded) if encoded else {}, _numbers(message)
     notes = {tag: fields.pop(tag) for tag in list(fields) if tag >> 3 in numbers}
     return (joined(raw_fields(notes)), joined(raw_fields(fields))) if notes else (b"", encoded)
+
+
+def has_bulky_notes(data: Buffer) -> bool:
+    """Of an encoded model. It looks only at the main graph's and the functions' largest nodes."""
+    model = decode("Model", data)
+    bodies = [
+        ("Graph", model.get("graph", b"")),
+        *(("Function", each) for each in model.get("functions", ())),
+    ]
+    nodes = (node for message, body in bodies for node in decode(message, body).get("node", ()))
+    notes = (
+        len(separated("Node", bytes(each))[0])
+        for each in nodes
+        if BULKY_BYTES < len(each) < 1 << 20
+    )
+    total = 0
+    return any((total := total + each) > WORTH_A_FILE_BYTES for each in notes if each > BULKY_BYTES)

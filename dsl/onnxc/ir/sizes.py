@@ -422,6 +422,15 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     return sum_of(product_of([count, *map(value_of, each)]) for each, count in dim.terms.items())
 
 
+def when_not_empty(dim: Dim) -> Dim:
+    """The same size wherever every symbol is at least 1, without the cases that only a 0 needs."""
+    if not (isinstance(dim, Size) and ("max(" in dim or "min(" in dim)):
+        return dim
+    symbols = symbols_of(dim)
+    raised = substitute(dim, {each: add(each, 1) for each in symbols})
+    return substitute(raised, {each: subtract(each, 1) for each in symbols}) or dim
+
+
 @_remembered
 def parse(dim: Dim) -> Dim:
     """The size that a declared text spells; the text itself if it is no such expression."""

@@ -36,6 +36,7 @@ class Lifting:
         self.dropped: dict[str, None] = {}
         self.essentials: dict[str, None] = {}  # those of the drops that would change the results
         self.has_doubtful_bits = False
+        self.notes: ast.Value | None = None  # where the exporter's notes are, if they are set aside
         self.unreadable: dict[str, None] = {}
         self.unknown_fields: dict[str, None] = {}
         self.calls_by_head: dict[str, ast.Call] = {}

@@ -44,6 +44,8 @@ def _model(lifting: Lifting, decoded: Fields) -> list[ast.Item]:
         given = _header(lifting, "Model", decoded, ()).items
         return [ast.Header(0, 0, [*given, field("graph", word("none"))])]
     header = _header(lifting, "Model", decoded, ("graph", "functions"))
+    if lifting.notes:
+        header = header._replace(items=[*header.items, field("notes", lifting.notes)])
     main = graph(lifting, decoded["graph"], 1)
     return [
         header,

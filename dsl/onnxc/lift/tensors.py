@@ -66,14 +66,8 @@ def _content(lifting: Lifting, decoded: Fields, element: Element, count: int) ->
 
 
 def _numbers(lifting: Lifting, element: Element, raw: Piece, count: int) -> ast.Data:
-    if len(raw) > limits.INLINE_TENSOR_BYTES:
-        if lifting.side_file:
-            entries = lifting.side_file.add([raw])
-            if "checksum" not in entries:
-                entries[TENSOR_KEY] = digest_of([raw])
-            return _reference(lifting, entries.items())
-        if lifting.summarises:
-            return _summary(lifting, [raw])
+    if len(raw) > limits.INLINE_TENSOR_BYTES and (place := kept_elsewhere(lifting, raw)):
+        return place
     if not count:
         return ast.Elements(0, 0, ())
     whole = raw if isinstance(raw, (bytes, memoryview)) else joined([raw])
@@ -84,6 +78,16 @@ def _numbers(lifting: Lifting, element: Element, raw: Piece, count: int) -> ast.
             lifting.has_doubtful_bits = True
         return numbers("{}", ",".join(map(str, codes)))
     return numbers("{}", without_payloads(lifting, spelled(element, whole, count)))
+
+
+def kept_elsewhere(lifting: Lifting, raw: Piece) -> ast.ListValue | ast.Message | None:
+    """A reference into the side file, or a summary. None if the text is to hold everything."""
+    if not lifting.side_file:
+        return _summary(lifting, [raw]) if lifting.summarises else None
+    entries = lifting.side_file.add([raw])
+    if "checksum" not in entries:
+        entries[TENSOR_KEY] = digest_of([raw])
+    return _reference(lifting, entries.items())
 
 
 def without_payloads(lifting: Lifting, text: str) -> str:

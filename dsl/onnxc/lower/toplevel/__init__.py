@@ -1,5 +1,5 @@
 """A whole file. `model` lowers it; `modules` collects what it defines and imports.
 
 `functions`, `rewrite_rules` and `test_blocks`, with `test_matrices`, each lower one kind of item.
-`warnings` and `misreadings` look at the text itself.
+`warnings` and `misreadings` look at the text itself, and `notes` fetches an exporter's.
 """

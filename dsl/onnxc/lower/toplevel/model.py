@@ -80,7 +80,8 @@ def _model(module: Module) -> _Outcome:
     kept = [
         each for each in given if (each.name.value, ast.word_of(each.value)) != ("graph", "none")
     ]
-    header = fields.encode(Scope(unit), "Model", kept)
+    notes = [each for each in kept if each.name.value == "notes"]
+    header = fields.encode(Scope(unit), "Model", [each for each in kept if each not in notes])
     if len(kept) < len(given) and not (checks or module.main):
         return header, []
     module.load_imports()
@@ -102,7 +103,12 @@ def _model(module: Module) -> _Outcome:
         ):
             unit.fail(no_graph())
         return None, tests
-    return _linked(module, main[0].graph, header), tests
+    model = _linked(module, main[0].graph, header)
+    for field in notes:
+        from onnxc.lower.toplevel.notes import put_back
+
+        put_back(unit, field, model)
+    return model, tests
 
 
 def _add_given_models(module: Module) -> None:

@@ -1,0 +1,122 @@
+"""Takes an exporter's bulky notes out of a model, and puts them back.
+
+PyTorch gives each node ten lines of stack trace and scopes, and each value a value_info. Set aside,
+they are one ModelProto in the side file, which holds nothing but names and notes. They go back by
+name, so the text has no mark of them, and a node can be edited or deleted.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from onnxc.codec.decode import Decoder
+from onnxc.codec.encode import encoded, type_field
+from onnxc.ir.graph import Declared, Graph, Header, Model, Node, Op
+from onnxc.ir.notes import BULKY_BYTES, WORTH_A_FILE_BYTES, separated
+from onnxc.ir.types import UNKNOWN, merged
+from onnxc.wire.encode import joined
+
+_ORPHANS = "orphans"
+
+
+def _keyed(model: Model) -> Iterator[tuple[Node, tuple[str, str, str]]]:
+    """Each node, with its function, its label and its first output."""
+    scopes = ["", *(":".join(each.key) for each in model.functions)]
+    for scope, body in zip(scopes, model.bodies(), strict=True):
+        yield from (
+            (node, (scope, node.name or "", node.first_output)) for node in body.all_nodes()
+        )
+
+
+def take_from_nodes(model: Model) -> dict[Node, bytes]:
+    taken = {}
+    for node in (each for each in model.all_nodes() if len(each.extra) > BULKY_BYTES):
+        notes, rest = separated("Node", node.extra)
+        if len(notes) > BULKY_BYTES:
+            taken[node], node.extra = notes, rest
+    return taken
+
+
+def take_from_declarations(graph: Graph) -> dict[tuple[str, str], bytes]:
+    """PyTorch's alone, with the graph's own. Each is under its field and its value's name."""
+    taken = {}
+    if b"pkg." in graph.extra:
+        taken["graph", ""], graph.extra = separated("Graph", graph.extra)
+    groups = {"input": graph.inputs, "output": graph.outputs, "value_info": graph.value_infos}
+    for field, each in ((field, each) for field, group in groups.items() for each in group):
+        if each.encoded and b"pkg." in each.encoded and (field, each.name) not in taken:
+            taken[field, each.name], each.encoded = separated("ValueInfo", each.encoded)
+    return taken
+
+
+def set_aside(model: Model) -> bytes:
+    """Empty if there are too few, and the model is then as it was."""
+    keys, before = dict(_keyed(model)), {node: node.extra for node in model.all_nodes()}
+    outputs = Counter((scope, output) for scope, _, output in keys.values())
+    taken = take_from_nodes(model)
+    is_worthwhile = sum(map(len, taken.values())) > WORTH_A_FILE_BYTES
+    store = Graph()
+    for node, notes in taken.items():
+        scope, label, output = keys[node]
+        if is_worthwhile and outputs[scope, output] == 1:
+            store.nodes.append(Node(Op("", domain=scope), [], [output], None, label, notes))
+        else:
+            node.extra = before[node]
+    if not store.nodes:
+        return b""
+    _take_from_graph(model.graph, store)
+    return joined(encoded(Model(store, Header())))
+
+
+def _take_from_graph(graph: Graph, store: Graph) -> None:
+    if len((parts := separated("Graph", graph.extra))[0]) > BULKY_BYTES:
+        store.extra, graph.extra = parts
+    for own, kept in ((graph.inputs, store.inputs), (graph.outputs, store.outputs)):
+        if len({each.name for each in own}) == len(own):
+            for each in (each for each in own if each.encoded and b"pkg." in each.encoded):
+                notes, each.encoded = separated("ValueInfo", each.encoded or b"")
+                kept.append(Declared(each.name, UNKNOWN, notes))
+    if all(each.form == "written" for each in graph.value_infos):
+        store.value_infos, graph.value_infos = graph.value_infos, []
+        # A quantiser leaves some for values that are gone. These are told from those of deleted
+        # nodes.
+        orphans = {each.name for each in store.value_infos}.difference(graph.defined_names())
+        store.nodes.append(Node(Op(_ORPHANS), sorted(orphans), []))
+
+
+def put_back(model: Model, data: bytes, is_checked: bool) -> None:
+    """Raises `DecodeError`. In a checked model, a value_info that an edit has made untrue is left
+    out.
+    """
+    store, graph, keys = Decoder().model(data).graph, model.graph, dict(_keyed(model))
+    by_output = {
+        (each.op.domain, each.first_output): each for each in store.nodes if not each.op.name
+    }
+    present = {(scope, output) for scope, _, output in keys.values()}
+    # A node whose output was renamed is still known by its label.
+    by_label = {
+        (key[0], each.name): each
+        for key, each in by_output.items()
+        if each.name and key not in present
+    }
+    for node, (scope, label, output) in keys.items():
+        if found := by_output.get((scope, output)) or by_label.pop((scope, label), None):
+            node.extra = found.extra + node.extra
+    graph.extra = store.extra + graph.extra
+    for own, kept in ((graph.inputs, store.inputs), (graph.outputs, store.outputs)):
+        notes = {each.name: each.encoded or b"" for each in kept}
+        for each in (each for each in own if each.name in notes):
+            each.encoded = (
+                type_field(each.type) if each.encoded is None else each.encoded
+            ) + notes[each.name]
+    orphans = (name for each in store.nodes if each.op.name == _ORPHANS for name in each.inputs)
+    wanted = {*graph.defined_names(), *orphans} - {
+        each.name for each in graph.value_infos if each.form != "checked"
+    }
+    graph.value_infos += [
+        each
+        for each in store.value_infos
+        if each.name in wanted
+        and not (is_checked and merged(each.type, graph.types.get(each.name, UNKNOWN)) is None)
+    ]
