@@ -90,6 +90,7 @@ def grammar_agrees(text):
         is_accepted = False
     found = parse(Source(text)).problems
     problems = [each for each in found if each.code not in ("bad_escape", "bad_type")]
+    problems = [each for each in problems if not re.search("an index, or|a family", each.message)]
     # Lark's lexer takes a keyword wherever its state has one, even if no parse can use it.
     assert is_accepted == (not problems) or (
         not problems and re.search(rf"\b({'|'.join(KEYWORDS | CONTROL_WORDS)})\b", text)

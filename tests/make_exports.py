@@ -1,16 +1,21 @@
 """Exports small models as PyTorch does today: `python tests/make_exports.py FOLDER`.
 
-Each has random weights, and inputs in `NAME.in.npz`. It needs the extra `pytorch`.
+Each has random weights, which are also in `NAME.checkpoint`. `NAME.in.npz` has inputs, and `NAME.macs`
+what PyTorch counts for them. It needs the extra `pytorch`.
 """
 
 import logging
 import os
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
+from safetensors.torch import save_file
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 
 class Logits(torch.nn.Module):
@@ -44,6 +49,13 @@ def save(name, module, feeds, arguments, sizes, outputs, **options):
     names = {"input_names": list(feeds), "output_names": outputs}
     torch.onnx.export(module.eval(), arguments, f"{name}.onnx", **names, **options)
     np.savez(f"{name}.in.npz", **{key: each.numpy() for key, each in feeds.items()})
+    save_file(
+        {key: each.clone() for key, each in module.state_dict().items()}, f"{name}.checkpoint"
+    )
+    # The counter does not know the processor's fused attention.
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        module(*arguments)
+    Path(f"{name}.macs").write_text(str(counter.get_total_flops() // 2))
 
 
 def decoder(name):

@@ -215,6 +215,10 @@ def _written(loaded: Loaded, request: Request) -> Product:
         )
     if request.shows_types or request.kind in PICTURES:
         loaded.infer_types()
+    if request.shows_types:
+        from onnxc.passes.annotate import complete_declarations
+
+        complete_declarations(model.graph)
     if request.kind in PICTURES:
         from onnxc.export.drawing import draw
 

@@ -14,7 +14,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from support import ONNXC, write
+from support import ONNXC, ROOT, write
 
 pytestmark = pytest.mark.exports
 MODELS = sorted(Path(os.environ.get("ONNXC_EXPORTS", ".exports")).resolve().glob("*.onnx"))
@@ -96,3 +96,24 @@ def test_shrunk(model):
     check = f"grep -q {operator} {{}}"
     onnxc("shrink", model, "--input", inputs_of(model), "--check", check, "-o", "m.onnx")
     assert len(onnx.load("m.onnx").graph.node) <= 3
+
+
+def test_the_checkpoint_takes_the_place_of_the_readable_texts_weights(model):
+    onnxc(model, "--readable", "-o", "m.onnxtxt")
+    text = Path("m.onnxtxt").read_text()
+    assert "static for" in text and text.count("\n") <= 130
+    if model.stem == "smollm2":
+        assert text.partition(" as w\n")[2] in (ROOT / "docs/readable.md").read_text()
+    write("m.safetensors", model.with_suffix(".checkpoint").read_bytes())
+    onnxc("m.onnxtxt")
+    assert_same_outputs(model, "m.onnx")
+
+
+def test_macs_are_those_that_pytorch_counts(model):
+    feeds, sizes = np.load(inputs_of(model)), {}
+    for each in onnx.load(model, load_external_data=False).graph.input:
+        names = (dim.dim_param for dim in each.type.tensor_type.shape.dim)
+        sizes |= zip(names, feeds[each.name].shape, strict=True)
+    flags = [f"--dim={name}={size}" for name, size in sizes.items() if name]
+    found = json.loads(onnxc("info", model, "--modules", "--format", "json", *flags).stdout)
+    assert (found["macs"], found["uncounted"]) == (int(model.with_suffix(".macs").read_text()), [])

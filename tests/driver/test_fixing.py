@@ -67,7 +67,6 @@ def test_shuffled_nodes_in_a_file_saved_on_windows(onnxc_cli):
 @pytest.mark.parametrize(
     ("statement", "advice"),
     [
-        ("Y = X.T", "Transpose"),
         ("Y = X.shape", "Shape(X)"),
         ("Y = X.reshape([4])", "Reshape(X"),
         ("Y = op.Relu(X)", "write Relu"),

@@ -246,7 +246,7 @@ def test_a_run_time_branch_under_a_static_one_keeps_its_kind():
         ("return y", "no `return`", None),
         ("while c { break }", "no `break`", None),
         ("if a = b {}", "cannot assign", None),
-        ("x[0] = 1", "cannot be assigned", None),
+        ("x[0] += 1", "cannot be assigned", None),
         ("y = F(x).reshape(2)", "no methods", None),
         ("y = F <axis 1> (x)", "expected `=`", "y = F <axis= 1> (x)"),
         ("y = F <axis> (x)", "needs a value", None),

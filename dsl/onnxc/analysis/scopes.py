@@ -55,6 +55,7 @@ def _scopes(names: str, classes: str) -> Scopes:
 def named_path(node: Node) -> Path | None:
     """PyTorch's older exporter and TensorFlow both name a node `module/module/operator`."""
     label = node.name if node.name and "/" in node.name else node.first_output
+    label = re.sub(r"__\d+/[^/]*$", "", label)  # a value of an expanded function
     # Caffe2's slashes only follow a device, and a fused node lists all that it was made of.
     folder, slash, _ = re.sub("^gpu_[0-9]+/", "", label).partition(";")[0].rpartition("/")
     return _path_in(folder) if slash else None

@@ -1,6 +1,9 @@
 """A checked model as source that a person might have written.
 
-`reading` makes a dataflow of it, and `forms` gives each step its short form. `repeats` finds what
-recurs, `outline` chooses the defs, and `weights` lays out the tree. `statements` writes the bodies,
-with the words of `naming`, and `file` puts them together. `driver` compiles the text to check it.
+`reading` makes a dataflow of it, `symbolic_sizes` writes its sizes, and `forms` gives each step its
+short form. `repeats` finds what recurs, and `outline` chooses the defs, which `closing` and
+`sharing` fit to the modules. `checkpoint_names` and `weights` lay out the tree of weights, and
+`families` the numbered inputs and outputs. `statements` writes the bodies, with the words of
+`naming` and `hints`, and `file` puts them together. `driver` compiles the text to check it.
+`found_modules` offers the repeats as modules, for a model that names none.
 """

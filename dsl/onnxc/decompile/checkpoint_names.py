@@ -58,7 +58,7 @@ class CheckpointNames:
         )
 
     def operand(self, found: Weight, step: Step, slot: int) -> Value:
-        """Each use within one module gets a weight of its own, so that a def finds it in its tree."""
+        """Each use gets a weight in its own module, so that a def finds it in its tree."""
         if found.name in self._shared:
             return self._shared[found.name]
         assert step.node is not None
@@ -82,7 +82,7 @@ class CheckpointNames:
         return weight
 
     def _has_own_keys(self, name: str) -> bool:
-        """Whether each module that reads it has such a parameter, which was merged into this one."""
+        """Whether each module that reads it has such a parameter, now merged into this one."""
         role = (self._provenance.only_source(name) or name).rpartition(".")[2]
         keys = (".".join((*self._tree.paths[each], role)) for each in self._readers[name])
         return all(each in self.keys for each in keys)

@@ -16,7 +16,7 @@ _FEWEST_MEMBERS = 3
 
 
 def mark(main: Body, taken: Collection[str]) -> set[str]:
-    """Gives each member its path, and returns the families' names. `taken` are the model's names."""
+    """Gives each member its path, and returns the families' names. The model has `taken`."""
     inputs = {each.name: each for each in main.inputs}
     # A member is assigned in the main graph itself, and once.
     outputs = {

@@ -57,7 +57,7 @@ class Liberties(NamedTuple):
 
 
 class Readable(NamedTuple):
-    """`weights` is what the tree must hold, by key. A checkpoint may stand for a `swappable` one."""
+    """`weights` is what the tree must hold, by key. A checkpoint can replace a `swappable` one."""
 
     items: Sequence[ast.Item]
     weights: dict[str, Tensor]

@@ -38,7 +38,7 @@ def _maker(operand: Operand) -> Step | None:
 def _note_back(operand: Operand, role: str, through: Sequence[str] = ()) -> None:
     """On the step that gives it, and on those that this only rearranges or scales."""
     for _ in range(_LONGEST_TRAIL):
-        if (step := _maker(operand)) is None or step.hint:
+        if (step := _maker(operand)) is None or step.hint or len(step.outputs) > 1:
             return
         step.hint = role
         is_scaling = step.op.name in ("Mul", "Div") and len(step.values) == 1

@@ -54,6 +54,7 @@ _TELLING_NOUNS = {
     "scale",
     "zero_point",
 }
+_SYNONYMS = {"h": "hidden", "cos": "cosines", "sin": "sines"}
 _MOST_NAMED_OUTPUTS = 8
 _ROLES = {"Mul": "weight", "MatMul": "weight", "Gather": "weight", "Add": "bias"}
 _SCHEMA_ROLES = {
@@ -277,7 +278,7 @@ class Namer:
     def new(self, stem: str, own: str = "") -> str:
         name = stem
         if stem in self._originals and stem != own:
-            name = f"{stem}_"
+            name = _SYNONYMS.get(stem, f"{stem}_")
         while name in self._taken or (name in self._originals and name != own):
             self._counts[stem] += 1
             name = f"{stem}{self._separator}{self._counts[stem] + 1}"

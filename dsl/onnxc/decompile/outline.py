@@ -256,7 +256,7 @@ def _after_a_junction(group: Group) -> Group | None:
 
 
 def in_order(units: list[Group]) -> list[Group]:
-    """By their last steps. One with several results may be needed before that, and then goes first."""
+    """By their last steps, but one with several results goes before the first use of any."""
     makers = {value: unit for unit in units for value in unit.outputs}
     by_end = sorted(units, key=lambda each: each.root.position)
     return post_order(by_end, lambda unit: [makers[each] for each in unit.inputs if each in makers])
@@ -285,7 +285,7 @@ def family_indices(loop: Group) -> range | None:
 
 
 def _bundles(calls: Sequence[Group]) -> list[list[int]]:
-    """The inputs that are, in every call, the members of one item of a family: a key and its value."""
+    """The inputs that, in every call, make up one item of a family: a key and its value."""
     bundles: dict[tuple[Path, ...], list[int]] = {}
     for slot, given in enumerate(zip(*(each.inputs for each in calls), strict=True)):
         if all(len(each.member) > 2 and each.member[-1] == given[0].member[-1] for each in given):

@@ -1,4 +1,4 @@
-"""Writes a size that is inferred by the inputs' symbols, whichever nodes the exporter took for it."""
+"""Writes an inferred size by the inputs' symbols, whichever nodes the exporter took for it."""
 
 from __future__ import annotations
 

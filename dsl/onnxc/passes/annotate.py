@@ -29,7 +29,7 @@ def _annotate(job: Job) -> bool:
 
 
 def complete_declarations(graph: Graph) -> None:
-    """Gives the outputs and value_info the inferred sizes, where they have none or a made-up name."""
+    """Gives outputs and value_info the inferred sizes, where they have none or a made-up one."""
     symbols = graph.input_symbols()
 
     def better(written: Dim, inferred: Dim) -> Dim:

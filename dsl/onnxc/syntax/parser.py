@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from onnxc.diagnostics import NOWHERE, Problem
@@ -32,6 +33,8 @@ def parse(
     try:
         _refuse_unreadable(source.text)
         misfit = driver.run()
+        if misfit is None and start == "file":
+            driver.problems += map(misplaced_family, _families_of_callables(driver.values[-1]))
         if misfit is None and not driver.problems:
             return ast.File(source, driver.values[-1], driver.comments)
         from onnxc.syntax.parsing.recovery import finish
@@ -42,6 +45,22 @@ def parse(
         items = [ast.Broken(0, len(source.text), ())]
     problems = [problem.found_in(source) for problem in driver.problems]
     return ast.File(source, items, sorted(set(driver.comments)), problems)
+
+
+def _families_of_callables(items: Sequence[object]) -> Iterator[ast.Family]:
+    """The grammar gives defs, externs and rules the parameters of a graph."""
+    for item in items:
+        heading = item.pattern if isinstance(item, ast.Rule) else item
+        if isinstance(heading, ast.Extern) or (isinstance(heading, ast.Graph) and heading.is_def):
+            parameters = (*ast.items_of(heading.inputs), *heading.outputs.items)
+            yield from (each for each in parameters if isinstance(each, ast.Family))
+
+
+def misplaced_family(family: ast.Family) -> Problem:
+    help = "pass a family, or a part of one, to a parameter that has no type"
+    return Problem(
+        "syntax", family, "only the main graph's inputs and outputs can be a family", help=help
+    )
 
 
 def _refuse_unreadable(text: str) -> None:

@@ -15,6 +15,7 @@ from onnxc.lower.state.context import Abandoned, NeedsCall
 from onnxc.lower.state.scope import Scope
 from onnxc.lower.values import fast_declarations, fields, tensors, written_types
 from onnxc.syntax import ast
+from onnxc.syntax.parser import misplaced_family
 from onnxc.wire.decode import decode
 
 
@@ -57,9 +58,7 @@ def lower_all(
         elif isinstance(item, ast.Broken):
             skip(scope, item)
         elif isinstance(item, ast.Family):
-            from onnxc.lower.values.families import misplaced
-
-            scope.unit.fail(misplaced(item))
+            scope.unit.fail(misplaced_family(item))
             skip(scope, ast.Broken(item.start, item.end, (item.name.value,)))
         elif with_data or not item.data:
             lowered.append(lower(scope, item))

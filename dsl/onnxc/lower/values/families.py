@@ -87,13 +87,6 @@ def _choices(scope: Scope, level: ast.Name | ast.Items[ast.Expression]) -> list[
     return choices
 
 
-def misplaced(family: ast.Family) -> Problem:
-    help = "pass a family, or a part of one, to a parameter that has no type"
-    return Problem(
-        "syntax", family, "only the main graph's inputs and outputs can be a family", help=help
-    )
-
-
 def value_of(scope: Scope, member: FamilyTree, place: Placed) -> Value:
     _require_one(member, place)
     main = scope.unit.compilation.main_names if scope.names.renames else scope.names

@@ -67,7 +67,7 @@ def _assigned_in_block(node: Any) -> Sequence[str]:
 
 
 def _defined_by(node: Any) -> tuple[str, ...] | None:
-    if isinstance(node, ast.Declaration):
+    if isinstance(node, (ast.Declaration, ast.Family)):
         return (node.name.value, *filter(None, [ast.word_of(node.type)]))
     if isinstance(node, ast.Assign):
         words = (ast.word_of(target.type) for target in node.targets)

@@ -131,12 +131,15 @@ class Driver:
                 return True
         return False
 
-    def _stand_in(self, problem: Problem, rule: str, start: int) -> ast.Name | ast.String:
+    def _stand_in(self, problem: Problem, rule: str, start: int) -> object:
         """Notes why a builder refused, and gives something to go on with."""
         if problem.code == "limit":
             raise problem
         self.problems.append(problem)
-        return (ast.String if rule == "string" else ast.Name)(start, self.position, '""', "")
+        empty = (ast.String if rule == "string" else ast.Name)(start, self.position, '""', "")
+        if rule == "family_member" and isinstance(empty, ast.Name):
+            return ast.MemberTarget(start, self.position, None, empty, empty)
+        return empty
 
     def _take_fast_path(self, terminal: str, start: int) -> bool:
         text, expected = self.text, ACTIONS[self.states[-1]]
