@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ from onnxc.wire.encode import Piece, chunks_of
 TENSOR_KEY = "digest"
 _PREFIX = "sha256:"
 _LENGTH = 16
+_CHUNKS_AHEAD = 2
 _SHA1 = "(?:sha1:)?([0-9a-f]{40})"
 
 
@@ -44,31 +46,37 @@ def with_checksum(
     It is a SHA1, unless the stand-in looks like one of our own digests.
     """
     import hashlib
+    from concurrent.futures import Future, ThreadPoolExecutor
 
     prefix = _PREFIX if stand_in.startswith(_PREFIX) else ""
     digest = hashlib.new("sha256" if prefix else "sha1", usedforsecurity=False)
 
-    def hashed(chunk: Buffer) -> Buffer:
-        digest.update(chunk)
-        return chunk
+    def hashed() -> Iterator[Buffer]:
+        """On a second core, since hashing can take as long as reading and writing together."""
+        with ThreadPoolExecutor(1) as helper:
+            pending = deque[Future[None]]()
+            for chunk in chunks_of(side_file):
+                pending.append(helper.submit(digest.update, chunk))
+                yield chunk
+                if len(pending) > _CHUNKS_AHEAD:
+                    pending.popleft().result()
 
-    def sealed(chunk: Buffer) -> Buffer:
-        return bytes(chunk).replace(
-            stand_in.encode(), (prefix + digest.hexdigest())[: len(stand_in)].encode()
-        )
+    def sealed() -> Iterator[Buffer]:
+        found = (prefix + digest.hexdigest())[: len(stand_in)].encode()
+        return (bytes(chunk).replace(stand_in.encode(), found) for chunk in chunks_of(model))
 
     return [_Filtered(side_file, hashed)], [_Filtered(model, sealed)]
 
 
 class _Filtered:
-    def __init__(self, pieces: Sequence[Piece], change: Callable[[Buffer], Buffer]) -> None:
-        self._pieces, self._change = pieces, change
+    def __init__(self, pieces: Sequence[Piece], chunks: Callable[[], Iterator[Buffer]]) -> None:
+        self._pieces, self._chunks = pieces, chunks
 
     def __len__(self) -> int:
         return sum(map(len, self._pieces))
 
     def chunks(self) -> Iterator[Buffer]:
-        return map(self._change, chunks_of(self._pieces))
+        return self._chunks()
 
 
 def whole(path: str) -> FileSlice:
