@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file, save_file
 
 import exported
+import onnxc
 from support import in_onnxruntime, write
 
 
@@ -93,3 +94,28 @@ def test_a_missing_import_does_not_prevent_readable_text(readable):
 def test_families_need_no_notes(onnxc_cli, readable):
     assert "past.{range(4)}.{key, value}" in readable(exported.without_notes(exported.decoder()))
     assert_computes(onnxc_cli, exported.decoder())
+
+
+def test_a_checkpoint_is_refused_if_the_optimiser_has_merged_two_of_its_weights(
+    onnxc_cli, readable
+):
+    weights = exported.checkpoint()
+    weights["layers.1.attn.k_proj.weight"] = weights["layers.1.attn.q_proj.weight"]
+    assert "<checksum = " in readable(onnxc.transform(exported.decoder(weights), optimize=1))
+    save_file(exported.checkpoint(seed=1), "m.safetensors")
+    assert onnxc_cli("m.onnxtxt", "-o", "m.onnx").status == 1
+
+
+def test_a_checkpoint_is_refused_if_the_optimiser_has_folded_one_of_its_weights(readable):
+    model = exported.decoder()
+    model.graph.node[0].input[1] = "fixed"
+    model.graph.initializer.append(numpy_helper.from_array(np.int64([[1, 2, 3]]), "fixed"))
+    assert "<written = " in readable(model)
+    Path("m.safetensors").unlink()
+    model.graph.node[0].output[0] = "rows"
+    cast = helper.make_node("Cast", ["ids"], ["numbers"], to=TensorProto.FLOAT)
+    model.graph.node.insert(
+        1, helper.make_node("Einsum", ["numbers", "rows"], ["gather_0"], equation="bs,ijk->bsk")
+    )
+    model.graph.node.insert(1, cast)
+    assert "<checksum = " in readable(onnxc.transform(model, optimize=1))

@@ -7,7 +7,7 @@ import pytest
 
 import exported
 import onnxc
-from support import essence, write
+from support import essence, floats, in_onnxruntime, write
 
 
 @pytest.fixture
@@ -69,3 +69,16 @@ def test_diff_counts_changed_notes_and_does_not_list_them(snapshot):
     for node in other.graph.node:
         node.metadata_props[2].value += "one more frame"
     snapshot("diff_of_notes.txt", onnxc.diff(exported.decoder(), other))
+
+
+@pytest.mark.parametrize("old, new", [("float[1, 4] x", "float[N, 4] x"), ("[1, 0]", "[0, 1]")])
+def test_after_an_edit_no_hidden_value_info_misleads_the_runtime(onnxc_cli, old, new):
+    model = onnxc.compile("""g (float[1, 4] x) => (int64[2] y) <float[4, 1] a> {
+      a = Transpose <perm = [1, 0]> (x) y = Shape(a) }""")
+    onnx.helper.set_metadata_props(model.graph.node[0], {"stack_trace": "a frame " * 1000})
+    onnxc_cli(write("given.onnx", model), "-o", "m.onnxtxt")
+    text = Path("m.onnxtxt").read_text()
+    assert essence(compiled(onnxc_cli, text)) == essence(model) and "float[4, 1]" not in text
+    rows = 3 if "N" in new else 1
+    (shape,) = in_onnxruntime(compiled(onnxc_cli, text.replace(old, new)), x=floats(rows, 4))
+    assert shape.tolist() == ([4, 3] if "N" in new else [1, 4])

@@ -83,3 +83,8 @@ def test_t_of_a_value_is_numpys(shape):
 def test_a_def_sees_the_main_graphs_sizes():
     text = "g (float[N, 6] x) => (y) { y = Heads(x) } def Heads (x) => (y) { y = Reshape(x, [N, 2, 3]) }"
     assert onnxc.run(text, {"x": floats(4, 6)})["y"].shape == (4, 2, 3)
+
+
+def test_a_member_may_be_a_word_alone():
+    text = "g (float x) => (float o.{a, b}) { o.a = x  o.b = -o.a }"
+    assert onnxc.run(text, {"x": 2}) == {"o.a": 2, "o.b": -2}

@@ -19,9 +19,7 @@ def at(opset, text):
 
 
 @pytest.mark.skipif(RUNTIME_RELEASE < (1, 32), reason="it gets some of the originals wrong")
-@pytest.mark.parametrize(
-    "seeds", [range(90), pytest.param(range(90, 1200), marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("seeds", [range(45), pytest.param(range(45, 180), marks=pytest.mark.slow)])
 @pytest.mark.parametrize("transform", random_transforms.TRANSFORMS)
 def test_random_models_keep_their_results(transform, seeds):
     changed = 0

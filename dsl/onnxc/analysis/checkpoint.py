@@ -11,6 +11,8 @@ from onnxc.wire.decode import decode
 _SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
 _FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
 _SAVED = re.compile(r"(?m): (?:PARAMETER|BUFFER) target='([^']*)'(?! persistent=False)")
+_PARAMETERS = re.compile(r": PARAMETER target='([^']*)'")
+_BUFFERS = re.compile(r": (?:BUFFER|CONSTANT_TENSOR) target='([^']*)'")
 
 
 class Provenance:
@@ -20,6 +22,8 @@ class Provenance:
         graph = model.graph
         signature = metadata_of("Graph", graph.extra).get(_SIGNATURE)
         self.keys = None if signature is None else set(_SAVED.findall(signature))
+        self.parameters = set(_PARAMETERS.findall(signature or ""))
+        self.buffers = set(_BUFFERS.findall(signature or ""))
         producer = decode("Model", model.header.encoded).get("producer_name")
         self.is_pytorch = signature is not None or producer == "pytorch"
         # What each folded constant was computed from.

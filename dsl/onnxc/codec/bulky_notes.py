@@ -2,7 +2,8 @@
 
 PyTorch gives each node ten lines of stack trace and scopes, and each value a value_info. Set aside,
 they are one ModelProto in the side file, which holds nothing but names and notes. They go back by
-name, so the text has no mark of them, and a node can be edited or deleted.
+name, so the text has no mark of them, and a node can be edited or deleted. A runtime trusts a
+value_info, so after an edit each gets the inferred type.
 """
 
 from __future__ import annotations
@@ -12,9 +13,11 @@ from collections.abc import Iterator
 
 from onnxc.codec.decode import Decoder
 from onnxc.codec.encode import encoded, type_field
+from onnxc.ir import sizes
 from onnxc.ir.graph import Declared, Graph, Header, Model, Node, Op
 from onnxc.ir.notes import BULKY_BYTES, WORTH_A_FILE_BYTES, separated
-from onnxc.ir.types import UNKNOWN, merged
+from onnxc.ir.tensors import Tensor
+from onnxc.ir.types import UNKNOWN, Type
 from onnxc.wire.encode import joined
 
 _ORPHANS = "orphans"
@@ -66,6 +69,7 @@ def set_aside(model: Model) -> bytes:
     if not store.nodes:
         return b""
     _take_from_graph(model.graph, store)
+    store.name = _fingerprint(model)
     return joined(encoded(Model(store, Header())))
 
 
@@ -85,10 +89,31 @@ def _take_from_graph(graph: Graph, store: Graph) -> None:
         store.nodes.append(Node(Op(_ORPHANS), sorted(orphans), []))
 
 
+def _fingerprint(model: Model) -> str:
+    """Of all that a value's type can depend on, however it is stored."""
+    import hashlib
+
+    def plain(value: object) -> object:
+        if isinstance(value, Tensor):
+            return value.element, tuple(value.dims), value.type.data
+        if isinstance(value, (tuple, list)) and not isinstance(value, Type):
+            return [*map(plain, value)]
+        if isinstance(value, float):
+            return f"{value:.4g}"
+        return "" if isinstance(value, Graph) else str(value)
+
+    facts: list[object] = [sorted(model.opsets.items())]
+    for graph in (graph for body in model.bodies() for graph in body.all_graphs()):
+        facts += ((each.name, str(each.type)) for each in graph.inputs)
+        facts += sorted((each.name or "", repr(plain(each))) for each in graph.initializers)
+        for node in graph.nodes:
+            attributes = [(each.name, plain(each.value)) for each in node.op.attributes]
+            facts.append((node.op.key, [*node.inputs], [*node.outputs], attributes))
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
 def put_back(model: Model, data: bytes, is_checked: bool) -> None:
-    """Raises `DecodeError`. In a checked model, a value_info that an edit has made untrue is left
-    out.
-    """
+    """Raises `DecodeError`."""
     store, graph, keys = Decoder().model(data).graph, model.graph, dict(_keyed(model))
     by_output = {
         (each.op.domain, each.first_output): each for each in store.nodes if not each.op.name
@@ -114,9 +139,21 @@ def put_back(model: Model, data: bytes, is_checked: bool) -> None:
     wanted = {*graph.defined_names(), *orphans} - {
         each.name for each in graph.value_infos if each.form != "checked"
     }
-    graph.value_infos += [
-        each
-        for each in store.value_infos
-        if each.name in wanted
-        and not (is_checked and merged(each.type, graph.types.get(each.name, UNKNOWN)) is None)
-    ]
+    infos = [each for each in store.value_infos if each.name in wanted]
+    if store.name != _fingerprint(model):
+        known = graph.types if is_checked else {}
+        infos = [
+            _retyped(each, known[each.name].without_data())
+            for each in infos
+            if known.get(each.name, UNKNOWN).is_known
+        ]
+    graph.value_infos += infos
+
+
+def _retyped(declared: Declared, inferred: Type) -> Declared:
+    written = declared.type
+    parsed = written._replace(shape=written.shape and tuple(map(sizes.parse, written.shape)))
+    if parsed == inferred:
+        return declared
+    notes = separated("ValueInfo", declared.encoded or b"")[0]
+    return Declared(declared.name, inferred, type_field(inferred) + notes)

@@ -17,6 +17,7 @@ from onnxc.decompile import naming
 from onnxc.decompile.flow import Buffer, Step, Value, Weight
 from onnxc.ir.graph import Model, Node
 from onnxc.support.records import NamedTuple
+from onnxc.tensors.elements import BY_NUMBER
 
 # An exporter stores small equal parameters once. Larger ones are equal because they are tied.
 _MOST_MERGED_BYTES = 1 << 16
@@ -32,8 +33,6 @@ class _Key(NamedTuple):
 
 
 class CheckpointNames:
-    """`can_be_swapped` holds for as long as every weight in the tree is the checkpoint's."""
-
     def __init__(self, model: Model, tree: ModuleTree, provenance: Provenance) -> None:
         self._tree, self._provenance, self.keys = tree, provenance, provenance.keys or set()
         self._stored = {
@@ -46,7 +45,26 @@ class CheckpointNames:
         self._owners: dict[Path, str] = {}
         self._shared: dict[str, Value] = {}
         self.buffers: list[Buffer] = []
-        self.can_be_swapped = True
+        self._are_all_saved = True
+
+    @property
+    def can_be_swapped(self) -> bool:
+        """Whether the tree has the checkpoint's weights alone, and all of them that count."""
+        missing = {path_of(each) for each in self._provenance.parameters} - self._owners.keys()
+        return self._are_all_saved and not (missing and self._has_absorbed(missing))
+
+    def _has_absorbed(self, missing: set[Path]) -> bool:
+        """A parameter may be unused or tied. Else an optimiser has merged, dropped or folded it."""
+        paths, known = self._tree.paths, self._provenance.sources.keys() | self._provenance.buffers
+        shared = (name for name, each in self._shared.items() if isinstance(each, Weight))
+        tied = {paths[node] for name in shared for node in self._readers[name]}
+        present = {path[:end] for path in set(paths.values()) for end in range(1, len(path) + 1)}
+        for path in (each for each in missing if each[:-1] not in tied):
+            layers = (path[: at + 1] for at, part in enumerate(path) if part.isdecimal())
+            if path[:-1] in present or not present.isdisjoint([*layers][-1:]):
+                return True
+        floats = (each for each in self.buffers if BY_NUMBER[each.tensor.element].kind == "float")
+        return any(each.name not in known for each in floats)
 
     def is_parameter(self, name: str) -> bool:
         if self._provenance.keys is not None:
@@ -67,7 +85,7 @@ class CheckpointNames:
             self.buffers.append(Buffer(found.name, found.tensor))
             return self._shared.setdefault(found.name, self.buffers[-1])
         key = self._unique(key or self._own_key(found, step, slot), found.name)
-        self.can_be_swapped &= key.is_saved
+        self._are_all_saved &= key.is_saved
         weight = Weight(found.name, found.tensor)
         weight.module, weight.role, weight.is_transposed = (
             key.path[:-1],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onnxc.checker.messages.attribute_errors import unknown_reference
-from onnxc.diagnostics import Problem, counted, quoted, shorten
+from onnxc.diagnostics import Problem, counted, listed, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Attribute
 from onnxc.lower.consteval import arithmetic
@@ -375,6 +375,8 @@ def _child(tree: Tree, path: str, place: ast.Subscript) -> Tree:
         [] if path.isdecimal() else names,
     )
     if path.lstrip("-").isdecimal() and names:
-        problem.help = f"it has {names[0]} to {names[-1]}"
+        is_counted = len(names) > 1 and all(each.isdecimal() for each in names)
+        span = f"{names[0]} to {names[-1]}" if is_counted else listed([*map(quoted, names)])
+        problem.help = f"it has {span}"
     problem.fix = problem.fix if isinstance(place, ast.Name) and place.text == path else None
     raise problem

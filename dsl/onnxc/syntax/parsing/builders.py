@@ -139,6 +139,11 @@ def first_index(
     )
 
 
+def first_member(start: int, end: int, word: str, name: ast.Name) -> ast.MemberTarget:
+    root = ast.Name(start, start + len(word), word, word)
+    return ast.MemberTarget(start, end, None, root, member(start, end, root, name))
+
+
 def further_member(
     start: int, end: int, base: ast.MemberTarget, name: ast.Name
 ) -> ast.MemberTarget:
