@@ -19,6 +19,12 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def _usual_protobuf():
+    """Importing onnxruntime-extensions makes every child process use the slow one."""
+    os.environ.pop("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", None)
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

@@ -255,7 +255,6 @@ def write(product: Product, request: Request) -> list[str]:
         if request.is_implied:
             ownership.refuse_foreign(path, "name an output with -o")
 
-    guard()
     files.append((path, pieces))
     if request.depfile:
         from onnxc.driver.depfiles import rules

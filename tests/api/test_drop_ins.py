@@ -9,7 +9,7 @@ from onnxc.operators import versions
 from onnxc.syntax import generate as tables
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.wire import schema
-from support import RELU, ROOT, essence, node_cases
+from support import ONNX_RELEASE, RELU, ROOT, essence, node_cases
 
 MODELS = [
     RELU,
@@ -80,7 +80,9 @@ def test_onnxs_own_models_as_upstream_prints_them():
     for case in node_cases()[::7]:
         text = onnx.printer.to_text(case.model)
         assert essence(onnxc.parse_model(text)) == essence(parsed_upstream(text)), case.name
-        assert not [each for each in onnxc.check(text) if each.severity == "error"], case.name
+        codes = {each.code for each in onnxc.check(text) if each.severity == "error"}
+        # The oldest printer does not escape a backslash, which its own parser then drops.
+        assert codes <= ({"plain_escape"} if ONNX_RELEASE == (1, 19) else set()), case.name
 
 
 def test_the_schema_has_every_field_of_the_installed_onnx():

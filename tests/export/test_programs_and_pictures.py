@@ -1,6 +1,7 @@
 import random
 import runpy
 import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,7 +10,7 @@ import pytest
 
 import onnxc
 from random_inputs import random_model
-from support import ROOT, SAMPLE, essence, floats, node_cases, write
+from support import ONNXC, RELU, ROOT, SAMPLE, essence, floats, node_cases, write
 
 HOSTILE = r""""x\"); raise SystemExit(\"<b>&amp;\\N]"""
 BRANCHES = (
@@ -92,3 +93,9 @@ def test_svg_shows_names_as_text(onnxc_cli):
     assert onnxc_cli(write("m.onnxtxt", BRANCHES), "-o", "m.svg").status == 0
     texts = [each.text for each in ElementTree.parse("m.svg").iterfind(".//{*}text")]
     assert {onnxc.compile(BRANCHES).graph.input[0].name, "then_branch", "Clip"} <= set(texts)
+
+
+def test_a_program_is_written_with_the_protobuf_in_pure_python_too(onnxc_cli, monkeypatch):
+    monkeypatch.setenv("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", "python")
+    subprocess.run([*ONNXC, write("m.onnxtxt", RELU), "-o", "m.py"], check=True)
+    assert essence(runpy.run_path("m.py")["model"]) == essence(onnxc.compile(RELU))

@@ -36,7 +36,7 @@ def test_models_run():
         assert not errors(model)
         try:
             onnxc.run(model)
-        except onnxc.RunError:
+        except onnxc.CompileError:
             refused += 1
     assert refused <= 3
 

@@ -44,8 +44,10 @@ def write_files(
 ) -> None:
     """Writes all under temporary names, and then renames them together. `inputs` must survive.
 
-    `guard` may still refuse, at a time when no other run can change the folder.
+    `guard` may refuse first and last, at times when no other run can change the folder.
     """
+    with _alone_in(os.path.dirname(os.path.realpath(contents[0][0])) if contents else "."):
+        guard()
     refuse_clashes((path for path, _ in contents), inputs)
     written: dict[str, str] = {}
     path = ""

@@ -27,7 +27,8 @@ _MOST_LISTED = 4096
 
 def set_fields(message: Message) -> set[str]:
     """Those that say something: a default value does not."""
-    return {field.name for field, value in message.ListFields() if value not in ("", 0)}
+    fields = message.ListFields()
+    return {field.name for field, value in fields if field.is_repeated or value not in ("", 0)}
 
 
 def element_code(number: int) -> str:
