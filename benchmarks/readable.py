@@ -1,7 +1,8 @@
 """Lines and seconds of `--readable` beside the lossless text, and whether the bits are the same.
 
 Usage: readable.py [MODEL.onnx...]. "nameless" is the same model with every name replaced by a
-number. Each time is the processor's, for one whole command. onnxruntime runs both, unoptimised.
+number. Each time is the processor's, for one whole command. onnxruntime runs both, unoptimised,
+on the inputs in MODEL.in.npz if there is one.
 """
 
 import os
@@ -62,12 +63,13 @@ def feed_of(parameter, random):
     return np.asarray(values, dtype)
 
 
-def bits(path):
+def bits(path, inputs=None):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
+    options.add_session_config_entry("session.disable_prepacking", "1")
     session, random = onnxruntime.InferenceSession(path, options), np.random.default_rng(0)
-    feeds = {each.name: feed_of(each, random) for each in session.get_inputs()}
+    feeds = inputs or {each.name: feed_of(each, random) for each in session.get_inputs()}
     return [(each.shape, each.tobytes()) for each in session.run(None, feeds)]
 
 
@@ -77,7 +79,10 @@ def row(name, path, folder):
     convert(readable, "-o", again)
     before, after = (each.read_text().count("\n") for each in (lossless, readable))
     cells = [name, f"{before:,}", f"{after:,}", f"{before / after:.0f}"]
-    cells += [*(f"{each:.1f}" for each in seconds), "yes" if bits(path) == bits(again) else "NO"]
+    given = Path(path).with_suffix(".in.npz")
+    inputs = dict(np.load(given)) if given.exists() else None
+    is_same = bits(path, inputs) == bits(again, inputs)
+    cells += [*(f"{each:.1f}" for each in seconds), "yes" if is_same else "NO"]
     print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -430,3 +430,11 @@ def test_onnx_node_tests(has_constants):
             assert results(again, feeds) == expected, case.name
             compared += 1
     assert compared > 1000
+
+
+def test_a_weight_is_not_given_the_name_of_another_value(onnxc_cli):
+    model = compiled("""g (float[2, 32] x) => (y) <float[32, 32] "1" = {0.5, ...}> {
+      weight = Relu(x)  y = MatMul(weight, "1") }""")
+    text, again = through_files(onnxc_cli, model)
+    assert "w.weight_2" in text
+    assert_same(model, again, {"x": floats(2, 32)})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from onnxc.analysis.checkpoint import Provenance
 from onnxc.analysis.modules import ModuleTree, module_tree
@@ -124,10 +124,25 @@ class Decompiler:
         operators = {*registry.names_in(""), *(each.op.name for each in steps)}
         operators |= {each.key[1] for each in model.functions} | {model.graph.name or ""}
         self._definitions = self.outline.name_definitions(main, operators)
-        self._layouts = (
-            (OwnLayouts if keeps_paths else Layouts)(self.outline, main) if self._has_tree else None
-        )
+        self._layouts = self._layouts_of(keeps_paths) if self._has_tree else None
         self._module_ends = _module_ends(main)
+
+    def _layouts_of(self, keeps_paths: bool) -> Layouts | OwnLayouts:
+        if keeps_paths:
+            return OwnLayouts(self.outline, self.main)
+        return Layouts(self.outline, self.main, self._is_anothers)
+
+    @cached_property
+    def _taken_keys(self) -> set[str]:
+        if not self._names:
+            return self._originals
+        owned = {".".join((*each.module, each.role)) for each in self._weights}
+        return self._originals | owned | self._names.keys
+
+    def _is_anothers(self, weight: Weight, path: Path) -> bool:
+        key = ".".join(path)
+        is_own = key == weight.name or (self._names and path == (*weight.module, weight.role))
+        return key in self._taken_keys and not is_own
 
     def _outline_of(
         self, tree: ModuleTree, liberties: Liberties, by_modules: bool, keeps_paths: bool
@@ -217,16 +232,9 @@ class Decompiler:
 
     def _stored(self, keys: Mapping[Weight, Path]) -> dict[str, Tensor]:
         stored: dict[str, Weight] = {}
-        owned = {".".join((*each.module, each.role)) for each in keys} if self._names else set()
         for weight, path in keys.items():
-            key, own = ".".join(path), ".".join((*weight.module, weight.role))
-            is_anothers = (
-                key in self._originals or key in owned or (self._names and key in self._names.keys)
-            )
-            is_moved = key != weight.name and not (self._names and key == own)
-            if (is_anothers and is_moved) or stored.setdefault(
-                key, weight
-            ).tensor is not weight.tensor:
+            first = stored.setdefault(".".join(path), weight)
+            if self._is_anothers(weight, path) or first.tensor is not weight.tensor:
                 raise Misnamed
         return {
             key: each.tensor.transposed() if each.is_transposed else each.tensor

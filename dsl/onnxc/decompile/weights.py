@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from onnxc.analysis.scopes import Path
 from onnxc.decompile import naming
@@ -14,6 +14,8 @@ from onnxc.decompile.repeats import Group, weights_of
 _LAYERS = {"MatMul": "linear", "Gemm": "linear", "Gather": "embedding", "Mul": "affine"}
 # A call or a loop, for the subtree that it is given; or a weight.
 Holder = Group | Weight
+# Whether a key is the name of some other value, in the model or in its checkpoint.
+IsAnothers = Callable[[Weight, Path], bool]
 
 
 class Layout:
@@ -22,7 +24,8 @@ class Layout:
     A loop's turn `i` has its weights under the loop's path and `indices[loop][i]`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_anothers: IsAnothers = lambda weight, key: False) -> None:
+        self._is_anothers = is_anothers
         self.paths: dict[Holder, Path] = {}
         self.indices: dict[Group, range] = {}
         self.endings: dict[Group, Path] = {}  # what follows a turn's number
@@ -34,7 +37,7 @@ class Layout:
     def place(self, wanted: Path, below: dict[Weight, Path], fallback: str) -> Path:
         """The nearest path to the wanted one that leaves room for these keys."""
         path = wanted
-        while not all(self._is_free(path + each) for each in below.values()):
+        while not all(self._is_free(weight, path + rest) for weight, rest in below.items()):
             self._tries[wanted] += 1
             tries = self._tries[wanted]
             if any(wanted[:length] in self._leaves for length in range(len(wanted))):
@@ -60,16 +63,16 @@ class Layout:
             path = (f"{word}_{self._tries[word,] + 1}",)
         return path
 
-    def _is_free(self, key: Path) -> bool:
+    def _is_free(self, weight: Weight, key: Path) -> bool:
         is_under_leaf = any(key[:length] in self._leaves for length in range(len(key) + 1))
-        return not is_under_leaf and key not in self._branches
+        return not (is_under_leaf or key in self._branches or self._is_anothers(weight, key))
 
 
 class Layouts:
-    def __init__(self, outline: Outline, main: Body) -> None:
+    def __init__(self, outline: Outline, main: Body, is_anothers: IsAnothers) -> None:
         self._outline = outline
         self._of_definitions: dict[Definition, Layout] = {}
-        self.main = Layout()
+        self.main = Layout(is_anothers)
         for weight in shared_weights(main):
             path = *weight.module, weight.role
             self.main.paths[weight] = self.main.place(path, {weight: ()}, "weight")
