@@ -75,6 +75,12 @@ def test_transformed(model, flags):
     onnxc("compare", model, "m.onnx")
 
 
+def test_stripped(model):
+    onnxc(model, "--strip", "-o", "m.onnx")
+    assert_same_outputs(model, "m.onnx")
+    assert b'.py", line' not in Path("m.onnx").read_bytes()
+
+
 def test_rebuilt_by_python(model):
     onnxc(model, "-o", "m.py")
     assert_same_outputs(model, runpy.run_path("m.py")["model"].SerializeToString())

@@ -76,11 +76,14 @@ def transform(
     expose: Iterable[str] | None = None,
     rename: Mapping[str, str] | None = None,
     dims: Mapping[str, int] | None = None,
+    strip: bool = False,
 ) -> onnx.ModelProto:
     """A new model with the same results. Each keyword is a flag of the command line."""
     if optimize not in (0, 1, 2):
         raise ValueError(f"optimize is 0, 1 or 2, not {optimize!r}")
-    wanted = Transforms(inline=inline, opset=opset, optimize=int(optimize), types=types)
+    wanted = Transforms(
+        inline=inline, opset=opset, optimize=int(optimize), types=types, strip=strip
+    )
     sizes = {name: operator.index(size) for name, size in (dims or {}).items()}
     cuts = Cuts(names_of(inputs), names_of(outputs), names_of(expose), dict(rename or {}), sizes)
     return _transformed(

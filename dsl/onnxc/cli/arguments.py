@@ -122,6 +122,7 @@ def _convert(parser: ArgumentParser) -> None:
         help="apply the rules in a file or a standard module",
     )
     add("--inline", action="store_true", help="replace calls by their functions' nodes")
+    add("--strip", action="store_true", help="drop stack traces, doc strings and other notes")
     add(
         "--external-data",
         action="store_true",

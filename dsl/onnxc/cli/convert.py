@@ -64,6 +64,7 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
         optimize=arguments.optimise,
         types=arguments.types and kind == convert.BINARY,
         rules=tuple(arguments.rewrite),
+        strip=arguments.strip,
         cuts=Cuts(
             tuple(arguments.inputs),
             tuple(arguments.outputs),

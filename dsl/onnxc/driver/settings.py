@@ -48,6 +48,7 @@ class Transforms(NamedTuple):
     cuts: Cuts = Cuts()
     # Each is a path or a module of the standard library, or else a text.
     rules: Sequence[str | Source] = ()
+    strip: bool = False
 
     def __bool__(self) -> bool:
         return self != Transforms()

@@ -59,6 +59,10 @@ def _passes(
         from onnxc.passes.annotate import ANNOTATE
 
         yield ANNOTATE
+    if wanted.strip:
+        from onnxc.passes.strip import STRIP
+
+        yield STRIP
 
 
 def transform(

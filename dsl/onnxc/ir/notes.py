@@ -7,7 +7,7 @@ from functools import cache
 
 from onnxc.wire.decode import Buffer, decode, split
 from onnxc.wire.encode import ENTRY, Writer, joined, raw_fields
-from onnxc.wire.schema import fields_of
+from onnxc.wire.schema import DELIMITED, fields_of
 
 _NOTES = ("metadata_props", "doc_string")
 # A shorter note may be a person's, and stays where it can be read.
@@ -37,6 +37,19 @@ def separated(message: str, encoded: bytes) -> tuple[bytes, bytes]:
     fields, numbers = split(encoded) if encoded else {}, _numbers(message)
     notes = {tag: fields.pop(tag) for tag in list(fields) if tag >> 3 in numbers}
     return (joined(raw_fields(notes)), joined(raw_fields(fields))) if notes else (b"", encoded)
+
+
+def without_notes(message: str, encoded: bytes) -> bytes:
+    """At any depth. A model's own metadata stays, since programs read labels and settings there."""
+    fields = split(encoded)
+    for spec in fields_of(message).values():
+        if (tag := spec.number << 3 | DELIMITED) not in fields:
+            continue
+        if spec.name in _NOTES and (message, spec.name) != ("Model", "metadata_props"):
+            del fields[tag]
+        elif spec.is_message:
+            fields[tag] = [without_notes(spec.kind, bytes(each)) for each in fields[tag]]
+    return joined(raw_fields(fields))
 
 
 def has_bulky_notes(data: Buffer) -> bool:

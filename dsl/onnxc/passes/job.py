@@ -23,6 +23,7 @@ class Pass(NamedTuple):
 
     refusal: str
     run: Callable[[Job], bool]
+    keeps_modules: bool = True
 
 
 class Job:
@@ -41,7 +42,8 @@ class Job:
     def apply(self, step: Pass) -> bool:
         inheritance = Inheritance(self.model)
         has_changed = step.run(self)
-        inheritance.hand_down(self.model)
+        if step.keeps_modules:
+            inheritance.hand_down(self.model)
         if has_changed and (errors := self._errors()):
             node = errors[0].subject
             raise Untransformable(
