@@ -46,6 +46,21 @@ CASES = [
     (23, 21, "Attention(x, x, x)"),
     (23, 21, "Attention <is_causal = 1> (x, x, x)"),
     (24, 13, "Swish(x)"),
+    *(
+        (21, 13, f"Trilu <upper = {upper}> ({operands})")
+        for upper in (0, 1)
+        for operands in ("x", "x, 1", "x, -1", "x, Size(x)", "x > 0, 2")
+    ),
+    *(
+        (21, 13, f"Reshape <allowzero = 1> (x, {shape})")
+        for shape in (
+            "Gather(Shape(x), [3, 2, 1, 0])",
+            "Gather(Shape(x), [0, 3, 1, 2])",
+            "Concat <axis = 0> ([1, 2, 2], Shape(x)[2:], Shape(x)[:1])",
+            "Abs(Cast <to = int64> (Cast <to = float> (Gather(Shape(x), [1, 0, 3, 2])) ** 1))",
+        )
+    ),
+    (21, 13, 'ScatterND <reduction = "none"> (x, [[0, 1]], x[:1, 0])'),
     (13, 11, "Celu(x)"),
     (13, 11, f"SoftmaxCrossEntropyLoss(x, {LABELS})"),
     (13, 11, f'NegativeLogLikelihoodLoss <reduction = "none"> (x, {LABELS})'),

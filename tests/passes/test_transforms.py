@@ -100,7 +100,7 @@ def test_custom_operators(transformed):
     [
         ('Pad <mode = "wrap"> (x, [0, 0, 1, 0, 0, 1])', "no such mode"),
         ("Relu(Cast <to = int32> (x))", "cannot be int32"),
-        ("Trilu(x)", "no Trilu before opset 14"),
+        ("DFT(x[..., :1])", "no DFT before opset 17"),
     ],
 )
 def test_a_refusal_names_the_node_and_its_line(onnxc_cli, body, reason):

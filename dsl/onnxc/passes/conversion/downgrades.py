@@ -10,7 +10,8 @@ from onnxc.analysis.arrays import FLOAT16, make_node, tensor_of
 from onnxc.analysis.constants import constant_of
 from onnxc.ir import sizes
 from onnxc.ir.graph import Declared, Graph
-from onnxc.ir.types import Shape, tensor
+from onnxc.ir.size_cases import cases_up_to
+from onnxc.ir.types import Dim, Shape, tensor
 from onnxc.passes.conversion import normalizations
 from onnxc.passes.conversion.adapting import Rewrite
 from onnxc.passes.conversion.upgrades import (
@@ -201,14 +202,56 @@ def _shape(rewrite: Rewrite) -> None:
 
 
 def _reshape(rewrite: Rewrite) -> None:
-    if rewrite.pop("allowzero"):
-        shape = rewrite.known(1)
-        has_no_zero = (
-            shape.all()
-            if shape is not None
-            else all(isinstance(d, int) and d for d in rewrite.shape())
-        )
-        rewrite.require(has_no_zero, "a 0 in its shape would copy a size")
+    """A 0 used to copy the input's size, so the input gets an empty axis wherever one is asked."""
+    if not rewrite.pop("allowzero") or _may_copy_sizes(rewrite):
+        return
+    (rank,) = rewrite.shape(1)
+    if not isinstance(rank, int):
+        raise rewrite.refuse("a 0 in its shape would copy a size")
+    source, wanted = rewrite.inputs
+    row = rewrite.before("Reshape", source, rewrite.literal([1] * rank + [-1]))
+    ends = wanted if rewrite.type(1).is_never_negative else rewrite.before("Abs", wanted)
+    rewrite.set_input(0, rewrite.before("Slice", row, rewrite.literal([0] * rank), ends))
+
+
+def _may_copy_sizes(rewrite: Rewrite) -> bool:
+    """Whether a Reshape never asks for a 0, but on an axis that is already empty."""
+    have, wanted = rewrite.type().shape, rewrite.type(1).data
+    if have is not None and all(sizes.least(dim) > 0 for dim in have):
+        return True
+    if wanted is None:
+        return False
+    # The specification forbids a 0 beside a -1.
+    return -1 in wanted or all(
+        _is_zero_only_with(cast(Dim, dim), have[axis] if have and axis < len(have) else None)
+        for axis, dim in enumerate(wanted)
+    )
+
+
+def _is_zero_only_with(dim: Dim, other: Dim) -> bool:
+    if dim is not None and dim == other:
+        return True
+    cases = cases_up_to(dim, 0)
+    return cases is not None and all(
+        sizes.least(sizes.substitute(dim, case)) > 0 or sizes.substitute(other, case) == 0
+        for case in cases
+    )
+
+
+def _trilu(rewrite: Rewrite) -> None:
+    add, source, dtype = rewrite.before, rewrite.input(0), rewrite.dtype()
+    rewrite.require(dtype.kind != "O", "there is no Trilu before opset 14")
+    shape, zero, one = add("Shape", source), rewrite.literal(0), rewrite.literal(1)
+    rows, columns = (
+        add("Range", zero, add("Gather", shape, rewrite.literal(axis)), one) for axis in (-2, -1)
+    )
+    diagonals = add("Sub", columns, add("Unsqueeze", rows, rewrite.literal([1])))
+    comparison = "Less" if rewrite.attribute("upper", 1) else "Greater"
+    is_cleared = add(comparison, diagonals, rewrite.input(1) or zero)
+    if rewrite.type().element == BOOL:  # for which onnxruntime has no Where
+        rewrite.become("And", [source, add("Not", is_cleared)])
+    else:
+        rewrite.become("Where", [is_cleared, rewrite.literal(0, dtype), source])
 
 
 def _dropout(rewrite: Rewrite) -> None:
@@ -498,6 +541,7 @@ DOWNGRADES = by_operator(
         ("ReduceSum", 13): _reduce,
         ("BatchNormalization", 14): one_output,
         ("Reshape", 14): _reshape,
+        ("Trilu", 14): _trilu,
         ("CastLike", 15): _cast_like,
         ("Shape", 15): _shape,
         ("RoiAlign", 16): _roi_align,
