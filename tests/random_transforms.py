@@ -173,7 +173,29 @@ def size_of(dim, sizes):
     return dim.dim_value if dim.HasField("dim_value") else None
 
 
-TRANSFORMS = [simplified, fused, converted, readable, typed]
+def narrowed(model, rng):
+    """On inputs that the type holds, so that a comparison of two of them stays as it was."""
+    name, tolerance = rng.choice([("float16", 0.02), ("float16", 0.02), ("bfloat16", 0.1)])
+    try:
+        changed = onnxc.transform(model, precision=name)
+    except onnxc.CompileError as error:
+        assert "needs opset 13" in str(error)
+        raise Refused from None
+    onnx.checker.check_model(changed, full_check=True)
+    assert changed.graph.input == model.graph.input and changed.graph.output == model.graph.output
+    feeds = {
+        name: np.asarray(np.round(each * 16) / 16, each.dtype) if each.dtype.kind == "f" else each
+        for name, each in feeds_of(model, SIZES[0]).items()
+    }
+    before, after = (session_of(each).run(None, feeds) for each in (model, changed))
+    for want, got in zip(before, after, strict=True):
+        if isinstance(want, np.ndarray) and want.dtype.kind == "f":
+            scale = abs(want[np.isfinite(want)]).max(initial=1)
+            np.testing.assert_allclose(got, want, 0, tolerance * scale, strict=True)
+    return changed
+
+
+TRANSFORMS = [simplified, fused, converted, readable, typed, narrowed]
 
 
 def model_of(seed):

@@ -53,7 +53,7 @@ class Product(NamedTuple):
     files_used: Sequence[str]
     model: object = None
     weight_file: SideFile | None = None  # the safetensors file of a readable text
-    rule_counts: Sequence[tuple[int, str]] = ()
+    remarks: Sequence[str] = ()
 
 
 def kind_of(path: str) -> str:
@@ -163,7 +163,7 @@ def _through_the_ir(origin: Source | Binary, request: Request, settings: Setting
     return product._replace(
         warnings=[*loaded.warnings, *product.warnings],
         files_used=loaded.files,
-        rule_counts=loaded.rule_counts,
+        remarks=loaded.all_remarks,
     )
 
 

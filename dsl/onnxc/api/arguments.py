@@ -79,16 +79,14 @@ def rules_of(given: str | os.PathLike[str] | None) -> tuple[str | Source, ...]:
     return (os.fspath(given) if is_named else source_of(given),)
 
 
-def tell_of_rules(loaded: Loaded) -> None:
-    """The counts are logged. It is a warning too if no rule at all has matched."""
-    if not loaded.rule_counts:
-        return
-    import logging
+def log_remarks(loaded: Loaded) -> None:
+    """It is a warning too if no rule at all has matched."""
+    for line in loaded.all_remarks:
+        import logging
 
-    counts, lines = zip(*loaded.rule_counts, strict=True)
-    for line in lines:
         logging.getLogger("onnxc").info("%s", line)
-    if not any(counts):
+    if not any(count for count, _ in loaded.rule_counts):
+        lines = (line for _, line in loaded.rule_counts)
         loaded.warnings += [file_warning("transform", loaded.name, line) for line in lines]
 
 

@@ -15,19 +15,19 @@ from onnxc.api.arguments import (
     Paths,
     guarded,
     is_path,
+    log_remarks,
     message_of,
     names_of,
     origin_of,
     rules_of,
     settings_of,
     source_of,
-    tell_of_rules,
     warn,
 )
 from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
 from onnxc.driver.reading import Binary
-from onnxc.driver.settings import Cuts, Settings, Transforms
+from onnxc.driver.settings import PRECISIONS, Cuts, Precision, Settings, Transforms
 from onnxc.source import Source
 from onnxc.wire.messages import serialized
 
@@ -76,6 +76,9 @@ def transform(
     expose: Iterable[str] | None = None,
     rename: Mapping[str, str] | None = None,
     dims: Mapping[str, int] | None = None,
+    precision: str | None = None,
+    precision_io: bool = False,
+    keep: Iterable[str] | None = None,
     strip: bool = False,
 ) -> onnx.ModelProto:
     """A new model with the same results. Each keyword is a flag of the command line."""
@@ -84,11 +87,20 @@ def transform(
     wanted = Transforms(
         inline=inline, opset=opset, optimize=int(optimize), types=types, strip=strip
     )
+    wanted = wanted._replace(precision=_precision(precision, precision_io, names_of(keep)))
     sizes = {name: operator.index(size) for name, size in (dims or {}).items()}
     cuts = Cuts(names_of(inputs), names_of(outputs), names_of(expose), dict(rename or {}), sizes)
     return _transformed(
         origin_of(model), wanted._replace(cuts=cuts, rules=rules_of(rewrite)), Settings()
     )
+
+
+def _precision(name: str | None, converts_io: bool, kept: tuple[str, ...]) -> Precision | None:
+    if name is None and (converts_io or kept):
+        raise ValueError("precision_io and keep need a precision")
+    if name not in (None, *PRECISIONS):
+        raise ValueError(f"precision is one of {PRECISIONS}, not {name!r}")
+    return Precision(name, converts_io, kept) if name else None
 
 
 def _transformed(
@@ -98,7 +110,7 @@ def _transformed(
 
     loaded = guarded(origin, lambda: compiling.load(origin, settings))
     guarded(origin, lambda: convert.transform(loaded, wanted, Settings()))
-    tell_of_rules(loaded)
+    log_remarks(loaded)
     warn(origin, loaded.warnings)
     return guarded(origin, lambda: message_of(onnx.ModelProto, loaded.model, origin.name))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from onnxc import __version__
+from onnxc.driver.settings import PRECISIONS
 
 _OVERVIEW = """\
 Compiles ONNX's textual syntax, and prints models as text. The extensions say from what to what:
@@ -122,6 +123,17 @@ def _convert(parser: ArgumentParser) -> None:
         help="apply the rules in a file or a standard module",
     )
     add("--inline", action="store_true", help="replace calls by their functions' nodes")
+    add(
+        "--precision", choices=PRECISIONS, help="compute and store in this type, where that is safe"
+    )
+    add("--precision-io", action="store_true", help="convert the inputs and outputs too")
+    add(
+        "--keep",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="leave this operator or module in its type",
+    )
     add("--strip", action="store_true", help="drop stack traces, doc strings and other notes")
     add(
         "--external-data",

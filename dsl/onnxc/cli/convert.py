@@ -12,7 +12,7 @@ from onnxc import convert
 from onnxc.cli import output, targets
 from onnxc.cli.settings import settings_of
 from onnxc.driver import reading
-from onnxc.driver.settings import Cuts, Transforms
+from onnxc.driver.settings import Cuts, Precision, Transforms
 from onnxc.source import Source
 from onnxc.wire.encode import chunks_of, joined
 
@@ -38,7 +38,7 @@ def execute(arguments: Namespace) -> int:
     # The arguments outlive this function, so the process ends with the product not yet freed.
     arguments.product = product = convert.convert(origin, request, settings_of(arguments))
     output.show(product.warnings)
-    output.tell(line for _, line in product.rule_counts)
+    output.tell(product.remarks)
     if request.output != reading.STANDARD_STREAM:
         _tell_of_other_names(convert.write(product, request), request.output)
     elif (
@@ -64,6 +64,7 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
         optimize=arguments.optimise,
         types=arguments.types and kind == convert.BINARY,
         rules=tuple(arguments.rewrite),
+        precision=_precision(arguments),
         strip=arguments.strip,
         cuts=Cuts(
             tuple(arguments.inputs),
@@ -73,6 +74,14 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
             _mapping(arguments, "dim"),
         ),
     )
+
+
+def _precision(arguments: Namespace) -> Precision | None:
+    if arguments.precision:
+        return Precision(arguments.precision, arguments.precision_io, tuple(arguments.keep))
+    if arguments.precision_io or arguments.keep:
+        arguments.usage_error("--precision-io and --keep need --precision")
+    return None
 
 
 def _mapping(arguments: Namespace, flag: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Edits the sizes and names in fields that the IR keeps encoded. All else in them stays."""
+"""Edits the types and names in fields that the IR keeps encoded. All else in them stays."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from onnxc.wire.decode import decode, split
 from onnxc.wire.encode import ENTRY, Writer, joined, raw_fields
 from onnxc.wire.schema import DELIMITED, fields_of
 
-_DIMENSION, _ANNOTATION = "TensorShape.Dimension", "TensorAnnotation"
+_DIMENSION, _TENSOR, _ANNOTATION = "TensorShape.Dimension", "Type.Tensor", "TensorAnnotation"
 _DIMENSION_WRITER, _ANNOTATION_WRITER = Writer(_DIMENSION), Writer(_ANNOTATION)
 
 
@@ -31,8 +31,22 @@ def change_sizes(declared: Declared, change: Callable[[int, Dim], Dim]) -> None:
             return _DIMENSION_WRITER.integer("dim_value", new) + rest
         return _DIMENSION_WRITER.text("dim_param", new) + rest
 
+    _edit_type(declared, _DIMENSION, edit)
+
+
+def change_element(declared: Declared, element: int) -> None:
+    def edit(tensor: bytes) -> bytes:
+        return Writer(_TENSOR).integer("elem_type", element) + _without(
+            _TENSOR, tensor, "elem_type"
+        )
+
+    if declared.type.element != element:
+        _edit_type(declared, _TENSOR, edit)
+
+
+def _edit_type(declared: Declared, message: str, edit: Callable[[bytes], bytes]) -> None:
     before = type_field(declared.type) if declared.encoded is None else declared.encoded
-    after = _edited("ValueInfo", before, _DIMENSION, edit)
+    after = _edited("ValueInfo", before, message, edit)
     if after != before:
         written = decode("ValueInfo", after).get("type")
         declared.encoded = after

@@ -22,4 +22,5 @@ def apply_passes(loaded: Loaded, passes: Iterable[Pass]) -> None:
                 raise loaded.refusal(
                     "transform", f"{subject}: {obstacle.reason}", obstacle.node
                 ) from None
+    loaded.remarks += job.remarks
     loaded.warnings += [file_warning("transform", loaded.name, notice) for notice in job.notices]

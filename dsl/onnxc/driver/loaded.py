@@ -34,12 +34,17 @@ class Loaded:
         self.waived_codes: Collection[str] = ()
         # For each rule that was applied, its matches and a line that tells of them.
         self.rule_counts: list[tuple[int, str]] = []
+        self.remarks: list[str] = []
         self.had_external_data = False
         self.is_checked = False
 
     @property
     def missing_data(self) -> list[Problem]:
         return [each for each in self.warnings if each.code in ("external_data", "path_outside")]
+
+    @property
+    def all_remarks(self) -> list[str]:
+        return [*(line for _, line in self.rule_counts), *self.remarks]
 
     def check(self, with_warnings: bool = True) -> list[Problem]:
         """Also brings the types up to date."""

@@ -40,6 +40,17 @@ class Cuts(NamedTuple):
     dims: Mapping[str, int] = {}
 
 
+PRECISIONS = ("float16", "bfloat16", "float")
+
+
+class Precision(NamedTuple):
+    """`kept` names operators, nodes and modules."""
+
+    element: str
+    converts_io: bool = False
+    kept: tuple[str, ...] = ()
+
+
 class Transforms(NamedTuple):
     inline: bool = False
     opset: int | None = None
@@ -48,6 +59,7 @@ class Transforms(NamedTuple):
     cuts: Cuts = Cuts()
     # Each is a path or a module of the standard library, or else a text.
     rules: Sequence[str | Source] = ()
+    precision: Precision | None = None
     strip: bool = False
 
     def __bool__(self) -> bool:

@@ -34,11 +34,17 @@ def _passes(
 ) -> Iterator[Pass]:
     """Each is imported only if it is wanted, since they need NumPy or onnxruntime."""
     yield from _cuts(wanted.cuts, find_modules)
-    if wanted.inline or wanted.opset is not None or wanted.optimize or wanted.rules:
+    if (
+        wanted.inline
+        or wanted.opset is not None
+        or wanted.optimize
+        or wanted.rules
+        or wanted.precision
+    ):
         from onnxc.passes.declarations import MEND
 
         yield MEND
-    if wanted.inline:
+    if wanted.inline or wanted.precision:
         from onnxc.passes.inline import INLINE
 
         yield INLINE
@@ -55,6 +61,10 @@ def _passes(
         from onnxc.passes.optimise.fixed_point import optimiser
 
         yield optimiser(optimising_rules if wanted.optimize > 1 else None)
+    if wanted.precision:
+        from onnxc.passes.precision.converting import to_precision
+
+        yield to_precision(*wanted.precision, find_modules)
     if wanted.types:
         from onnxc.passes.annotate import ANNOTATE
 

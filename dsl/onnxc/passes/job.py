@@ -32,7 +32,8 @@ class Job:
     def __init__(self, model: Model, source: Source, waived_codes: Collection[str] = ()) -> None:
         self.model, self._source = model, source
         self.names = ModelNames(model)
-        self.notices: list[str] = []
+        self.notices: list[str] = []  # each becomes a warning
+        self.remarks: list[str] = []  # what a pass has to say of work that went well
         self._waived = set(waived_codes)
         # What is wrong before any pass has run is not a pass's doing.
         self._waived.update(each.code for each in self._errors())
