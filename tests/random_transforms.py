@@ -195,7 +195,53 @@ def narrowed(model, rng):
     return changed
 
 
-TRANSFORMS = [simplified, fused, converted, readable, typed, narrowed]
+def opened(model, rng):
+    """With a batch of 1 baked in by `-O` and opened again, each row gives what it gave alone."""
+    dims = {dim.dim_param for each in model.graph.input for dim in each.type.tensor_type.shape.dim}
+    sizes = {name: size for name, size in {"N": 1, "M": 3}.items() if name in dims}
+    try:
+        fixed = onnxc.transform(model, dims=sizes, optimize=1)
+        alone, rows = session_of(fixed), [feeds_of(fixed, {}) for _ in range(3)]
+        ones = [
+            (name, at)
+            for name, x in rows[0].items()
+            for at in np.flatnonzero(np.array(x.shape) == 1)
+        ]
+        name, axis = rng.choice(ones)
+        for number, row in enumerate(rows):
+            row[name] = np.roll(row[name], number) if number < 2 else row[name][..., ::-1].copy()
+        wanted = [alone.run(None, row) for row in rows]
+    except Exception:  # it has no size of 1, or does not run with one
+        raise Unjudged from None
+    shape = ["B" if at == axis else size for at, size in enumerate(rows[0][name].shape)]
+    try:
+        changed = onnxc.transform(fixed, shapes={name: shape})
+    except onnxc.CompileError:
+        raise Refused from None
+    onnx.checker.check_model(changed, full_check=True)
+    batch = rows[0] | {name: np.concatenate([row[name] for row in rows], axis)}
+    for got, *each in zip(session_of(changed).run(None, batch), *wanted, strict=True):
+        if isinstance(got, np.ndarray) and got.dtype.kind != "O":
+            assert any(is_near(got, whole) for whole in batched(each, got.shape))
+    return changed
+
+
+def batched(rows, shape):
+    """Each way to put three rows together, where the batch may be merged with other sizes."""
+    old = rows[0].shape
+    if shape == old:
+        yield from rows[:1] * all(is_near(rows[0], each) for each in rows)
+    for axis in np.flatnonzero(np.array(shape) != old):
+        for outer in (each for each in range(1, old[axis] + 1) if old[axis] % each == 0):
+            parted = [each.reshape(*old[:axis], outer, -1, *old[axis + 1 :]) for each in rows]
+            yield np.stack(parted, axis + 1).reshape(shape)
+
+
+def is_near(first, second):
+    return np.allclose(first.astype(float), second.astype(float), 1e-2, 1e-3, equal_nan=True)
+
+
+TRANSFORMS = [simplified, fused, converted, readable, typed, narrowed, opened]
 
 
 def model_of(seed):

@@ -76,6 +76,7 @@ def transform(
     expose: Iterable[str] | None = None,
     rename: Mapping[str, str] | None = None,
     dims: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Iterable[int | str]] | None = None,
     precision: str | None = None,
     precision_io: bool = False,
     keep: Iterable[str] | None = None,
@@ -90,9 +91,16 @@ def transform(
     wanted = wanted._replace(precision=_precision(precision, precision_io, names_of(keep)))
     sizes = {name: operator.index(size) for name, size in (dims or {}).items()}
     cuts = Cuts(names_of(inputs), names_of(outputs), names_of(expose), dict(rename or {}), sizes)
+    cuts = cuts._replace(shapes={name: _shape(each) for name, each in (shapes or {}).items()})
     return _transformed(
         origin_of(model), wanted._replace(cuts=cuts, rules=rules_of(rewrite)), Settings()
     )
+
+
+def _shape(sizes: Iterable[int | str]) -> tuple[int | str, ...]:
+    if isinstance(sizes, str):
+        raise TypeError(f"a shape is a list of numbers and names, not {sizes!r}")
+    return tuple(each if isinstance(each, str) else operator.index(each) for each in sizes)
 
 
 def _precision(name: str | None, converts_io: bool, kept: tuple[str, ...]) -> Precision | None:

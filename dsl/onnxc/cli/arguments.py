@@ -89,6 +89,14 @@ def _dimension(text: str) -> tuple[str, int]:
     return name, _natural(size)
 
 
+def _shape(text: str) -> tuple[str, tuple[int | str, ...]]:
+    name, _, sizes = text.rpartition("=")
+    if not name:
+        raise ArgumentTypeError("write INPUT=SIZES, as in x=N,3,224,224")
+    words = [each.strip() for each in sizes.strip(" []()").split(",") if sizes.strip(" []()")]
+    return name, tuple(int(each) if each.removeprefix("-").isdecimal() else each for each in words)
+
+
 def _renaming(text: str) -> tuple[str, str]:
     old, _, new = text.rpartition("=")
     if not (old and new):
@@ -103,6 +111,7 @@ def _cut_flags(parser: ArgumentParser) -> None:
     add("--expose", help="add this value, or those that leave this module, to the outputs")
     add("--rename", metavar="OLD=NEW", type=_renaming, help="rename a value or a symbolic size")
     add("--dim", metavar="N=4", type=_dimension, help="fix a symbolic size")
+    add("--shape", metavar="x=N,3", type=_shape, help="fix, name or open the sizes of an input")
 
 
 def _convert(parser: ArgumentParser) -> None:

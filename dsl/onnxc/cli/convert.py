@@ -72,6 +72,7 @@ def _transforms(arguments: Namespace, kind: str) -> Transforms:
             tuple(arguments.expose),
             _mapping(arguments, "rename"),
             _mapping(arguments, "dim"),
+            _mapping(arguments, "shape"),
         ),
     )
 

@@ -38,6 +38,7 @@ class Cuts(NamedTuple):
     exposed: tuple[str, ...] = ()
     names: Mapping[str, str] = {}
     dims: Mapping[str, int] = {}
+    shapes: Mapping[str, Sequence[int | str]] = {}
 
 
 PRECISIONS = ("float16", "bfloat16", "float")

@@ -15,8 +15,12 @@ if TYPE_CHECKING:
 
 def _cuts(wanted: Cuts, find_modules: FindModules) -> Iterator[Pass]:
     """These come first, and renaming last of them, so that each name is the given model's."""
+    if wanted.shapes:
+        from onnxc.passes.resizing.input_shapes import input_shapes
+
+        yield input_shapes(wanted.shapes)
     if wanted.dims:
-        from onnxc.passes.fix_sizes import fix_sizes
+        from onnxc.passes.resizing.fix_sizes import fix_sizes
 
         yield fix_sizes(wanted.dims)
     if wanted.inputs or wanted.outputs or wanted.exposed:

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
+from onnxc.checker.context import Catalog, Session, Unit
 from onnxc.checker.model import check_model, infer_types
+from onnxc.checker.nodes import check_node
+from onnxc.checker.opsets import Opsets
+from onnxc.checker.scope import Scope
 from onnxc.diagnostics import Problem
 from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Model, Node
+from onnxc.ir.types import Type
 from onnxc.passes.inheriting import Inheritance
 from onnxc.source import Source
 from onnxc.support.records import NamedTuple
@@ -45,12 +51,27 @@ class Job:
         has_changed = step.run(self)
         if step.keeps_modules:
             inheritance.hand_down(self.model)
-        if has_changed and (errors := self._errors()):
+        if has_changed:
+            self.refuse_errors("there")
+        return has_changed
+
+    def refuse_errors(self, where: str) -> None:
+        if errors := self._errors():
             node = errors[0].subject
             raise Untransformable(
-                f"there, {errors[0].message}", node if isinstance(node, Node) else None
+                f"{where}, {errors[0].message}", node if isinstance(node, Node) else None
             )
-        return has_changed
+
+    def stepwise(
+        self, given: Mapping[str, Type]
+    ) -> tuple[Mapping[str, Type], Callable[[Node], object]]:
+        """The types of the main graph so far, and a function that adds those of the next node."""
+        header = self.model.header._replace(opsets=self.model.opsets)
+        session = Session(self._source, Opsets(header, self._source), lambda _: True, False)
+        session.gives_warnings = False
+        scope = Scope(Unit(session, Catalog(self._source)), self.model.graph)
+        scope.types |= given
+        return scope.types, partial(check_node, scope)
 
     def retype(self, model: Model | None = None) -> None:
         """For a pass that works in rounds, or on a part of the model that it has set apart."""
