@@ -14,7 +14,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from support import ONNXC, ROOT, write
+from support import ONNXC, ROOT, operators, write
 
 pytestmark = pytest.mark.exports
 MODELS = sorted(Path(os.environ.get("ONNXC_EXPORTS", ".exports")).resolve().glob("*.onnx"))
@@ -73,6 +73,26 @@ def test_transformed(model, flags):
     assert_same_outputs(model, "m.onnx", 1e-4)
     onnxc("compare", model, "m.onnx", "--input", inputs_of(model))
     onnxc("compare", model, "m.onnx")
+
+
+def test_attention_is_fused(model):
+    onnxc(model, "--opset", 23, "--rewrite", "fuse", "-O2", "-o", "m.onnx")
+    assert_same_outputs(model, "m.onnx", 1e-4)
+    before, after = (operators(onnx.load(each).graph) for each in (model, "m.onnx"))
+    assert after.count("Attention") == before.count("Softmax") + before.count("Attention")
+
+
+def test_converted_down(model):
+    onnxc(model, "--opset", 13, "-o", "m.onnx")
+    assert_same_outputs(model, "m.onnx", 1e-4)
+
+
+def test_in_float16(model):
+    onnxc(model, "--precision", "float16", "-o", "m.onnx")
+    assert_same_outputs(model, "m.onnx", 0.01)
+    before, after = (onnx.load(each).graph.initializer for each in (model, "m.onnx"))
+    sizes = [sum(len(each.raw_data) for each in stored) for stored in (before, after)]
+    assert sizes[1] < sizes[0] * 0.51
 
 
 def test_stripped(model):

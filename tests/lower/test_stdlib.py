@@ -293,7 +293,8 @@ def test_every_function_is_documented_and_tested():
         for name, item in definitions(file).items()
         if doc_comment(file, item)
     }
-    assert documented == tested
+    # The tests of rules have these two.
+    assert documented == tested | {"match.Either", "match.When"}
 
 
 def test_the_gpt2_example_on_its_tiny_weights():

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from onnxc.checker import places
 from onnxc.checker.context import Definition
 from onnxc.diagnostics import Problem, quoted
 from onnxc.ir.editing import producers
-from onnxc.ir.graph import Graph, Node, has_default
+from onnxc.ir.graph import Attribute, Graph, Node, has_default
 from onnxc.operators.signature import Parameter
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
+
+# From the attributes and the fixed sizes of a match. It raises `Problem` if they do not suffice.
+Compute = Callable[[Mapping[str, Attribute], Mapping[str, int]], Attribute]
 
 
 class Rule(NamedTuple):
     """Both bodies are defs with the same signature, which `inputs` and `outputs` give.
 
     `obstacle` is why the rule cannot be used at the opset that it was lowered for. If it
-    `fails_at_match`, the pattern is sound, and a match is an error.
+    `fails_at_match`, the pattern is sound, and a match is an error. `computed` has the
+    replacement's attributes that only a match can work out, by the names that it refers to.
     """
 
     syntax: ast.Rule
@@ -28,6 +32,7 @@ class Rule(NamedTuple):
     outputs: Sequence[Parameter]
     obstacle: Problem | None = None
     fails_at_match: bool = False
+    computed: Mapping[str, Compute] = {}
 
     @property
     def name(self) -> str:

@@ -150,16 +150,14 @@ def _why_none(group: Sequence[Outcome]) -> str:
 
 def optimising_rules(opsets: Mapping[str, int], operators: set[str]) -> list[Rule]:
     """Only those are lowered that could match, which for most models is few."""
-    opset = opsets.get("", 0)
-    return [
-        rule
-        for module in _OPTIMISING
-        for position, (needed, made) in enumerate(_operators_of(module))
-        if needed <= operators
-        and not made & _NEVER_MADE
-        and all(_is_standard(name, opset) for name in made)
-        for rule in _standard_rule(module, position, opset)
-    ]
+    opset, present, rules = opsets.get("", 0), set(operators), list[Rule]()
+    for module in _OPTIMISING:
+        for position, (needed, made) in enumerate(_operators_of(module)):
+            is_expressed = all(_is_standard(name, opset) for name in made)
+            if needed <= present and not made & _NEVER_MADE and is_expressed:
+                rules += _standard_rule(module, position, opset)
+                present |= made
+    return rules
 
 
 def _is_standard(operator: str, opset: int) -> bool:
@@ -174,15 +172,26 @@ def _rules_in(module: str) -> tuple[ast.File, list[ast.Rule]]:
 
 @lru_cache
 def _operators_of(module: str) -> list[tuple[set[str], set[str]]]:
-    """For each rule, the operators of its pattern and its replacement, less plain arithmetic."""
+    """For each rule, the operators of its pattern and its replacement, less plain arithmetic.
+
+    What is in a def or a choice is left out, so a pattern may need more than these.
+    """
 
     def called(body: object) -> set[str]:
-        parts = list(ast.walk(body))
+        choices = (each for each in ast.walk(body) if isinstance(each, ast.Call))
+        chosen = {
+            part
+            for each in choices
+            if each.operator.name == "Either"
+            for part in map(id, ast.walk(each))
+        }
+        parts = [each for each in ast.walk(body) if id(each) not in chosen]
         runs = (each for each in parts if isinstance(each, ast.NodeRun))
         calls = [*parts, *(run.calls[head] for run in runs for head in run.heads)]
         steps = (step for each in parts if isinstance(each, ast.Chain) for step in each.steps)
         products = {"MatMul" for step in steps if step.symbol == "@"}
-        return products | {each.operator.name for each in calls if isinstance(each, ast.Call)}
+        names = {each.operator.text for each in calls if isinstance(each, ast.Call)}
+        return products | {name for name in names if registry.versions_of("", name)}
 
     return [(called(each.pattern.body), called(each.replacement)) for each in _rules_in(module)[1]]
 
@@ -190,6 +199,10 @@ def _operators_of(module: str) -> list[tuple[set[str], set[str]]]:
 @lru_cache
 def _standard_rule(module: str, position: int, opset: int) -> list[Rule]:
     file, rules = _rules_in(module)
-    alone = file._replace(items=[rules[position]])
+    alone = file._replace(
+        items=[
+            each for each in file.items if each is rules[position] or not isinstance(each, ast.Rule)
+        ]
+    )
     lowered = lower_file(alone, compiling.options_of(Settings()), {"": opset})
     return [each for each in lowered.rules if not each.obstacle]

@@ -14,11 +14,14 @@ from onnxc.diagnostics import Problem, Refusal, listed, quoted, refuse_errors
 from onnxc.driver import compiling
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.settings import Settings
-from onnxc.ir.graph import Attribute, Declared, Header, Model, has_default
+from onnxc.ir.graph import Attribute, Declared, Graph, Header, Model, has_default
 from onnxc.ir.types import ANY_AXES, Shape, Type
 from onnxc.lower.toplevel.rewrite_rules import lower_file
 from onnxc.passes.job import Untransformable
-from onnxc.passes.rewriting.replacing import Template
+from onnxc.passes.rewriting.comparing import fits
+from onnxc.passes.rewriting.forms import forms_of
+from onnxc.passes.rewriting.patterns import inner_types
+from onnxc.passes.rewriting.replacing import Template, settled
 from onnxc.running import verdicts
 from onnxc.running.backends import RunFailure
 from onnxc.running.requests import RunSettings
@@ -77,9 +80,13 @@ def judge(case: RuleCase, how: RunSettings) -> Verdict:
         return Verdict("skipped", [_problem(case, f"there is no tensor type on {listed(untyped)}")])
     tried, reason = 0, "no value can be made up for its attributes; give them defaults"
     unproven = None
-    for types, attributes in _variants(rule):
+    try:
+        forms = forms_of(rule.pattern)
+    except Untransformable as obstacle:
+        return Verdict("failed", [_problem(case, obstacle.reason)])
+    for form, (types, attributes) in product(forms, _variants(rule)):
         try:
-            problem = _Trial(case, how, types, attributes).difference()
+            problem = _Trial(case, how, form, types, attributes).difference()
         except _Untried as untried:
             reason = f"its pattern does not run on the inputs that were made up: {untried}"
         except _Unproven as lack:
@@ -165,19 +172,28 @@ class _Trial:
         self,
         case: RuleCase,
         how: RunSettings,
+        form: Graph,
         types: dict[str, Type],
         attributes: dict[str, Attribute],
     ) -> None:
-        self._case, self._how, self._types, self._attributes = case, how, types, attributes
+        """An attribute or a parameter that this form of the pattern lacks is left out."""
+        self._case, self._how, self._form = case, how, form
+        read = {name for node in form.nodes for name in node.inputs}
+        bound = {each.reference for node in form.nodes for each in node.op.attributes}
+        self._types = {name: each for name, each in types.items() if name in read}
+        self._attributes = {name: each for name, each in attributes.items() if name in bound}
+        self._variables: dict[tuple[str, str], Any] = {}
 
     def difference(self) -> Problem | None:
         rule, how = self._case.rule, self._how._replace(dims={})
         try:
-            pattern = Side.of(self._loaded(rule.pattern), how)
+            pattern = Side.of(self._loaded(rule.pattern, self._form, self._attributes), how)
         except Problem as error:
             raise _Untried(error.message) from None
         try:
-            replacement = Side.of(self._loaded(rule.replacement), how)
+            attributes = settled(rule, self._attributes, self._variables)
+            body = forms_of(rule.replacement)[0]
+            replacement = Side.of(self._loaded(rule.replacement, body, attributes), how)
         except Problem as error:
             self._outcome(pattern, pattern)
             return self._failure(f"its replacement does not run: {error.message}")
@@ -199,15 +215,19 @@ class _Trial:
         except Refusal as error:
             raise _Untried(_message_of(error)) from None
 
-    def _loaded(self, body: Definition) -> Loaded:
+    def _loaded(
+        self, definition: Definition, body: Graph, attributes: Mapping[str, Attribute | None]
+    ) -> Loaded:
         case, outputs = self._case, [each.name for each in self._case.rule.outputs]
         with limits.room_to_work:
-            try:
-                template = Template(body, case.opsets)
-            except Untransformable as obstacle:
-                raise _Untried(obstacle.reason) from None
-            graph = template.instance(list(self._types), outputs, self._attributes, "rule")
+            template = Template(definition, body, case.opsets)
+            if not template.holds(attributes):
+                raise _Untried("a condition fails")
+            inputs = [each.name * (each.name in self._types) for each in case.rule.inputs]
+            graph = template.instance(inputs, outputs, attributes, "rule")
             template.check(graph, self._types)
+        if body is self._form:
+            self._bind_sizes(graph)
         graph.name, graph.value_infos = case.rule.name, []
         graph.inputs = [Declared(name, type) for name, type in self._types.items()]
         graph.outputs = [Declared(name, graph.types[name].without_data()) for name in outputs]
@@ -217,6 +237,14 @@ class _Trial:
         loaded = Loaded(case.source, case.source, model)
         loaded.infer_types()
         return loaded
+
+    def _bind_sizes(self, pattern: Graph) -> None:
+        rule, types = self._case.rule, self._types | pattern.types
+        named = {each.name: each for each in (*rule.inputs, *rule.outputs)}
+        named |= {f"rule/{name}": each for name, each in inner_types(rule, self._form).items()}
+        for name, parameter in named.items():
+            if name in types and not fits(parameter, types[name], self._variables):
+                raise _Untried(f"{quoted(parameter.name)} is {types[name]}")
 
     def _failure(self, reason: str, circumstances: str = "") -> Problem:
         case = self._case

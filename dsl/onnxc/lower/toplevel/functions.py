@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 class Function(Definition):
     is_rule = False
+    # In a rule's replacement: the attributes that wait for a match, each with its kind.
+    deferred: dict[str, tuple[ast.Attribute, str]] | None = None
 
     def __init__(self, module: Module, syntax: ast.Graph, header: ast.Header | None) -> None:
         self.module, self.syntax, self.header = module, syntax, header

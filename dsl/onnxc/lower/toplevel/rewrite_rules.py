@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 from onnxc.checker.callees import define
 from onnxc.checker.model import in_order
 from onnxc.checker.opsets import Opsets
 from onnxc.checker.rewrite_rules import Rule, unmatchable
 from onnxc.diagnostics import Problem
-from onnxc.ir.graph import Header
+from onnxc.ir.graph import Attribute, Header
 from onnxc.ir.types import ANY_AXES
 from onnxc.lower.state import headers
+from onnxc.lower.state.bindings import Const
 from onnxc.lower.state.context import Compilation
 from onnxc.lower.state.options import Options
 from onnxc.lower.state.scope import Scope
 from onnxc.lower.toplevel import misreadings
 from onnxc.lower.toplevel.functions import Function
 from onnxc.lower.toplevel.modules import LOCAL_DOMAIN, Module
-from onnxc.lower.values import signatures
+from onnxc.lower.values import attribute_values, signatures
 from onnxc.operators.signature import Parameter
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
@@ -68,7 +70,10 @@ def _lower(module: Module, syntax: ast.Rule) -> Rule:
     pattern, pattern_error = _body(module, syntax.pattern, {})
     count = len(compilation.problems)
     replacement, error = _body(
-        module, syntax.pattern._replace(body=syntax.replacement), pattern.attribute_kinds
+        module,
+        syntax.pattern._replace(body=syntax.replacement),
+        pattern.attribute_kinds,
+        is_replacement=True,
     )
     # The signature has had its say, and a replacement need not use all that was matched.
     said = {(each.code, each.place.start) for each in compilation.problems[:count]}
@@ -86,11 +91,26 @@ def _lower(module: Module, syntax: ast.Rule) -> Rule:
     outputs = [signatures.parameter(Scope(module.unit), each, {}) for each in declared]
     pairs = zip(pattern.signature.inputs, ast.declarations_of(written.inputs), strict=False)
     inputs = [_with_last_axes(module, parameter, each) for parameter, each in pairs]
-    rule = rule._replace(inputs=inputs, outputs=outputs)
+    waiting = (replacement.deferred or {}).items()
+    computed = {name: partial(_computed, module, *each) for name, each in waiting}
+    rule = rule._replace(inputs=inputs, outputs=outputs, computed=computed)
     for problem in unmatchable(rule):
         module.unit.fail(problem)
         rule = rule._replace(obstacle=problem, fails_at_match=False)
     return rule
+
+
+def _computed(
+    module: Module,
+    attribute: ast.Attribute,
+    kind: str,
+    attributes: Mapping[str, Attribute],
+    sizes: Mapping[str, int],
+) -> Attribute:
+    scope = Scope(module.unit)
+    scope.names.attributes = attributes
+    scope.names.bindings |= {name: Const(size) for name, size in sizes.items()}
+    return attribute_values.lower(scope, attribute, kind)
 
 
 def _last_axes(declaration: object) -> ast.TensorType | None:
@@ -123,11 +143,12 @@ def _with_last_axes(module: Module, parameter: Parameter, written: ast.Declarati
 
 
 def _body(
-    module: Module, syntax: ast.Graph, kinds: dict[str, str]
+    module: Module, syntax: ast.Graph, kinds: dict[str, str], is_replacement: bool = False
 ) -> tuple[Function, Problem | None]:
     """With its first error, which may be in a def that it calls."""
     compilation, function = module.compilation, Function(module, syntax, None)
     function.is_rule, function.attribute_kinds = True, kinds
+    function.deferred = {} if is_replacement else None
     define(compilation, function)
     if function.is_broken:
         own = function.unit.findings.problems if function.unit else []
@@ -136,7 +157,7 @@ def _body(
     if not function.is_expanded:
         return function, None
     message = "this body needs to know while compiling what only a match can tell"
-    help = "give the parameters types, and use an attribute only as it is, as in `<axis = @axis>`"
+    help = "give the parameters types, and compute only in the replacement's attributes"
     problem = Problem("bad_rule", syntax.body, message, help=help, source=module.source)
     compilation.problems.append(problem)
     return function, problem

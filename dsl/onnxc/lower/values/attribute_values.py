@@ -44,6 +44,8 @@ def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> Attribute:
         return reference(scope, name, value, stated, wanted)
     if isinstance(value, ast.Graph) and stated in ("", "graph"):
         return Attribute(name, "graph", graphs.subgraph(scope, value))
+    if (waiting := _deferred(scope, attribute, stated or wanted)) is not None:
+        return waiting
     value = substitution.value(scope, value)
     is_list = values.is_list(value)
     items = values.items(value) if is_list else [value]
@@ -60,6 +62,27 @@ def lower(scope: Scope, attribute: ast.Attribute, wanted: str) -> Attribute:
         scope.unit.compilation.totals.hides_structure = True
         return Attribute(name, kind, None, encoded)
     return Attribute(name, kind, tuple(known) if is_list else known[0], encoded)
+
+
+def _deferred(scope: Scope, attribute: ast.Attribute, kind: str) -> Attribute | None:
+    """In a rule's replacement, an expression in what is matched becomes a reference."""
+    deferred = getattr(scope.unit.function, "deferred", None)
+    if (
+        deferred is None
+        or scope.names.renames
+        or not isinstance(attribute.value, (ast.Parenthesized, ast.ListValue))
+    ):
+        return None
+    if not any(
+        isinstance(each, ast.Reference)
+        or (isinstance(each, ast.Name) and scope.size_source(each.value))
+        for each in ast.walk(attribute.value)
+    ):
+        return None
+    assert scope.unit.function
+    deferred[name := f"computed {len(deferred)}"] = attribute, kind
+    scope.unit.function.attribute_kinds[name] = kind
+    return Attribute(attribute.name.value, kind, None, b"", name)
 
 
 def reference(scope: Scope, name: str, given: ast.Reference, stated: str, wanted: str) -> Attribute:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnxc.analysis.reshapes import swap_of_last_axes
 from onnxc.ir.graph import Node
 from onnxc.ir.sizes import least
 from onnxc.passes.optimise.editor import Editor, Table, changed, replacement
@@ -83,6 +84,19 @@ def _reshapes(editor: Editor, node: Node) -> str | Node | None:
     if target is None:
         return None
     return replacement(node, "Reshape", [source, editor.constant(target, node)])
+
+
+def _transposed_keys(editor: Editor, node: Node) -> Node | None:
+    middle = editor.producer(node.inputs[0], "Transpose")
+    first = editor.producer(middle.inputs[0], "Reshape") if middle else None
+    if middle is None or first is None:
+        return None
+    source, merged, result = map(editor.shape, (first.inputs[0], first.outputs[0], node.outputs[0]))
+    perm = swap_of_last_axes(source, merged, middle.op.get("perm"), result)
+    # Sizes that are asked for are those that a tensor with any elements gets.
+    known = (merged or ())[1:], (editor.type(first.inputs[1]).data or ())[1:]
+    is_sure = source and source[-2:] in known
+    return replacement(node, "Transpose", first.inputs[:1], perm=perm) if perm and is_sure else None
 
 
 def _copies_no_size(editor: Editor, node: Node) -> bool:
@@ -171,7 +185,7 @@ def _concats(editor: Editor, node: Node) -> Node | None:
 
 TABLE: Table = {
     "Transpose": [_transposes, _reshapes],
-    "Reshape": [_computed_target, _reshapes],
+    "Reshape": [_transposed_keys, _computed_target, _reshapes],
     "Flatten": [_reshapes],
     "Squeeze": [_squeezed_back, _reshapes],
     "Unsqueeze": [_unsqueezes, _reshapes],

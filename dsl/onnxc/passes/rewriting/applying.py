@@ -17,7 +17,7 @@ from onnxc.passes.job import Untransformable
 from onnxc.passes.rewriting.index import Index
 from onnxc.passes.rewriting.matching import Match, Matcher
 from onnxc.passes.rewriting.patterns import Pattern
-from onnxc.passes.rewriting.replacing import Template
+from onnxc.passes.rewriting.replacing import Template, settled
 from onnxc.support import limits
 
 
@@ -47,17 +47,17 @@ class Applier:
 
     def __init__(
         self,
-        rule: Rule,
+        pattern: Pattern,
+        template: Template | None,
         opsets: Mapping[str, int],
         names: ModelNames,
         budget: Budget,
         is_wary: bool,
     ) -> None:
-        self.rule, self.count = rule, 0
-        self.matcher = Matcher(Pattern(rule), Defaults(opsets))
-        self.template = None if rule.obstacle else Template(rule.replacement, opsets)
+        self.rule, self.template, self.count = pattern.rule, template, 0
+        self.matcher = Matcher(pattern, Defaults(opsets))
         self._names, self._budget, self._is_wary = names, budget, is_wary
-        self._outputs = [each.name for each in rule.outputs]
+        self._outputs = [each.name for each in self.rule.outputs]
 
     def apply(self, index: Index, function: Definition | None) -> bool:
         """New nodes are tried at once, so that one walk follows a chain of matches."""
@@ -101,7 +101,11 @@ class Applier:
             name in index.pinned or index.users[name].keys() - match.nodes for name in inner
         ):
             return "another node needs a value from within it"
-        return ""
+        try:
+            attributes = settled(self.rule, match.attributes, match.variables)
+        except Problem as problem:
+            return problem.message
+        return "" if not self.template or self.template.holds(attributes) else "a condition fails"
 
     def _replace(self, match: Match) -> list[Node]:
         index, root = self._index, match.nodes[0]
@@ -133,7 +137,8 @@ class Applier:
         index, origin = self._index, match.nodes[0].origin
         inputs = [match.values.get(each.name, "") for each in self.rule.inputs]
         prefix = self._names.new(outputs[0])
-        body = self.template.instance(inputs, outputs, match.attributes, prefix, origin)
+        attributes = settled(self.rule, match.attributes, match.variables)
+        body = self.template.instance(inputs, outputs, attributes, prefix, origin)
         types = {name: index.type(name) for name in inputs if name}
         self.template.check(body, types, self._function)
         for own, name in zip(self._outputs, outputs, strict=True):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from onnxc.analysis.arrays import Array, array_of, attribute_of, tensor_of, widened
+from onnxc.ir import sizes
 from onnxc.ir.graph import Attribute
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import ANY_AXES, UNKNOWN, Type
@@ -56,6 +57,11 @@ def _are_same(first: Any, second: Any) -> bool:
     if isinstance(first, float):
         return math.isclose(first, second, rel_tol=_TOLERANCE)
     return bool(first == second)
+
+
+def when_not_empty(type: Type) -> Type:
+    """Between two Reshapes, a size often has further cases that only an empty tensor meets."""
+    return type._replace(shape=type.shape and tuple(map(sizes.when_not_empty, type.shape)))
 
 
 def fits(parameter: Parameter, type: Type, variables: dict[tuple[str, str], Any]) -> bool:

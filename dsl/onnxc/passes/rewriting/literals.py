@@ -24,7 +24,7 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "Sqrt": numpy.sqrt,
 }
 _MOST_CAST = 256
-_DEEPEST = 4
+_DEEPEST = 8
 
 
 def literal_array(attribute: Attribute) -> Array | None:
@@ -55,6 +55,8 @@ def constant_in(index: Index, name: str, depth: int = _DEEPEST) -> Tensor | None
     """A cast is how a function's literal gets its type."""
     if (tensor := index.constants.get(name)) is not None:
         return tensor
+    if (type := index.type(name)).integers and len(type.integers) == 1 and type.shape in ((), (1,)):
+        return tensor_of(numpy.array(type.integers, dtype_of(type.element)).reshape(type.shape))
     node = index.maker(name)
     operator = node.op.standard_name if node and depth else ""
     if node and operator in CASTS:
@@ -64,7 +66,7 @@ def constant_in(index: Index, name: str, depth: int = _DEEPEST) -> Tensor | None
     operands = []
     for each in node.inputs:
         tensor = constant_in(index, each, depth - 1)
-        array = None if tensor is None or tensor.dims else array_of(tensor)
+        array = None if tensor is None or math.prod(tensor.dims) != 1 else array_of(tensor)
         if array is None or array.dtype.kind != "f":
             return None
         operands.append(array)

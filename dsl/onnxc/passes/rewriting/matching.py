@@ -147,6 +147,8 @@ class Matcher:
                 "" if first == value else f"it has {quoted(value)} where {quoted(first)} is wanted"
             )
         match.values[own], type = value, self._index.type(value)
+        if own in self.pattern.inner:
+            parameter, type = self.pattern.inner[own], comparing.when_not_empty(type)
         if parameter and value and not comparing.fits(parameter, type, match.variables):
             wanted = str(parameter.pattern)
             wanted = wanted.replace("tensor", parameter.variable, bool(parameter.variable))
@@ -178,7 +180,7 @@ class Matcher:
     def _has_rank(self, node: Node, constant: str, rank: int) -> bool:
         """Whether a constant of this rank, with one element, broadcasts as a scalar would."""
         others = (self._index.type(name).shape for name in node.inputs if name != constant)
-        return node.op.standard_name in traits.BROADCASTING and any(
+        return node.op.standard_name in (*traits.BROADCASTING, "Where") and any(
             len(shape or ()) >= rank for shape in others
         )
 

@@ -2,50 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from onnxc.checker.context import Definition
 from onnxc.checker.rewrite_rules import Rule
-from onnxc.ir.editing import copied, producers
+from onnxc.ir.editing import producers
 from onnxc.ir.graph import Attribute, Graph, Node
-from onnxc.passes import cleanup
-from onnxc.passes.instances import instantiate
+from onnxc.operators.signature import Parameter
 from onnxc.passes.job import Untransformable
+from onnxc.passes.rewriting.forms import without_conditions
 from onnxc.passes.rewriting.literals import literal_of
-from onnxc.support import limits
 from onnxc.support.records import NamedTuple
 
 _GLANCE = 3
 
 
-def flattened(definition: Definition) -> Graph:
-    """A copy of a body, with the nodes of the defs that it calls, and no dead ones."""
-    body = copied(definition.function.body)
-    callees, pending = {}, [definition]
-    while pending:
-        unit = pending.pop().unit
-        if unit:
-            for each in unit.needs.callees:
-                if each.function.is_def and each.function.key not in callees:
-                    callees[each.function.key] = each.function
-                    pending.append(each)
-    calls = 0
-
-    def expanded(nodes: list[Node]) -> Iterator[Node]:
-        nonlocal calls
-        for node in nodes:
-            if function := callees.get(node.op.key):
-                if (calls := calls + len(function.body.nodes)) > limits.RULE_NODES:
-                    raise Untransformable(f"a rule has more than {limits.RULE_NODES:,} nodes")
-                yield from expanded(instantiate(function, node, f"\0{calls}").nodes)
-            else:
-                for graph in node.op.graphs:
-                    graph.nodes = list(expanded(graph.nodes))
-                yield node
-
-    body.nodes = list(expanded(body.nodes))
-    cleanup.drop_dead(body)
-    return body
+def inner_types(rule: Rule, body: Graph) -> dict[str, Parameter]:
+    """Those that stand on the pattern's assignments."""
+    outer = {each.name for each in (*rule.inputs, *rule.outputs)}
+    typed = (each for each in body.value_infos if each.name not in outer)
+    return {each.name: Parameter(each.name, pattern=each.type) for each in typed}
 
 
 class PatternNode(NamedTuple):
@@ -57,13 +32,14 @@ class PatternNode(NamedTuple):
 
 
 class Pattern:
-    """`literals` has each constant of the pattern, as the attribute of a Constant."""
+    """One form of a rule's. `literals` has each constant, as the attribute of a Constant."""
 
-    def __init__(self, rule: Rule) -> None:
-        self.rule, self.body = rule, flattened(rule.pattern)
+    def __init__(self, rule: Rule, body: Graph) -> None:
+        self.rule, self.body = rule, without_conditions(body)
         self.literals: dict[str, Attribute] = {}
         self.inputs = {each.name: each for each in rule.inputs}
         self.typed = {each.name: each for each in (*rule.inputs, *rule.outputs)}
+        self.inner = inner_types(rule, self.body)
         outputs, nodes = self.body.output_names, list[Node]()
         cast: set[str] = set()
         for node in self.body.nodes:

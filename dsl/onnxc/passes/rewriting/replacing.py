@@ -3,31 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from onnxc.analysis.arrays import array_of, dtype_of, make_node, tensor_of
 from onnxc.analysis.constants import constant_of
 from onnxc.checker import nodes
 from onnxc.checker.context import Definition, Session, Unit
 from onnxc.checker.opsets import Opsets
+from onnxc.checker.rewrite_rules import Rule
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import NOWHERE, Problem
 from onnxc.ir.editing import producers
-from onnxc.ir.graph import Attribute, Function, Graph, Header, Node, Op
+from onnxc.ir.graph import Attribute, Function, Graph, Header, Node, Op, has_default
 from onnxc.ir.origins import NodeOrigin, place_only, site_of
 from onnxc.ir.types import Type
 from onnxc.passes import cleanup
 from onnxc.passes.instances import instantiate
+from onnxc.passes.rewriting.forms import WHEN, without_conditions
 from onnxc.passes.rewriting.literals import CASTS
-from onnxc.passes.rewriting.patterns import flattened
 from onnxc.tensors.elements import BY_NUMBER, STRING
+
+
+def settled(
+    rule: Rule, bound: Mapping[str, Attribute | None], variables: Mapping[tuple[str, str], Any]
+) -> dict[str, Attribute | None]:
+    """All attributes at a match, with those that the replacement computes. Raises `Problem`."""
+    defaults = {each.name: each for each in rule.pattern.function.attributes if has_default(each)}
+    attributes: dict[str, Attribute | None] = {**defaults, **bound}
+    known = {name: each for name, each in attributes.items() if each}
+    sizes = {
+        name: size
+        for (kind, name), size in variables.items()
+        if kind == "size" and isinstance(size, int)
+    }
+    return attributes | {name: compute(known, sizes) for name, compute in rule.computed.items()}
 
 
 class Template:
     """`domains` is the version of each domain that the body uses."""
 
-    def __init__(self, definition: Definition, opsets: Mapping[str, int]) -> None:
+    def __init__(self, definition: Definition, body: Graph, opsets: Mapping[str, int]) -> None:
         assert definition.unit
-        own, body = definition.function, flattened(definition)
+        self._conditions = [node.op.attributes[0] for node in body.nodes if node.op.key == WHEN]
+        own, body = definition.function, without_conditions(body)
         self._function = Function(own.key, body, Header())
         self._function.attributes = own.attributes
         used = {node.op.key[0] for node in body.all_nodes()}
@@ -40,6 +58,13 @@ class Template:
         made_by = producers(body)
         # Whether each output is only another name for a value, as in `y = x`.
         self.renames = [_is_renaming(made_by.get(name)) for name in body.output_names]
+
+    def holds(self, attributes: Mapping[str, Attribute | None]) -> bool:
+        """Whether each `When` lets the rule apply."""
+        given = (
+            attributes.get(each.reference) if each.reference else each for each in self._conditions
+        )
+        return all(each is not None and each.value for each in given)
 
     def instance(
         self,

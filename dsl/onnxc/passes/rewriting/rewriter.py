@@ -17,8 +17,11 @@ from onnxc.ir.types import UNKNOWN, Type, either
 from onnxc.passes import cleanup
 from onnxc.passes.job import Job, Untransformable
 from onnxc.passes.rewriting.applying import Applier, Budget
+from onnxc.passes.rewriting.forms import forms_of
 from onnxc.passes.rewriting.index import Index
 from onnxc.passes.rewriting.matching import Miss
+from onnxc.passes.rewriting.patterns import Pattern
+from onnxc.passes.rewriting.replacing import Template
 from onnxc.source import Source
 from onnxc.support.records import NamedTuple
 
@@ -58,11 +61,11 @@ class Rewriter:
     def _rewrite(self, body: Graph, function: Function | None) -> None:
         model = self._job.model
         opsets = function.opsets if function else model.opsets
-        appliers = []
+        appliers: list[Applier] = []
         for rule in self._rules(opsets, {node.op.name for node in body.all_nodes()}):
             self.outcomes.append(Outcome(rule, 0))  # so that they are in the order of the rules
             if rule.fails_at_match or not rule.obstacle:
-                appliers.append(Applier(rule, opsets, self._job.names, self._budget, self._is_wary))
+                appliers += self._appliers(rule, opsets)
         owner = _owner(function) if function else None
         while appliers and _walk(body, None, appliers, owner):
             pass
@@ -75,6 +78,17 @@ class Rewriter:
                         opsets.setdefault(domain, model.opsets.setdefault(domain, version))
         if model.functions:
             self._note_calls(body, {})
+
+    def _appliers(self, rule: Rule, opsets: Mapping[str, int]) -> Iterator[Applier]:
+        template = (
+            None
+            if rule.obstacle
+            else Template(rule.replacement, forms_of(rule.replacement)[0], opsets)
+        )
+        for form in forms_of(rule.pattern):
+            yield Applier(
+                Pattern(rule, form), template, opsets, self._job.names, self._budget, self._is_wary
+            )
 
     def _note_calls(self, graph: Graph, outer: Mapping[str, Type]) -> None:
         for node in graph.nodes:
