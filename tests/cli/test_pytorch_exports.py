@@ -82,6 +82,17 @@ def test_attention_is_fused(model):
     assert after.count("Attention") == before.count("Softmax") + before.count("Attention")
 
 
+def test_a_batch_that_was_baked_in_is_opened_again(model):
+    feeds = np.load(inputs_of(model))
+
+    def shapes(batch):
+        return [f"--shape={k}={[batch, *v.shape[1:]]}".replace("'", "") for k, v in feeds.items()]
+
+    onnxc(model, *shapes(1), "-O", "-o", "fixed.onnx")
+    onnxc("fixed.onnx", *shapes("N"), "-o", "m.onnx")
+    assert_same_outputs(model, "m.onnx", 1e-5)
+
+
 def test_converted_down(model):
     onnxc(model, "--opset", 13, "-o", "m.onnx")
     assert_same_outputs(model, "m.onnx", 1e-4)
