@@ -97,6 +97,7 @@ def test_a_batch_of_two_is_opened(length):
         ("y = Squeeze(x)", "drops the batch"),
         ("m = Reshape(x, [4, 6])\ny = m @ Transpose(m)", "MatMul"),
         (f"y = x + {literal(2, 1, 1)}", "is made for a batch of 1"),
+        ("y = ConstantOfShape(Shape(x))", "has no rows"),
         ("y = NonZero(x)", "nothing shows"),
     ],
 )
@@ -136,3 +137,28 @@ def test_from_the_command_line(onnxc_cli):
     for shape, words in [("z=1", "no input `z`"), ("x=1,4", "2 sizes"), ("x=-1,4,6", "no size")]:
         outcome = onnxc_cli("m.onnx", "--shape", shape, "-o", "out.onnx")
         assert outcome.status == 1 and words in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("old", "target", "new", "result"),
+    [
+        ([1, 4, 8], [-1, 4], [1, 6, 8], (12, 4)),
+        ([1, 4, 8], [1, -1, 4, 8], [1, 8, 8], (1, 2, 4, 8)),
+        ([1, 160], [1, -1, 160], [1, 480], (1, 3, 160)),
+        ([1, 4, 8], [1, 4, -1, 2], [1, 5, 8], (1, 5, 4, 2)),
+    ],
+)
+def test_a_size_that_its_author_left_open_is_the_one_to_vary(old, target, new, result):
+    changed = resized(model_of(f"y = Reshape(x, {target})", f"float{old} x"), x=[1, "S", *old[2:]])
+    assert in_onnxruntime(changed, x=floats(*new))[0].shape == result
+
+
+def test_an_equal_size_in_another_place_is_not_taken_for_the_length():
+    with pytest.raises(onnxc.CompileError, match="not clear which"):
+        resized(model_of("y = Reshape(x, [6, 4])"), x=[1, "S", 6])
+
+
+def test_at_an_opset_with_no_integer_constants():
+    text = '<ir_version: 3, opset_import: ["" : 7]> g (float[1, 2, 3] x) => (y) { y = Flatten(x) }'
+    changed = resized(onnxc.compile(text), x=["N", 2, 3])
+    assert in_onnxruntime(changed, x=floats(4, 2, 3))[0].shape == (4, 6)

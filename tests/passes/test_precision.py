@@ -93,6 +93,7 @@ LONG = np.int64([[4097], [30001], [70003]])
         ("h * 1e-7 / [1e-8, 1e-7, 1, 1]", X, MASK),
         ("h * Sin(Cast <to = float> (n) * Expand([1, 0.1, 0.013, 1e-5], Shape(h)))", X, LONG),
         ("h + Cast <to = float> (Cast <to = int64> (Cast <to = float> (n) * 0.7) % 2)", X, LONG),
+        ("Atanh(Clip(h, -0.99999, 0.99999)) / 8", X * 3, MASK),
         ("h * Floor(x * 1000.1 % 2)", X, MASK),
         ('ScatterElements <reduction = "add"> (h, n, h)', X, MASK),
     ],
@@ -108,6 +109,12 @@ def test_a_size_that_passes_through_floats():
     length = "Cast <to = int64> (Cast <to = float> (Shape(x)[:1]) * 0.7)"
     model = model_of(f"y = Slice(Relu(x), [0], {length})")
     assert_near(halved(model), model, x=floats(5003, 4))
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_a_sum_over_a_loop_does_not_stall(name):
+    model = model_of("y = x * 0\nfor i in range(3000) { y += 1 }")
+    assert (in_onnxruntime(onnxc.transform(model, precision=name), x=X)[0] == 3000).all()
 
 
 def test_data_is_moved_in_the_type_that_needs_fewer_casts():

@@ -7,6 +7,7 @@ rounding a later node would turn into a jump, such as a size or an angle.
 
 from __future__ import annotations
 
+import math
 import re
 from collections import deque
 from collections.abc import Collection, Iterable
@@ -15,7 +16,7 @@ from onnxc.ir.graph import Node
 from onnxc.ir.tensors import Tensor
 from onnxc.passes.precision.dataflow import FLOATS, Dataflow, Operation, Value
 from onnxc.passes.precision.operands import Target
-from onnxc.passes.precision.weights import largest_magnitude, least_magnitude
+from onnxc.passes.precision.weights import converted, largest_magnitude, least_magnitude
 from onnxc.support.records import NamedTuple
 from onnxc.tensors import floats
 from onnxc.tensors.elements import BOOL, BY_NUMBER, FLOAT
@@ -28,6 +29,7 @@ def operators(names: str) -> frozenset[str]:
 # Their results are of an ordinary size, whatever they are given.
 _BOUNDED = operators(
     """Softmax Hardmax Sigmoid HardSigmoid Tanh Softsign Erf Sign Sin Cos Atan Log
+    Asin Acos Asinh Acosh Atanh
     LayerNormalization RMSNormalization InstanceNormalization GroupNormalization LpNormalization
     MeanVarianceNormalization RandomNormalLike RandomUniformLike EyeLike Bernoulli"""
 )
@@ -50,6 +52,7 @@ _JUMPING = {
     "Range": (0, 1, 2),
 }
 _is_product = re.compile("MatMul|Gemm|Conv|Einsum|Attention|RNN|GRU|LSTM").search
+_NEAR = 0.02
 _QUANTISED = "they quantise, or lead to a node that does"
 
 
@@ -129,12 +132,21 @@ class Hazards:
         assert value.constant
         if value.constant.raw is None:
             return Wide("the data of a constant is not at hand")
+        if self._is_near_one(value.constant):
+            return Wide(f"they compute with a constant that is too near 1 for {self._target.name}")
         by_ratio = any(
             each.operand(_BY_RATIO.get(each.name, -1)) is value for each in value.readers
         )
         if by_ratio and least_magnitude(value.constant) < self._least:
             return self._out_of_range(value.constant) or self._too_small()
         return self._out_of_range(value.constant)
+
+    def _is_near_one(self, tensor: Tensor) -> bool:
+        """A bound such as 0.9999 keeps a later node off its pole, by its distance from 1."""
+        if math.prod(tensor.dims) != 1:
+            return False
+        old, new = map(largest_magnitude, (tensor, converted(tensor, self._target.element)))
+        return abs(old - 1) < _NEAR and abs(new - old) > _NEAR * abs(old - 1)
 
     def _out_of_range(self, tensor: Tensor) -> Wide | None:
         return self._beyond(largest_magnitude(tensor))
@@ -172,6 +184,8 @@ class Hazards:
                 return wide
         if operation.name == "Range" or self._casts_whole_numbers(operation):
             return Wide(f"they compute with whole numbers, which may be over {self._whole:,}")
+        if _accumulates(operation):
+            return Wide("they add up over the turns of a loop")
         if any(map(self._is_short_of_range, operation.gives)) and _grows(operation):
             return Wide("they compute with powers or sums, which may overflow")
         return None
@@ -284,6 +298,15 @@ def _is_float_layer(operation: Operation) -> bool:
 def _exponent(power: Operation) -> float | None:
     data = power.operands[1].type.data
     return data[0] if data and len(data) == 1 and isinstance(data[0], (int, float)) else None
+
+
+def _accumulates(operation: Operation) -> bool:
+    if operation.name not in ("Add", "Sub", "Sum"):
+        return False
+    inputs = {each.name for each in operation.graph.inputs}
+    is_carried = any(each.maker and each.name in inputs for each in operation.operands)
+    readers = operation.gives[0].readers
+    return is_carried and any(each.node.op.graphs or each.name == "Identity" for each in readers)
 
 
 def _grows(operation: Operation) -> bool:

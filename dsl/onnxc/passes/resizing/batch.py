@@ -28,9 +28,24 @@ def open_batch(job: Job, axes: Mapping[str, int], size: int) -> None:
         make_node("Gather", [shape, index], [count]),
     ]
     batch = Batch(size, count, {name: Rows(at) for name, at in axes.items()}, {})
+    original = list(graph.nodes)
     _open(GraphView(graph), OpsetChange(opset, opset, job.names, set()), batch)
+    _refuse_unbatched_outputs(original, graph.output_names, batch)
     if any(count in reads(node) for node in graph.nodes):
         graph.nodes[:0] = counting
+
+
+def _refuse_unbatched_outputs(nodes: list[Node], outputs: list[str], batch: Batch) -> None:
+    """One that has only the shape of a batch, as `zeros_like` gives, would stay at the old size."""
+    following = set(batch.rows)
+    for node in nodes:
+        operands = node.inputs[:1] if node.op.standard_name == "CastLike" else reads(node)
+        if not following.isdisjoint(operands):
+            following.update(filter(None, node.outputs))
+            if any(name in outputs and name not in batch.rows for name in node.outputs):
+                raise Untransformable(
+                    "its result rests on the batch's shape, but has no rows", node
+                )
 
 
 def _open(view: GraphView, change: OpsetChange, batch: Batch) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from onnxc.analysis.constants import constant_of
 from onnxc.codec.encode import type_field
 from onnxc.codec.references import change_sizes
 from onnxc.diagnostics import counted, quoted
@@ -13,14 +14,18 @@ from onnxc.ir.editing import reads, unshadow
 from onnxc.ir.graph import Declared, Graph
 from onnxc.ir.notes import separated
 from onnxc.ir.types import UNKNOWN, Dim, Type, declared_dim
+from onnxc.operators import versions
 from onnxc.passes import cleanup
+from onnxc.passes.declarations import unlist_weights
 from onnxc.passes.inline import INLINE
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.passes.naming import unknown
+from onnxc.passes.optimise.editor import CONSTANTS_OF_ANY_TYPE
 from onnxc.passes.resizing.batch import open_batch
 from onnxc.passes.resizing.fix_sizes import LARGEST, follow_inputs
 from onnxc.passes.resizing.lengths import open_lengths
 from onnxc.support.records import NamedTuple
+from onnxc.tensors.elements import INT32, INT64
 
 Shapes = Mapping[str, Sequence[int | str]]
 
@@ -104,7 +109,7 @@ def _openings(job: Job, inputs: Mapping[str, Declared], shapes: Shapes) -> Itera
 
 def _open(job: Job, openings: Sequence[_Opening]) -> None:
     graph = job.model.graph
-    if any([INLINE.run(job), unshadow(graph, job.names)]):
+    if any([INLINE.run(job), unlist_weights(job.model), unshadow(graph, job.names)]):
         job.retype()
     if lengths := [each for each in openings if not each.is_batch]:
         _open_lengths(job, lengths)
@@ -116,6 +121,7 @@ def _open(job: Job, openings: Sequence[_Opening]) -> None:
         open_batch(job, axes, group[0].old)
         _set_sizes(job, group, {})
     cleanup.drop_dead(graph)
+    _store_constants(job)
 
 
 def _open_lengths(job: Job, lengths: Sequence[_Opening]) -> None:
@@ -123,10 +129,26 @@ def _open_lengths(job: Job, lengths: Sequence[_Opening]) -> None:
     old_sizes = {each.symbol: each.old for each in lengths}
     _set_sizes(job, lengths, {}, retypes=False)
     open_lengths(job, {each.input.name: each.input.type for each in lengths}, old_sizes)
+    _store_constants(job)
     for symbol in old_sizes:
         _set_sizes(job, lengths, old_sizes | {symbol: 3 * old_sizes[symbol]}, retypes=False)
         job.refuse_errors(f"at a size of {3 * old_sizes[symbol]}")
     _set_sizes(job, lengths, {})
+
+
+def _store_constants(job: Job) -> None:
+    """At the oldest opsets, only an initializer can hold integers."""
+    model = job.model
+    for graph in model.all_graphs() if model.opsets[""] < CONSTANTS_OF_ANY_TYPE else ():
+        found = {node: constant_of(node) for node in graph.nodes}
+        moved = {
+            node: each for node, each in found.items() if each and each.element in (INT32, INT64)
+        }
+        graph.initializers += (
+            each._replace(name=node.first_output) for node, each in moved.items()
+        )
+        graph.nodes = [node for node in graph.nodes if node not in moved]
+        model.ir_version = max(model.ir_version or 0, versions.IR_VERSIONS["initializer"])
 
 
 def _set_sizes(

@@ -13,6 +13,8 @@ from onnxc.ir.types import Shape, Type, is_fixed
 from onnxc.passes.conversion.adapting import OpsetChange, Rewrite
 from onnxc.passes.job import Job
 
+Sizes = tuple[int, ...]
+
 
 def open_lengths(job: Job, inputs: Mapping[str, Type], old_sizes: Mapping[str, int]) -> None:
     """`inputs` has the new types, and `old_sizes` the number that each new symbol stood for."""
@@ -34,63 +36,62 @@ def open_lengths(job: Job, inputs: Mapping[str, Type], old_sizes: Mapping[str, i
     graph.nodes = nodes
 
 
-def _groups(source: Shape, result: Shape) -> Iterator[tuple[list[int], list[int]]]:
+def _groups(source: Sizes, result: Sizes) -> Iterator[tuple[range, range]]:
     """The runs of axes that a Reshape turns into each other."""
     ends = [0, 0]
     while ends[0] < len(source) and ends[1] < len(result):
         starts, ends = ends, [ends[0] + 1, ends[1] + 1]
-        while True:
-            have, need = (
-                prod(cast(list[int], shape[a:b]))
-                for shape, a, b in zip((source, result), starts, ends, strict=True)
-            )
-            if have == need:
-                break
+        while (have := prod(source[: ends[0]])) != (need := prod(result[: ends[1]])):
             ends[have > need] += 1
-            if ends[0] > len(source) or ends[1] > len(result):
-                return
-        yield list(range(starts[0], ends[0])), list(range(starts[1], ends[1]))
+        yield range(starts[0], ends[0]), range(starts[1], ends[1])
 
 
 def _reshape(rewrite: Rewrite, shape: Shape, old_sizes: Mapping[str, int]) -> None:
-    source, result = rewrite.shape(), rewrite.view.shape(rewrite.original.first_output)
-    if result is None or not is_fixed(source + result) or 0 in source:
+    before, after = rewrite.shape(), rewrite.view.shape(rewrite.original.first_output)
+    if after is None or not is_fixed(before + after) or 0 in before:
         return  # it computes its shape, or else the trial at other sizes finds it out
-    open_axes = {axis for axis, dim in enumerate(shape) if not isinstance(dim, int)}
+    source, result = cast(Sizes, before), cast(Sizes, after)
     # For each axis of the result that varies, those of the input that it is a multiple of.
     factors: dict[int, list[int]] = {}
     for have, need in _groups(source, result):
-        varying = [axis for axis in have if axis in open_axes]
-        if varying:
+        if varying := [axis for axis in have if not isinstance(shape[axis], int)]:
             size = prod(_without_factor(shape[axis], old_sizes) for axis in varying)
-            choices = [axis for axis in need if result[axis] != 1] or need[:1]
-            if len(choices) > 1:
-                choices = [axis for axis in choices if result[axis] == size]
-            rewrite.require(len(choices) == 1, "it is not clear which of its sizes is to vary")
-            factors[choices[0]] = varying
+            span = prod(source[: varying[0]]), prod(source[: varying[-1] + 1])
+            factors[_varying_axis(rewrite, result, need, size, span)] = varying
     rewrite.require(factors, "it drops the size that is to vary")
     rewrite.pop("allowzero")
-    last = max(factors)
-    if all(
-        factors[axis] == [axis] and source[axis] == result[axis] for axis in factors if axis != last
-    ):
-        wanted = [
-            -1 if axis == last else 0 if axis in factors else dim for axis, dim in enumerate(result)
+    rewrite.set_input(1, _target(rewrite, source, result, factors))
+
+
+def _varying_axis(
+    rewrite: Rewrite, result: Sizes, axes: range, size: int, span: tuple[int, int]
+) -> int:
+    """The one that its author left open; else the only one; else one of that size and place."""
+    asked = rewrite.type(1).data or result
+    choices = [axis for axis in axes if asked[axis] == -1]
+    choices = choices or [axis for axis in axes if result[axis] != 1] or [axes[0]]
+    if len(choices) > 1:
+        choices = [
+            axis
+            for axis in choices
+            if result[axis] == size and span[0] <= prod(result[:axis]) <= span[1] // size
         ]
-        rewrite.set_input(1, rewrite.literal(wanted))
-        return
-    dims, parts = rewrite.before("Shape", rewrite.input(0)), []
-    for axis, dim in enumerate(result):
-        part = rewrite.literal([dim])
-        for each in factors.get(axis, ()):
-            part = rewrite.before(
-                "Mul", part, rewrite.before("Gather", dims, rewrite.literal([each]))
-            )
-        if axis in factors:
-            old = prod(cast(int, source[each]) for each in factors[axis])
-            part = rewrite.before("Div", part, rewrite.literal([old]))
-        parts.append(part)
-    rewrite.set_input(1, rewrite.before("Concat", *parts, axis=0))
+    rewrite.require(len(choices) == 1, "it is not clear which of its sizes is to vary")
+    return choices[0]
+
+
+def _target(rewrite: Rewrite, source: Sizes, result: Sizes, factors: dict[int, list[int]]) -> str:
+    *copied, last = factors
+    if all(factors[axis] == [axis] and source[axis] == result[axis] for axis in copied):
+        marks = dict.fromkeys(copied, 0) | {last: -1}
+        return rewrite.literal([marks.get(axis, dim) for axis, dim in enumerate(result)])
+    add, literal = rewrite.before, rewrite.literal
+    dims, parts = add("Shape", rewrite.input(0)), [literal([dim]) for dim in result]
+    for axis, varying in factors.items():
+        for each in varying:
+            parts[axis] = add("Mul", parts[axis], add("Gather", dims, literal([each])))
+        parts[axis] = add("Div", parts[axis], literal([prod(source[each] for each in varying)]))
+    return add("Concat", *parts, axis=0)
 
 
 def _without_factor(dim: sizes.Dim, old_sizes: Mapping[str, int]) -> int:
