@@ -275,7 +275,11 @@ def test_testing_catches_a_wrong_rule(onnxc_cli):
 @pytest.mark.skipif(RUNTIME_RELEASE < (1, 24), reason="it lacks opset 24")
 def test_the_standard_rules_are_right(onnxc_cli):
     modules = (ROOT / f"stdlib/{name}.onnxtxt" for name in ("fuse", "gemm"))
-    assert onnxc_cli("test", "--strict", *modules).status == 0
+    outcome = onnxc_cli("test", *modules)
+    assert (outcome.status, outcome.err) == (0, "")
+    # No inputs can be made up for some forms of these, which test_attention_fusion.py runs.
+    skipped = [each for each in outcome.out.splitlines() if each.startswith("skip")]
+    assert all("attention" in each or "rotary_embedding" in each for each in skipped)
 
 
 NORM = """
