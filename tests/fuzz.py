@@ -33,7 +33,7 @@ from onnxc.syntax.parser import parse
 from onnxc.syntax.parsing.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.printer import print_file
 from onnxc.wire.encode import joined
-from support import ONNX_RELEASE, ROOT, essence, node_cases
+from support import ONNX_RELEASE, ROOT, essence, messages_in, node_cases
 
 # Where docs/upstream.md says that we do not follow onnx.parser.
 DEPARTURES = re.compile(
@@ -154,7 +154,7 @@ def plain_holds(model):
 def _without(model, dropped):
     """A copy that lacks what the warnings name, and nothing else."""
     copy = onnx.ModelProto.FromString(model.SerializeToString())
-    for message in list(_messages_in(copy)):
+    for message in list(messages_in(copy)):
         for field, value in message.ListFields():
             if f"{message.DESCRIPTOR.name}.{field.name}" in dropped or (
                 field.name == "denotation" and "denotations" in dropped
@@ -169,14 +169,6 @@ def _without(model, dropped):
         if "NaN payloads" in dropped:
             _clear_nan_payloads(message)
     return copy
-
-
-def _messages_in(message):
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type:
-            for each in value if field.is_repeated else [value]:
-                yield from _messages_in(each)
 
 
 def _clear_nan_payloads(message):

@@ -48,6 +48,14 @@ def operators(graph):
     return [node.op_type for node in graph.node]
 
 
+def messages_in(message):
+    yield message
+    for field, value in message.ListFields():
+        if field.message_type:
+            for each in value if field.is_repeated else [value]:
+                yield from messages_in(each)
+
+
 def essence(message):
     """A message as plain data, without defaults and without how tensors store their elements."""
     found = {}

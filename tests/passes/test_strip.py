@@ -6,7 +6,7 @@ from onnx import helper, numpy_helper
 
 import exported
 import onnxc
-from support import essence, floats, in_onnxruntime, write
+from support import essence, floats, in_onnxruntime, messages_in, write
 
 NOTE = 'File "/home/author/net.py", line 3'
 NET = """
@@ -20,18 +20,10 @@ net (float[2] x, bool flag) => (y) <float[2] w = {1, 2}, float[2] scaled> {
 }"""
 
 
-def messages(message):
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type:
-            for each in value if field.is_repeated else [value]:
-                yield from messages(each)
-
-
 def noted(model):
     """A copy with a note in every message that can hold one."""
     model = onnx.ModelProto.FromString(model.SerializeToString())
-    for each in list(messages(model)):
+    for each in list(messages_in(model)):
         if hasattr(each, "doc_string"):
             each.doc_string = NOTE
         if hasattr(each, "metadata_props") and each is not model:

@@ -85,16 +85,25 @@ def transform(
     """A new model with the same results. Each keyword is a flag of the command line."""
     if optimize not in (0, 1, 2):
         raise ValueError(f"optimize is 0, 1 or 2, not {optimize!r}")
+    cuts = Cuts(
+        names_of(inputs),
+        names_of(outputs),
+        names_of(expose),
+        dict(rename or {}),
+        {name: operator.index(size) for name, size in (dims or {}).items()},
+        {name: _shape(each) for name, each in (shapes or {}).items()},
+    )
     wanted = Transforms(
-        inline=inline, opset=opset, optimize=int(optimize), types=types, strip=strip
+        inline=inline,
+        opset=opset,
+        optimize=int(optimize),
+        types=types,
+        cuts=cuts,
+        rules=rules_of(rewrite),
+        precision=_precision(precision, precision_io, names_of(keep)),
+        strip=strip,
     )
-    wanted = wanted._replace(precision=_precision(precision, precision_io, names_of(keep)))
-    sizes = {name: operator.index(size) for name, size in (dims or {}).items()}
-    cuts = Cuts(names_of(inputs), names_of(outputs), names_of(expose), dict(rename or {}), sizes)
-    cuts = cuts._replace(shapes={name: _shape(each) for name, each in (shapes or {}).items()})
-    return _transformed(
-        origin_of(model), wanted._replace(cuts=cuts, rules=rules_of(rewrite)), Settings()
-    )
+    return _transformed(origin_of(model), wanted, Settings())
 
 
 def _shape(sizes: Iterable[int | str]) -> tuple[int | str, ...]:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from onnxc import __version__
-from onnxc.driver.settings import PRECISIONS
 
 _OVERVIEW = """\
 Compiles ONNX's textual syntax, and prints models as text. The extensions say from what to what:
@@ -115,6 +114,8 @@ def _cut_flags(parser: ArgumentParser) -> None:
 
 
 def _convert(parser: ArgumentParser) -> None:
+    from onnxc.driver.settings import PRECISIONS
+
     add = parser.add_argument
     add("input", metavar="IN", help="a .onnxtxt, .onnxtext or .onnx file, or - for standard input")
     add("-o", "--output", metavar="OUT", help="the file to write, or - for standard output")

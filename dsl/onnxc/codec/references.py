@@ -8,7 +8,8 @@ from itertools import count
 from onnxc.codec.encode import type_field
 from onnxc.codec.types import decode_dimension, decode_type, meaning_of
 from onnxc.ir.graph import Declared, Graph
-from onnxc.ir.types import UNKNOWN, Dim
+from onnxc.ir.notes import separated
+from onnxc.ir.types import UNKNOWN, Dim, Type
 from onnxc.wire.decode import decode, split
 from onnxc.wire.encode import ENTRY, Writer, joined, raw_fields
 from onnxc.wire.schema import DELIMITED, fields_of
@@ -32,6 +33,12 @@ def change_sizes(declared: Declared, change: Callable[[int, Dim], Dim]) -> None:
         return _DIMENSION_WRITER.text("dim_param", new) + rest
 
     _edit_type(declared, _DIMENSION, edit)
+
+
+def replace_type(declared: Declared, type: Type) -> None:
+    """Its notes stay, but not the old type's denotations."""
+    notes = separated("ValueInfo", declared.encoded or b"")[0]
+    declared.type, declared.encoded = type, type_field(type) + notes
 
 
 def change_element(declared: Declared, element: int) -> None:

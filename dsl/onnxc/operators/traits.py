@@ -14,14 +14,14 @@ EXACTLY_COMMUTATIVE = frozenset(
 # With these, it may change the rounding or the sign of a zero.
 COMMUTATIVE = EXACTLY_COMMUTATIVE | {"Max", "Min", "Sum", "Mean"}
 BROADCASTING = COMMUTATIVE.union(
-    ("Sub", "Div", "Pow", "Mod", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
+    ("Sub", "Div", "Pow", "Mod", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "Where")
 )
 _UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Cos Cosh Elu Erf Exp
     Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu
     Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh
     ThresholdedRelu"""
 # Each element of the result comes of the operands' elements at its place, after broadcasting.
-ELEMENTWISE = BROADCASTING.union(_UNARY.split(), ("BitShift", "Clip", "PRelu", "Where"))
+ELEMENTWISE = BROADCASTING.union(_UNARY.split(), ("BitShift", "Clip", "PRelu"))
 # Dropout is random too, in training.
 RANDOM = frozenset(("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")) | {
     "Multinomial",

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from onnxc.codec.encode import type_field
+from onnxc.codec.references import replace_type
 from onnxc.ir import sizes
 from onnxc.ir.graph import Declared, Graph
-from onnxc.ir.notes import separated
 from onnxc.ir.sizes import Dim
 from onnxc.ir.types import UNKNOWN, merged
 from onnxc.passes.job import Job, Pass
@@ -49,8 +48,8 @@ def complete_declarations(graph: Graph) -> None:
         if written.shape is not None and inferred.shape is not None:
             type = type._replace(shape=tuple(map(better, written.shape, inferred.shape)))
         if type != written:
-            notes = separated("ValueInfo", each.encoded or b"")[0]
-            each.type, each.encoded, each.form = type, type_field(type) + notes, "written"
+            replace_type(each, type)
+            each.form = "written"
 
 
 ANNOTATE = Pass("cannot write the types of {}", _annotate)

@@ -6,6 +6,7 @@ from onnxc.ir.graph import Declared, Graph, Model
 from onnxc.ir.types import UNKNOWN, merged
 from onnxc.operators import versions
 from onnxc.passes.job import Job, Pass
+from onnxc.wire.decode import decode
 
 _SEPARATE_WEIGHTS = versions.IR_VERSIONS["initializer"]
 
@@ -48,6 +49,11 @@ def _import_missing(body: Graph, opsets: dict[str, int], outer: dict[str, int]) 
     defaults = {"": versions.DEFAULT_OPSET, "ai.onnx.ml": versions.DEFAULT_ML_OPSET} | outer
     for domain in dict.fromkeys(node.op.key[0] for node in body.all_nodes()):
         opsets.setdefault(domain, defaults.get(domain, 1))
+
+
+def has_training_graphs(model: Model) -> bool:
+    """The IR keeps them as bytes, so no pass can change them with the rest."""
+    return "training_info" in decode("Model", model.header.encoded)
 
 
 def unlist_weights(model: Model) -> list[Declared]:

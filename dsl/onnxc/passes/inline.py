@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 from onnxc.diagnostics import quoted
 from onnxc.ir.graph import Function, FunctionKey, Graph, Node, canonical_domain
 from onnxc.passes.conversion.converter import Converter
+from onnxc.passes.declarations import has_training_graphs
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.support import limits
-from onnxc.wire.decode import decode
 
 
 def _inline(job: Job) -> bool:
     model = job.model
     if not model.functions:
         return False
-    if "training_info" in decode("Model", model.header.encoded):
+    if has_training_graphs(model):
         raise Untransformable("its training graphs may call the functions too")
     inliner = _Inliner(job)
     if inliner.size(model.graph, ()) > limits.INLINED_NODES:

@@ -10,10 +10,9 @@ from onnxc.ir.editing import copied
 from onnxc.ir.graph import Declared, Function, Model
 from onnxc.operators import native, versions
 from onnxc.passes.conversion.converter import Converter
-from onnxc.passes.declarations import unlist_weights
+from onnxc.passes.declarations import has_training_graphs, unlist_weights
 from onnxc.passes.inline import INLINE
 from onnxc.passes.job import Job, Pass, Untransformable
-from onnxc.wire.decode import decode
 
 
 def to_opset(target: int) -> Pass:
@@ -25,7 +24,7 @@ def _convert(target: int, job: Job) -> bool:
     before = model.opsets.get("", target)
     if not 1 <= target <= newest:
         raise Untransformable(f"the installed onnx knows opsets 1 to {newest}")
-    if before != target and "training_info" in decode("Model", model.header.encoded):
+    if before != target and has_training_graphs(model):
         raise Untransformable("its training graphs cannot be converted")
     try:
         model.functions = [_converted(job, each, target) for each in model.functions]

@@ -81,12 +81,12 @@ def judge(case: RuleCase, how: RunSettings) -> Verdict:
     tried, reason = 0, "no value can be made up for its attributes; give them defaults"
     unproven = None
     try:
-        forms = forms_of(rule.pattern)
+        forms, replacement = forms_of(rule.pattern), forms_of(rule.replacement)[0]
     except Untransformable as obstacle:
         return Verdict("failed", [_problem(case, obstacle.reason)])
     for form, (types, attributes) in product(forms, _variants(rule)):
         try:
-            problem = _Trial(case, how, form, types, attributes).difference()
+            problem = _Trial(case, how, form, types, attributes).difference(replacement)
         except _Untried as untried:
             reason = f"its pattern does not run on the inputs that were made up: {untried}"
         except _Unproven as lack:
@@ -184,7 +184,8 @@ class _Trial:
         self._attributes = {name: each for name, each in attributes.items() if name in bound}
         self._variables: dict[tuple[str, str], Any] = {}
 
-    def difference(self) -> Problem | None:
+    def difference(self, body: Graph) -> Problem | None:
+        """`body` is the replacement's."""
         rule, how = self._case.rule, self._how._replace(dims={})
         try:
             pattern = Side.of(self._loaded(rule.pattern, self._form, self._attributes), how)
@@ -192,7 +193,6 @@ class _Trial:
             raise _Untried(error.message) from None
         try:
             attributes = settled(rule, self._attributes, self._variables)
-            body = forms_of(rule.replacement)[0]
             replacement = Side.of(self._loaded(rule.replacement, body, attributes), how)
         except Problem as error:
             self._outcome(pattern, pattern)

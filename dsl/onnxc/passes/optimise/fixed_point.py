@@ -11,7 +11,7 @@ from onnxc.ir.editing import unshadow
 from onnxc.ir.graph import Graph, Model
 from onnxc.operators import versions
 from onnxc.passes import cleanup
-from onnxc.passes.declarations import unlist_weights
+from onnxc.passes.declarations import has_training_graphs, unlist_weights
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.passes.optimise import layout, no_ops, shapes, weight_fusion
 from onnxc.passes.optimise.constant_folding import Folder
@@ -19,7 +19,6 @@ from onnxc.passes.optimise.editor import CONSTANTS_OF_ANY_TYPE, Body, merged_tab
 from onnxc.passes.optimise.sweep import Sweep
 from onnxc.passes.rewriting.rewriter import Rewriter, Rules
 from onnxc.support import limits
-from onnxc.wire.decode import decode
 
 _EXACT = merged_tables(no_ops.TABLE, shapes.TABLE, layout.TABLE)
 _ROUNDING = merged_tables(_EXACT, weight_fusion.TABLE)
@@ -34,7 +33,7 @@ def optimiser(rules: Rules | None = None) -> Pass:
 
 def _optimise(job: Job, rules: Rules | None) -> bool:
     model = job.model
-    if "training_info" in decode("Model", model.header.encoded):
+    if has_training_graphs(model):
         raise Untransformable("its training graphs may change the initializers")
     unlist_weights(model)
     _drop_unused(model)

@@ -15,10 +15,10 @@ from onnxc.ir.editing import replace_uses, unshadow
 from onnxc.ir.graph import Graph, Model, Node, Op
 from onnxc.ir.origins import place_only
 from onnxc.ir.tensors import Tensor
-from onnxc.operators import registry
+from onnxc.operators import registry, versions
 from onnxc.passes import cleanup
 from onnxc.passes.boundaries import FindModules
-from onnxc.passes.declarations import unlist_weights
+from onnxc.passes.declarations import has_training_graphs, unlist_weights
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.passes.naming import unknown
 from onnxc.passes.precision.dataflow import Dataflow, Operation, Value
@@ -28,7 +28,6 @@ from onnxc.passes.precision.plan import Plan
 from onnxc.passes.precision.weights import converted
 from onnxc.support import limits
 from onnxc.tensors.elements import BY_NAME, element_name
-from onnxc.wire.decode import decode
 
 # The opset from which Cast, Constant and ConstantOfShape can give the type.
 _OLDEST_OPSETS = {"float16": 7, "float": 7, "bfloat16": 13}
@@ -44,7 +43,7 @@ def _convert(
     job: Job, name: str, converts_io: bool, keep: Sequence[str], find: FindModules
 ) -> bool:
     model, element = job.model, BY_NAME[name]
-    if "training_info" in decode("Model", model.header.encoded):
+    if has_training_graphs(model):
         raise Untransformable("its training graphs read the weights too")
     if model.opsets.setdefault("", _OLDEST_OPSETS[name]) < _OLDEST_OPSETS[name]:
         raise Untransformable(f"that needs opset {_OLDEST_OPSETS[name]}; add --opset")
@@ -55,17 +54,20 @@ def _convert(
     plan = Plan(flow, target, hazards, converts_io)
     job.remarks += plan.remarks()
     _Conversion(job, plan).carry_out()
-    model.ir_version = max(model.ir_version or 0, element.ir_version, 4)
+    model.ir_version = max(
+        model.ir_version or 0, element.ir_version, versions.IR_VERSIONS["initializer"]
+    )
     return True
 
 
 def _asked_for(model: Model, names: Sequence[str], find_modules: FindModules) -> set[Node]:
     """An operator that the model lacks is no mistake, so that one list serves many models."""
     nodes, found = model.all_nodes(), set[Node]()
+    tree = None
     for name in names:
         named = {node for node in nodes if name in (node.op.name, node.name)}
         if not named and not registry.versions_of("", name):
-            tree = find_modules(model)
+            tree = tree or find_modules(model)
             if not (named := tree.nodes_in(name)):
                 modules = (each.name for each in tree.root.walk() if each.path)
                 choices = [*dict.fromkeys(node.op.name for node in nodes), *modules]
@@ -160,7 +162,7 @@ class _Conversion:
         graph.initializers, graph.nodes = initializers, nodes
 
     def _drop_needless_casts(self, graph: Graph) -> None:
-        pinned = {name for each in graph.all_graphs() for name in each.output_names}
+        pinned = cleanup.pinned(graph)
         same: dict[str, str] = {}
         copies = [node for node in graph.nodes if node in self._needless]
         for node in copies:
@@ -171,7 +173,7 @@ class _Conversion:
         graph.nodes = [node for node in graph.nodes if node.first_output not in same]
         graph.value_infos = [each for each in graph.value_infos if each.name not in same]
         copies = [node for node in copies if node.outputs[0] not in same]
-        cleanup.name_outputs_directly(graph, copies, cleanup.pinned(graph))
+        cleanup.name_outputs_directly(graph, copies, pinned)
 
 
 _Versions = list[tuple[int, str]]

@@ -303,8 +303,9 @@ def _exponent(power: Operation) -> float | None:
 def _accumulates(operation: Operation) -> bool:
     if operation.name not in ("Add", "Sub", "Sum"):
         return False
-    inputs = {each.name for each in operation.graph.inputs}
-    is_carried = any(each.maker and each.name in inputs for each in operation.operands)
+    # A body's input is made by a node of the graph around it.
+    own = (each for each in operation.operands if each.graph is operation.graph)
+    is_carried = any(each.maker and each.maker.graph is not each.graph for each in own)
     readers = operation.gives[0].readers
     return is_carried and any(each.node.op.graphs or each.name == "Identity" for each in readers)
 

@@ -114,8 +114,8 @@ def _set_element(step: Step, index: int, position: int, value: int) -> None:
 
 
 def _tile(step: Step) -> None:
-    rows = step.only_rows()
-    step.require((step.type(1).data or [None] * 256)[rows.axis] == 1, "it repeats the batch")
+    rows, repeats = step.only_rows(), step.type(1).data
+    step.require(repeats and repeats[rows.axis] == 1, "it repeats the batch")
     step.result(rows)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from onnxc.operators import traits
+from onnxc.passes.conversion.upgrades import REDUCTIONS, SOFTMAXES
 from onnxc.passes.resizing.batch_layout import LAYOUT
 from onnxc.passes.resizing.rows import MIXES, Rows, Step
 
@@ -67,11 +68,8 @@ def _reduction(step: Step) -> None:
 def _matmul(step: Step, second: int = 1) -> None:
     left, right, rank = len(step.shape()), len(step.shape(second)), len(step.result_shape())
     first_rows, second_rows = step.rows(), step.rows(second)
-    step.require(
-        sum(map(bool, map(step.rows, range(len(step.inputs)))))
-        == bool(first_rows) + bool(second_rows),
-        MIXES,
-    )
+    others = (index for index in range(1, len(step.inputs)) if index != second)
+    step.require(not any(map(step.rows, others)), MIXES)
     if first_rows and first_rows.axis >= left - 2:
         step.require(first_rows.axis == left - 2 and not second_rows, MIXES)
         step.result(first_rows.at(rank - 1 - (right > 1)))
@@ -137,16 +135,14 @@ def _rotary(step: Step) -> None:
 _LAYERS = """Conv ConvTranspose ConvInteger QLinearConv AveragePool MaxPool LpPool GlobalAveragePool
     GlobalMaxPool GlobalLpPool BatchNormalization InstanceNormalization GroupNormalization LRN
     DepthToSpace SpaceToDepth"""
-_REDUCTIONS = """ArgMax ArgMin ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2
-    ReduceLogSum ReduceLogSumExp ReduceSumSquare"""
 _TABLE: dict[str, Callable[[Step], object]] = {
     " ".join(traits.ELEMENTWISE): _broadcasting,
     _LAYERS: _layer,
-    _REDUCTIONS: _reduction,
+    f"{REDUCTIONS} ReduceSum ArgMax ArgMin": _reduction,
     "CastLike": _cast_like,
     "Dropout": _dropout,
     "QuantizeLinear DequantizeLinear": _quantising,
-    "Softmax LogSoftmax Hardmax": _softmax,
+    SOFTMAXES: _softmax,
     "LayerNormalization RMSNormalization": _normalisation,
     "TopK LpNormalization": lambda step: step.result(step.spare([step.axis(-1)])),
     "CumSum": lambda step: step.result(step.spare(step.integers(1))),

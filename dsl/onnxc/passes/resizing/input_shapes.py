@@ -6,13 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from onnxc.analysis.constants import constant_of
-from onnxc.codec.encode import type_field
-from onnxc.codec.references import change_sizes
+from onnxc.codec.references import change_sizes, replace_type
 from onnxc.diagnostics import counted, quoted
 from onnxc.ir import sizes
 from onnxc.ir.editing import reads, unshadow
 from onnxc.ir.graph import Declared, Graph
-from onnxc.ir.notes import separated
 from onnxc.ir.types import UNKNOWN, Dim, Type, declared_dim
 from onnxc.operators import versions
 from onnxc.passes import cleanup
@@ -119,7 +117,8 @@ def _open(job: Job, openings: Sequence[_Opening]) -> None:
         if len(axes) < len(group):
             raise Untransformable("an input cannot have one batch on two of its axes")
         open_batch(job, axes, group[0].old)
-        _set_sizes(job, group, {})
+        _set_sizes(group)
+        job.retype()
     cleanup.drop_dead(graph)
     _store_constants(job)
 
@@ -127,13 +126,14 @@ def _open(job: Job, openings: Sequence[_Opening]) -> None:
 def _open_lengths(job: Job, lengths: Sequence[_Opening]) -> None:
     """A trial at other sizes shows what still has the old ones baked in."""
     old_sizes = {each.symbol: each.old for each in lengths}
-    _set_sizes(job, lengths, {}, retypes=False)
+    _set_sizes(lengths)
     open_lengths(job, {each.input.name: each.input.type for each in lengths}, old_sizes)
     _store_constants(job)
     for symbol in old_sizes:
-        _set_sizes(job, lengths, old_sizes | {symbol: 3 * old_sizes[symbol]}, retypes=False)
+        _set_sizes(lengths, old_sizes | {symbol: 3 * old_sizes[symbol]})
         job.refuse_errors(f"at a size of {3 * old_sizes[symbol]}")
-    _set_sizes(job, lengths, {})
+    _set_sizes(lengths)
+    job.retype()
 
 
 def _store_constants(job: Job) -> None:
@@ -151,15 +151,12 @@ def _store_constants(job: Job) -> None:
         model.ir_version = max(model.ir_version or 0, versions.IR_VERSIONS["initializer"])
 
 
-def _set_sizes(
-    job: Job, openings: Sequence[_Opening], numbers: Mapping[str, int], retypes: bool = True
-) -> None:
+def _set_sizes(openings: Sequence[_Opening], numbers: Mapping[str, int] = {}) -> None:
+    """Each gets its symbol, or the number for it."""
     for each in openings:
         shape = list(each.input.type.shape or ())
         shape[each.axis] = numbers.get(each.symbol, each.symbol)
         _declare(each.input, each.input.type._replace(shape=tuple(shape)))
-    if retypes:
-        job.retype()
 
 
 def _declare(declared: Declared, type: Type) -> None:
@@ -167,8 +164,7 @@ def _declare(declared: Declared, type: Type) -> None:
     if type.shape is not None and None not in type.shape and declared.type.shape is not None:
         change_sizes(declared, lambda axis, _: (type.shape or ())[axis])
     else:
-        notes = separated("ValueInfo", declared.encoded or b"")[0]
-        declared.type, declared.encoded = type, type_field(type) + notes
+        replace_type(declared, type)
 
 
 def _redeclare(graph: Graph, changed: set[str], is_body: bool = False) -> None:

@@ -64,8 +64,9 @@ def _expanded(definition: Definition) -> Graph:
         unit = pending.pop().unit
         if unit:
             for each in unit.needs.callees:
-                if each.function.is_def and each.function.key not in (*callees, EITHER, WHEN):
-                    callees[each.function.key] = each.function
+                key = each.function.key
+                if each.function.is_def and key not in callees and key not in (EITHER, WHEN):
+                    callees[key] = each.function
                     pending.append(each)
     calls = 0
 

@@ -180,7 +180,7 @@ class Matcher:
     def _has_rank(self, node: Node, constant: str, rank: int) -> bool:
         """Whether a constant of this rank, with one element, broadcasts as a scalar would."""
         others = (self._index.type(name).shape for name in node.inputs if name != constant)
-        return node.op.standard_name in (*traits.BROADCASTING, "Where") and any(
+        return node.op.standard_name in traits.BROADCASTING and any(
             len(shape or ()) >= rank for shape in others
         )
 
