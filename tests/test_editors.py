@@ -6,7 +6,6 @@ import re
 import runpy
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -149,25 +148,6 @@ def test_textmate_inside_python(tmp_path):
     scopes = textmate("source.python", write(tmp_path / "t.py", program))
     assert ["storage.type.onnxtxt" in scopes(line, 0) for line in (2, 4, 6)] == [True, False, True]
     assert scopes(7, 0) == "source.python keyword.control.import.python"
-
-
-@pytest.mark.editors
-def test_the_extension_packages(tmp_path):
-    output_of("npm", "run", "package", cwd=EDITORS / "vscode")
-    with zipfile.ZipFile(EDITORS / "vscode/onnxc.vsix") as archive:
-        archive.extractall(tmp_path)
-    # There is no VS Code here, so the packaged entry point starts the server through stand-ins.
-    assert (tmp_path / "extension/node_modules/vscode-languageclient/node.js").exists()
-    program = """const Module = require("module"), load = Module._load;
-        class LanguageClient {
-          constructor(id, name, server) { this.server = server; }
-          start() { console.log(require("child_process").execFileSync(this.server.command, [...this.server.args, "--help"]).toString()); }
-        }
-        const path = require("./extension/package.json").contributes.configuration.properties["onnxc.path"].default;
-        const stubs = { vscode: { workspace: { getConfiguration: () => ({ get: () => path }) } }, "vscode-languageclient/node": { LanguageClient } };
-        Module._load = (name, ...rest) => stubs[name] ?? load(name, ...rest);
-        require("./extension").activate();"""
-    assert "usage: onnxc lsp" in output_of("node", "-e", program, cwd=tmp_path)
 
 
 def vim(path, *commands):

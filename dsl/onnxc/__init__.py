@@ -26,6 +26,7 @@ __all__ = [
     "shrink",
     "to_text",
     "transform",
+    "view",
 ]
 
 TYPE_CHECKING = False
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
         shrink,
         to_text,
         transform,
+        view,
     )
 
 

@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from onnxc.lower.state.options import Result
 
 TEXT, BINARY, PYTHON = TEXT_EXTENSIONS[0], ".onnx", ".py"
-PICTURES = (".svg", ".dot", ".mmd")
-EXTENSIONS = (BINARY, *TEXT_EXTENSIONS, PYTHON, *PICTURES)
+PAGE, SVG = ".html", ".svg"
+PICTURES = (SVG, ".dot", ".mmd")
+EXTENSIONS = (BINARY, *TEXT_EXTENSIONS, PYTHON, PAGE, *PICTURES)
 
 
 class Request(NamedTuple):
@@ -62,6 +63,8 @@ def kind_of(path: str) -> str:
 
 
 def convert(origin: Source | Binary, request: Request, settings: Settings) -> Product:
+    if request.kind == PAGE and not request.transforms:
+        return page([origin], settings)
     is_direct = not (request.transforms or request.shows_types or request.is_readable)
     with limits.room_to_work:
         if is_direct and request.kind == BINARY and isinstance(origin, Source):
@@ -73,6 +76,16 @@ def convert(origin: Source | Binary, request: Request, settings: Settings) -> Pr
     warnings = settings.judged(product.warnings)
     refuse_errors(warnings)
     return product._replace(warnings=warnings)
+
+
+def page(origins: Sequence[Source | Binary], settings: Settings) -> Product:
+    """A broken model has a page too, so the product's `warnings` may be errors."""
+    from onnxc.viewing import document, opening
+
+    models = [opening.opened(each, settings) for each in origins]
+    problems = [problem for each in models for problem in each.warnings]
+    used = [path for each in models for path in (each.name, *each.files)]
+    return Product([document.page_of(models)], None, problems, used)
 
 
 def _side_file(request: Request, still_needed: Iterable[str]) -> SideFile:
@@ -213,8 +226,13 @@ def _written(loaded: Loaded, request: Request) -> Product:
             request._replace(keeps_data_apart=request.keeps_data_apart or was_apart),
             loaded.files,
         )
-    if request.shows_types or request.kind in PICTURES:
+    if request.shows_types or request.kind in (PAGE, *PICTURES):
         loaded.infer_types()
+    if request.kind in (PAGE, SVG):
+        from onnxc.viewing.document import page_of, picture_of
+
+        data = page_of([loaded]) if request.kind == PAGE else picture_of(loaded).encode()
+        return Product([data], None, (), ())
     if request.shows_types:
         from onnxc.passes.annotate import complete_declarations
 
@@ -222,7 +240,7 @@ def _written(loaded: Loaded, request: Request) -> Product:
     if request.kind in PICTURES:
         from onnxc.export.drawing import draw
 
-        return Product([draw(model, request.kind, request.output)], None, (), ())
+        return Product([draw(model, request.kind)], None, (), ())
     held = Held(model)
     if request.kind == TEXT:
         typed = model if request.shows_types else None

@@ -42,10 +42,15 @@ def summary_with_modules(
 
             with suppress(Untransformable):  # the calls are then named as not counted
                 INLINE.run(Job(model, loaded.source))
-        infer_types(model, loaded.source, trusts_declarations=False)
-        if _lacks_sizes(model):
-            infer_types(model, loaded.source, trusts_declarations=True)
+        infer_sizes(loaded)
         return summary | module_table.entries_of(find(model), Costs(model), depth)
+
+
+def infer_sizes(loaded: Loaded) -> None:
+    """From the inputs' symbols where that is enough, since exporters declare names of their own."""
+    infer_types(loaded.model, loaded.source, trusts_declarations=False)
+    if _lacks_sizes(loaded.model):
+        infer_types(loaded.model, loaded.source, trusts_declarations=True)
 
 
 def _fix_sizes(loaded: Loaded, dims: Mapping[str, int]) -> None:

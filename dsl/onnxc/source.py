@@ -24,6 +24,15 @@ class Span(NamedTuple):
     end: int
 
 
+class Nest:
+    """A span, in one use of it. `outer` is the expression, the call or the turn that it is in."""
+
+    __slots__ = ("outer", "span")
+
+    def __init__(self, span: Span, outer: Nest | None) -> None:
+        self.span, self.outer = span, outer
+
+
 class Source:
     """Text with the name that diagnostics give it, and the folder that its paths start from."""
 

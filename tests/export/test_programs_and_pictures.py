@@ -1,6 +1,5 @@
 import random
 import runpy
-import shutil
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -88,7 +87,6 @@ def test_pictures(onnxc_cli, snapshot, extension):
     snapshot(f"picture.{extension}", Path(f"m.{extension}").read_text())
 
 
-@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 def test_svg_shows_names_as_text(onnxc_cli):
     assert onnxc_cli(write("m.onnxtxt", BRANCHES), "-o", "m.svg").status == 0
     texts = [each.text for each in ElementTree.parse("m.svg").iterfind(".//{*}text")]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
@@ -13,10 +14,13 @@ from onnxc.ir.graph import Attribute, Graph, Node, Op
 from onnxc.ir.origins import NodeOrigin
 from onnxc.ir.tensors import Tensor
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER, STRING
-from onnxc.wire.encode import joined
+from onnxc.wire.encode import chunks_of, joined
 
 Array = numpy.ndarray[Any, Any]
 FLOAT16 = BY_NAME["float16"].number
+
+# Whole elements of any width fit it.
+_BLOCK = 3 << 18
 
 # The types that NumPy has itself. The others need onnx, which is slow to import.
 _DTYPES = {
@@ -60,6 +64,27 @@ def array_of(tensor: Tensor) -> Array | None:
         return None if proto.data_location else numpy_helper.to_array(proto)
     except (ValueError, TypeError, KeyError):
         return None
+
+
+def blocks_of(tensor: Tensor) -> Iterator[Tensor]:
+    """The raw elements as vectors of a bounded size, so that a weight is never held whole."""
+    left, element = math.prod(tensor.dims), BY_NUMBER[tensor.element]
+    for data in _byte_blocks(tensor):
+        count = min(left, len(data) * 8 // (element.bits * element.parts))
+        left -= count
+        yield Tensor(tensor.element, (count,), [data])
+
+
+def _byte_blocks(tensor: Tensor) -> Iterator[bytes | memoryview]:
+    rest = b""
+    for chunk in chunks_of(tensor.raw or ()):
+        view = memoryview(chunk)
+        while len(view) >= (needed := _BLOCK - len(rest)):
+            yield rest + view[:needed] if rest else view[:needed]
+            rest, view = b"", view[needed:]
+        rest += view
+    if rest:
+        yield rest
 
 
 def tensor_of(array: Array, name: str | None = None) -> Tensor:

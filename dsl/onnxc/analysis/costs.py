@@ -84,6 +84,11 @@ class Costs:
             cost.activation_bits.add(bits or 0)
 
 
+def are_alike(first: tuple[int, object], second: tuple[int, object]) -> bool:
+    """Of two modules' parameters and MACs. Layers may differ in a few constants."""
+    return first[1] == second[1] and abs(first[0] - second[0]) <= max(first[0] // 100, 64)
+
+
 def _weights_in(view: GraphView) -> Iterator[tuple[str, Tensor]]:
     """Some exporters keep weights in Constant nodes, where others keep only axes and the like."""
     yield from ((each.name or "", each) for each in view.graph.initializers)

@@ -21,6 +21,7 @@ from onnxc.driver import reading
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
+from onnxc.ir.tensors import Tensor
 from onnxc.lower.state.options import Result
 from onnxc.running.requests import RunSettings
 from onnxc.source import Source
@@ -184,6 +185,14 @@ def settings_of(
 ) -> Settings:
     consts = {name: _static(value) for name, value in (defines or {}).items()}
     return Settings(True, paths_of(include_dirs), paths_of(allow_dirs), defines=consts)
+
+
+def tensors_of(given: Mapping[str, Any] | None) -> dict[str, Tensor]:
+    if not given:
+        return {}
+    from onnxc.analysis.arrays import tensor_of
+
+    return {name: tensor_of(numpy.asarray(each), name) for name, each in given.items()}
 
 
 def _static(value: Any) -> Any:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-import numpy
 import onnx
 from google.protobuf.message import Message
 
@@ -21,6 +20,7 @@ from onnxc.api.arguments import (
     origin_of,
     settings_of,
     source_of,
+    tensors_of,
     warn,
 )
 from onnxc.api.errors import CompileError, Diagnostic, diagnostic_of
@@ -109,10 +109,6 @@ def parse_node(node_text: str) -> onnx.NodeProto:
     return _as_written(node_text, "node", onnx.NodeProto)
 
 
-def compile_source(source: Source) -> onnx.ModelProto:
-    return _compile(source, Settings(), None, None)
-
-
 def load_model(text: str | bytes, path: str | None) -> onnx.ModelProto:
     """For `onnx.load`, which reads external data itself. Checks only a text with no versions."""
     source = source_of(text)
@@ -133,12 +129,7 @@ def _compile(
     models: Mapping[str, AnyModel] | None,
 ) -> onnx.ModelProto:
     origins = {name: origin_of(each, f"<{name}>") for name, each in (models or {}).items()}
-    options = compiling.options_of(settings, models=origins)
-    if tensors:
-        from onnxc.analysis.arrays import tensor_of
-
-        bound = {name: tensor_of(numpy.asarray(each), name) for name, each in tensors.items()}
-        options = options._replace(tensors=bound)
+    options = compiling.options_of(settings._replace(tensors=tensors_of(tensors)), models=origins)
     lowered = guarded(source, lambda: compiling.compile_model(source, settings, options))
     warn(source, lowered.problems)
     return guarded(source, lambda: message_of(onnx.ModelProto, lowered.result, source.name))

@@ -8,11 +8,11 @@ from onnxc.checker import declared_types, nodes, places, tensors
 from onnxc.checker.messages import name_errors
 from onnxc.checker.scope import Named, Passed, Scope
 from onnxc.diagnostics import NOWHERE, Problem, counted, quoted
+from onnxc.ir.editing import producers
 from onnxc.ir.graph import Declared
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type, merged
 from onnxc.operators.versions import IR_VERSIONS
-from onnxc.syntax import ast
 from onnxc.tensors.elements import DOUBLE
 
 _BODY_INPUTS = {
@@ -224,10 +224,14 @@ def _cast_from_double(scope: Scope) -> Iterator[int]:
 
 
 def _warn_of_unused(scope: Scope, own: dict[str, Type]) -> None:
-    for name in sorted(own.keys() - scope.used):
-        found: tuple[str, ast.Name] | None = None
-        if name and not name.startswith("_"):
-            found = scope.text.find(name)
+    names = sorted(name for name in own.keys() - scope.used if name and not name.startswith("_"))
+    makers = producers(scope.graph) if names else {}
+    for name in names:
+        found = scope.text.find(name)
+        if name in makers and makers[name].origin is None:  # decoded, with no text to point into
+            found = "value", places.name_at(NOWHERE, name)
         # A body must take all that its operator passes.
         if found and not (scope.parent and found[0] == "input"):
-            scope.unit.report(name_errors.unused(*found))
+            problem = name_errors.unused(*found)
+            problem.subject = makers.get(name)
+            scope.unit.report(problem)

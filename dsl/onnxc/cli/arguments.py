@@ -13,7 +13,8 @@ Compiles ONNX's textual syntax, and prints models as text. The extensions say fr
 
   onnxc model.onnxtxt -o model.onnx     compile
   onnxc model.onnx -o model.onnxtxt     print
-  onnxc model.onnx -o model.py          also .svg, .dot and .mmd
+  onnxc model.onnx -o model.html        draw; also .svg, .dot and .mmd
+  onnxc model.onnx -o model.py          write a program that builds it
 """
 # With a width of its own, argparse does not import shutil to ask for the terminal's.
 _FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
@@ -239,6 +240,7 @@ def _run(parser: ArgumentParser) -> None:
 
 def _test(parser: ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="text files or folders")
+    parser.add_argument("--line", metavar="N", type=_natural, help="only the test on this line")
     parser.add_argument("--export", metavar="DIR", help="also write ONNX's backend test data")
     _running_flags(parser, seconds=60)
 
@@ -298,6 +300,17 @@ def _diff(parser: ArgumentParser) -> None:
     _search_flags(parser)
 
 
+def _view(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE")
+    add("other", metavar="OTHER", nargs="?", help="a newer model, to show what has changed")
+    add(
+        "-o", "--output", metavar="OUT.html", help="where to write it (default: a temporary folder)"
+    )
+    add("--no-browser", action="store_true", help="only write the page")
+    _warning_flags(parser)
+
+
 def _explain(parser: ArgumentParser) -> None:
     parser.add_argument("what", metavar="WHAT", help="such as Conv, nn.RMSNorm or undefined_name")
     parser.add_argument("--opset", metavar="N", type=_natural)
@@ -314,6 +327,7 @@ COMMANDS: dict[str, tuple[Callable[[ArgumentParser], None], str]] = {
     "run": (_run, "run a model and show its outputs"),
     "test": (_test, "run the test blocks of sources"),
     "info": (_info, "show a model's signature, opsets, operators and size"),
+    "view": (_view, "show a model, or what differs between two, in the browser"),
     "compare": (_compare, "run two models, and show where their values part"),
     "shrink": (_shrink, "reduce a model to the least that still shows a fault"),
     "fuzz": (_fuzz, "look for a backend's faults with random models"),

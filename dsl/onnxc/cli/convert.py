@@ -19,7 +19,8 @@ from onnxc.wire.encode import chunks_of, joined
 
 def execute(arguments: Namespace) -> int:
     targets.refuse_unknown(arguments)
-    origin = reading.read(arguments.input)
+    is_drawn = reading.extension_of(arguments.output or "") in (convert.PAGE, *convert.PICTURES)
+    origin = (reading.read_lazily if is_drawn else reading.read)(arguments.input)
     is_implied = arguments.output is None
     kind = targets.choose(arguments, isinstance(origin, Source))
     request = convert.Request(

@@ -11,11 +11,9 @@ from tempfile import TemporaryDirectory
 from onnxc.cli import files, output, running
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
-from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
 from onnxc.running import rule_tests, test_runner
 from onnxc.running.cases import Case, cases_of
-from onnxc.running.inputs import open_sizes
 from onnxc.running.isolation import Workers
 from onnxc.running.requests import RunSettings
 from onnxc.running.rule_tests import RuleCase
@@ -23,7 +21,6 @@ from onnxc.running.test_data import Exporter, Unexportable
 from onnxc.running.test_runner import Verdict
 from onnxc.support.processes import core_count
 
-_MARKS = {"passed": "ok  ", "failed": "FAIL", "skipped": "skip", "unsupported": "unsupported"}
 # So that one slow case does not leave the other cores idle, nor all results stay in memory.
 _CASES_AHEAD = 64
 
@@ -53,7 +50,8 @@ def _run_all(arguments: Namespace, report: _Report) -> None:
             ThreadPoolExecutor(cores),
         )
         try:
-            for case in _cases(arguments, report):
+            cases = _cases(arguments, report)
+            for case in (each for each in cases if arguments.line in (None, each.line)):
                 pending.append((case, pool.submit(_judge, case, how)))
                 while pending and (len(pending) > _CASES_AHEAD or pending[0][1].done()):
                     report.add(*pending.popleft())
@@ -106,17 +104,11 @@ class _Report:
     def add(self, case: Case | RuleCase, outcome: Future[Verdict]) -> None:
         verdict = outcome.result().strictly() if self._is_strict else outcome.result()
         self.counts[verdict.status] += 1
-        place = f"{case.source.name}:{case.line}"
-        row = f"{_MARKS[verdict.status]} {place} {case.title}"
         if isinstance(case, RuleCase):
             self.warn(case.warnings)
-        elif verdict.trial:
-            if verdict.trial.test.expects != "error":  # such a model is faulty on purpose
-                self.warn(verdict.trial.loaded.warnings)
-            row += f" (with {open_sizes.shown(verdict.trial.sizes)})" if verdict.trial.sizes else ""
-        if verdict.status in ("skipped", "unsupported"):
-            row += f": {verdict.reason}"
-        output.write_text(printable(row) + "\n")
+        elif verdict.trial and verdict.trial.test.expects != "error":  # else faulty on purpose
+            self.warn(verdict.trial.loaded.warnings)
+        output.write_text(verdict.line(f"{case.source.name}:{case.line} {case.title}") + "\n")
         if verdict.status == "failed":
             output.show(verdict.problems)
         if self._exporter and verdict.trial and isinstance(case, Case):

@@ -5,5 +5,6 @@ short form. `repeats` finds what recurs, and `outline` chooses the defs, which `
 `sharing` fit to the modules. `checkpoint_names` and `weights` lay out the tree of weights, and
 `families` the numbered inputs and outputs. `statements` writes the bodies, with the words of
 `naming` and `hints`, and `file` puts them together. `driver` compiles the text to check it.
-`found_modules` offers the repeats as modules, for a model that names none.
+`source_map` finds each node in that text. `found_modules` offers the repeats as modules, for a
+model that names none.
 """

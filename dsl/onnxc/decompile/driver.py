@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from tempfile import TemporaryDirectory
 
 from onnxc.analysis.checkpoint import Provenance
 from onnxc.checker.model import check_model, infer_types
-from onnxc.decompile import headings
+from onnxc.decompile import headings, source_map
 from onnxc.decompile.file import Decompiler, Liberties, Misnamed, Readable
 from onnxc.decompile.reading import Unprintable
 from onnxc.diagnostics import Problem, Refusal, file_warning
@@ -21,11 +22,11 @@ from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.ir.editing import copied_model
-from onnxc.ir.graph import Model
+from onnxc.ir.graph import Model, Node
 from onnxc.ir.tensors import Tensor
 from onnxc.lift.context import Lifting
 from onnxc.passes import declarations
-from onnxc.source import Source
+from onnxc.source import Nest, Source
 from onnxc.support import limits
 from onnxc.support.records import NamedTuple
 from onnxc.syntax.printer import print_file
@@ -51,12 +52,14 @@ class Printed(NamedTuple):
     """`weights` is the safetensors file; `side_file` has what a tree cannot hold.
 
     The text has `stand_in` for the file's digest, which is worked out as that is written.
+    `places` finds each node of the main graph in the text.
     """
 
     text: str
     weights: Sequence[Piece]
     side_file: SideFile | None
     stand_in: str
+    places: Callable[[], dict[Node, Nest]]
 
 
 class NotReadable(Exception):
@@ -70,8 +73,12 @@ def to_text(
     weight_file: str | None = None,
     new_side_file: Callable[[], SideFile | None] = lambda: None,
     has_digest: bool = True,
+    is_tried: bool = True,
 ) -> Printed:
-    """With no `weight_file` the text holds every tensor. Raises `NotReadable`."""
+    """With no `weight_file` the text holds every tensor. Raises `NotReadable`.
+
+    A text that is only to be looked at need not be `is_tried` on the compiler.
+    """
     with limits.room_to_work:
         provenance, model = Provenance(loaded.model), prepared(loaded)
         reason = ""
@@ -87,11 +94,18 @@ def to_text(
                 continue
             pieces, stand_in = _weight_file(readable), f"sha256:{os.urandom(8).hex()}"
             text = print_file(readable.file(weight_file or "", stand_in if has_digest else None))
-            trial = print_file(readable.file("trial.safetensors", None)) if pieces else text
-            if not (errors := _errors_in(trial, pieces, lifting.side_file, loaded)):
-                return Printed(text, pieces, lifting.side_file, stand_in)
+            errors = _errors_in(readable, pieces, lifting.side_file, loaded) if is_tried else []
+            if not errors:
+                places = partial(_places, text, readable, model, loaded.model)
+                return Printed(text, pieces, lifting.side_file, stand_in, places)
             reason = f"its readable form has an error: {errors[0].message}"
     raise NotReadable(reason)
+
+
+def _places(text: str, readable: Readable, copy: Model, model: Model) -> dict[Node, Nest]:
+    found = source_map.places_in(text, readable.items, readable.bodies)
+    twins = zip(model.graph.all_nodes(), copy.graph.all_nodes(), strict=True)
+    return {node: found[twin] for node, twin in twins if twin in found}
 
 
 def self_contained(binary: Binary) -> tuple[str, list[Problem]]:
@@ -149,8 +163,9 @@ def _weight_file(readable: Readable) -> list[Piece]:
 
 
 def _errors_in(
-    text: str, weights: Sequence[Piece], side_file: SideFile | None, loaded: Loaded
+    readable: Readable, weights: Sequence[Piece], side_file: SideFile | None, loaded: Loaded
 ) -> list[Problem]:
+    text = print_file(readable.file("trial.safetensors", None))
     settings = Settings(allowed_codes=tuple(loaded.waived_codes))
     with TemporaryDirectory() as folder:
         if weights:

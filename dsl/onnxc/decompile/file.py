@@ -26,6 +26,7 @@ from onnxc.decompile.flow import Body, Step, Value, Weight
 from onnxc.decompile.ordering import reorder
 from onnxc.decompile.outline import Definition, Outline
 from onnxc.decompile.repeats import Group, Repeats, weights_of
+from onnxc.decompile.source_map import Written
 from onnxc.decompile.statements import Tree, Writer, member_name
 from onnxc.decompile.weights import Layouts, OwnLayouts, shared_weights
 from onnxc.ir.graph import Model
@@ -63,6 +64,7 @@ class Readable(NamedTuple):
     weights: dict[str, Tensor]
     alias: ast.Name
     is_swappable: bool
+    bodies: Sequence[Written]
 
     def file(self, weight_file: str, digest: str | None) -> ast.File:
         header, *rest = self.items
@@ -126,6 +128,7 @@ class Decompiler:
         self._definitions = self.outline.name_definitions(main, operators)
         self._layouts = self._layouts_of(keeps_paths) if self._has_tree else None
         self._module_ends = _module_ends(main)
+        self._bodies: list[Written] = []
 
     def _layouts_of(self, keeps_paths: bool) -> Layouts | OwnLayouts:
         if keeps_paths:
@@ -194,12 +197,12 @@ class Decompiler:
             for value, name in zip(main.results, graph.output_names, strict=True)
         ]
         lines = writer.body(self.outline.units_of(main), main.results, outputs)
+        self._bodies.append(Written(writer.marks))
         definitions = [self._definition(each, alias.value) for each in self._definitions]
         header, functions = headings.surroundings(self._model, self._lifting, self._ir_version())
         whole = [header, heading._replace(body=items(lines)), *definitions, *functions]
-        return Readable(
-            whole, self._stored(tree.layout.keys if tree else {}), alias, self._is_swappable
-        )
+        weights = self._stored(tree.layout.keys if tree else {})
+        return Readable(whole, weights, alias, self._is_swappable, self._bodies)
 
     def _declare_constants(self, writer: Writer, namer: naming.Namer) -> None:
         used = {each for step in self.main.all_steps() for each in step.values}
@@ -324,6 +327,7 @@ class Decompiler:
             for each in definition.parameters
         ]
         lines = writer.body(list(rows), results, outputs)
+        self._bodies.append(Written(writer.marks, definition.calls, rows))
         heading = bare(definition.name), items(inputs), items(list(map(_parameter, outputs)))
         return ast.Graph(0, 0, *heading, None, None, items(lines), items(attributes), True)
 

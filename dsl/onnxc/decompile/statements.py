@@ -13,6 +13,7 @@ from onnxc.decompile.flow import Body, Fixed, Literal, Operand, Setting, Step, V
 from onnxc.decompile.headings import heading_of
 from onnxc.decompile.outline import Definition, Outline, family_indices
 from onnxc.decompile.repeats import Group
+from onnxc.decompile.source_map import Mark
 from onnxc.decompile.weights import Layout
 from onnxc.lift.context import Lifting, bare, items
 from onnxc.support.records import NamedTuple
@@ -46,6 +47,7 @@ class _Pending(NamedTuple):
     width: int
     depth: int
     stem: str
+    mark: Mark
 
 
 class Writer:
@@ -65,6 +67,7 @@ class Writer:
         self.parameters: dict[Setting, str] = {}
         # The def whose body this is, which is not to be written as a call of itself.
         self.example: Group | None = None
+        self.marks: list[Mark] = []
         self._pending: dict[Value, _Pending] = {}
         self._targets: dict[Value, ast.Name] = {}
         self._stems: dict[Value, str] = {}
@@ -130,9 +133,9 @@ class Writer:
             if self._is_loop(unit):
                 self._static_for(unit)
             elif step.form == "if":
-                self._if(step, self._stem_of(unit))
+                self.marks.append(Mark(unit, self._if(step, self._stem_of(unit))))
             elif step.form == "loop":
-                self._loop(step, step.blocks["body"])
+                self.marks.append(Mark(unit, self._loop(step, step.blocks["body"])))
             else:
                 self._expression(unit)
 
@@ -185,10 +188,13 @@ class Writer:
             if pending and (pending.depth + nesting > _DEEPEST_CALLS or step.blocks):
                 self._spill(value)
         syntax, width = self._fitted(unit, [each for each in values if each in self._pending])
-        inner = [self._pending.pop(each).depth for each in values if each in self._pending]
+        inner = [self._pending.pop(each) for each in values if each in self._pending]
+        mark = Mark(unit, syntax, [each.mark for each in inner], self._is_call(unit))
+        self.marks.append(mark)
         result = unit.outputs[0] if len(unit.outputs) == 1 else None
         if result and self._reads[result] == 1 and result not in self._targets and not step.blocks:
-            self._pending[result] = _Pending(syntax, width, max(inner, default=0) + nesting, stem)
+            depth = max((each.depth for each in inner), default=0) + nesting
+            self._pending[result] = _Pending(syntax, width, depth, stem, mark)
         else:
             names = [self._name(each, self._output_stem(unit, each, stem)) for each in unit.outputs]
             self._lines.append(assignment(names, syntax))
@@ -300,7 +306,9 @@ class Writer:
             turns = [self._argument(each[parameter.places[0]]) for each in settings]
             is_same = all(each == turns[0] for each in turns)
             given.append(turns[0] if is_same else expressions.by_turn(turns, indices, index))
-        turn = assignment([state, *members], _call_of(definition, arguments, given))
+        call = _call_of(definition, arguments, given)
+        self.marks.append(Mark(loop, call))
+        turn = assignment([state, *members], call)
         self._lines.append(
             ast.For(0, 0, True, index, expressions.range_of(indices), None, items([turn]))
         )
@@ -317,7 +325,7 @@ class Writer:
         self._indent -= 1
         return heading._replace(body=items(lines))
 
-    def _if(self, step: Step, stem: str) -> None:
+    def _if(self, step: Step, stem: str) -> ast.If:
         condition = self._take(step.operands[0])
         self._reads.update(each for each in step.outputs if each)
         names = [self._name(each, stem) for each in step.outputs]
@@ -327,9 +335,10 @@ class Writer:
         )
         only = otherwise[0] if len(otherwise) == 1 else None
         orelse = only if isinstance(only, ast.If) else items(otherwise)
-        self._lines.append(ast.If(0, 0, False, condition, items(then), orelse))
+        self._lines.append(statement := ast.If(0, 0, False, condition, items(then), orelse))
+        return statement
 
-    def _loop(self, step: Step, body: Body) -> None:
+    def _loop(self, step: Step, body: Body) -> ast.For:
         count, condition, *firsts = step.operands
         turn, going, *carried = body.inputs
         self._reads.update(each for each in step.outputs if each)
@@ -351,7 +360,8 @@ class Writer:
             yielded = zip(stacks, ends[len(names) :], strict=True)
             lines += [ast.Yield(0, 0, name, value) for name, value in yielded]
             self._assign_at_once(names, ends[: len(names)])
-        self._lines.append(ast.For(0, 0, False, index, iterable, flag, items(lines)))
+        self._lines.append(statement := ast.For(0, 0, False, index, iterable, flag, items(lines)))
+        return statement
 
     def _assign_at_once(self, names: list[ast.Name], values: list[ast.Expression]) -> None:
         """Each value is of the turn that ends, so it must not see another's new one."""

@@ -5,6 +5,6 @@ names, and `report` compares their texts (`outline`, `lines`) and tensors (`elem
 checks each pair for `assert_same_graph`.
 """
 
-from onnxc.diffing.report import differences, load
+from onnxc.diffing.report import Edit, differences, edits, load
 
-__all__ = ["differences", "load"]
+__all__ = ["Edit", "differences", "edits", "load"]

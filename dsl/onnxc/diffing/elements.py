@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy
 
-from onnxc.analysis.arrays import Array, array_of, widened
+from onnxc.analysis.arrays import Array, array_of, blocks_of, widened
 from onnxc.diagnostics import counted
 from onnxc.ir.tensors import Tensor
 from onnxc.tensors.elements import BY_NUMBER, STRING
 from onnxc.tensors.external import FileSlice
 from onnxc.tensors.storage import element_count
 from onnxc.wire.decode import decode
-from onnxc.wire.encode import Piece, chunks_of, joined
+from onnxc.wire.encode import chunks_of, joined
 
 _GLANCE = 256
-# A whole number of elements of every width, 6 bits included.
-_BLOCK = 3 << 18
 
 # `rtol` and `atol`, for floats; or None where every bit counts.
 Tolerance = tuple[float, float] | None
@@ -64,30 +62,14 @@ def _unequal_parts(first: Tensor, second: Tensor) -> Iterator[tuple[Array | None
         if joined(first.storage or ()) != joined(second.storage or ()):
             yield _flat(first), _flat(second)
         return
-    left, bits = element_count(first.dims), BY_NUMBER[first.element].bits
-    for before, after in zip(_blocks(first.raw), _blocks(second.raw), strict=True):
-        count = min(left, len(before) * 8 // bits)
-        left -= count
-        if before != after:
-            part = Tensor(first.element, (count,), None)
-            yield _flat(part._replace(raw=[before])), _flat(part._replace(raw=[after]))
+    for before, after in zip(blocks_of(first), blocks_of(second), strict=True):
+        if joined(before.raw or ()) != joined(after.raw or ()):
+            yield _flat(before), _flat(after)
 
 
 def _flat(tensor: Tensor) -> Array | None:
     array = array_of(tensor)
     return None if array is None else array.ravel()
-
-
-def _blocks(pieces: Sequence[Piece]) -> Iterator[bytes]:
-    rest = b""
-    for chunk in chunks_of(pieces):
-        view = memoryview(chunk)
-        while len(view) >= (needed := _BLOCK - len(rest)):
-            yield rest + view[:needed]
-            rest, view = b"", view[needed:]
-        rest += view
-    if rest:
-        yield rest
 
 
 def _changed(first: Array, second: Array, tolerance: Tolerance) -> Array:

@@ -23,10 +23,20 @@ from onnxc.ir.editing import copied_model
 from onnxc.ir.graph import Declared, Graph, Model
 from onnxc.source import Source
 from onnxc.support import limits
+from onnxc.support.records import NamedTuple
 from onnxc.syntax.strings import spell_name
 
 _EDITS = ("changed", "rewired", "added", "removed")
 _MOST_RENAMINGS = 5
+
+
+class Edit(NamedTuple):
+    """Of a node or an initializer. `kind` is one of `_EDITS`, and `detail` tells of elements."""
+
+    kind: str
+    old: Vertex | None
+    new: Vertex | None
+    detail: str = ""
 
 
 def load(origin: Source | Binary, settings: Settings) -> Loaded:
@@ -51,6 +61,13 @@ def differences(
         return _Comparison(first, second).report(ignores_names, ignores_order)
 
 
+def edits(first: Loaded, second: Loaded) -> tuple[list[str], list[Edit]]:
+    """The summary of `differences`, and each edit. The models lose only their exporter's notes."""
+    with limits.room_to_work:
+        comparison = _Comparison(first, second)
+        return comparison.summary(), comparison.edits
+
+
 class _Comparison:
     def __init__(self, first: Loaded, second: Loaded) -> None:
         self._old, self._new, self._names = first.model, second.model, (first.name, second.name)
@@ -66,8 +83,13 @@ class _Comparison:
         ]
         self._nodes, self._weights = Counter[str](), Counter[str]()
         self._tensor_lines: list[str] = []
+        self.edits: list[Edit] = []
         for matching in self._matchings:
             self._count(matching)
+
+    def summary(self) -> list[str]:
+        nodes = _tally(self._nodes) and f"nodes: {_tally(self._nodes, 'the same')}"
+        return list(filter(None, (nodes, *self._edits())))
 
     def report(self, ignores_names: bool, ignores_order: bool) -> list[str]:
         alignment = Alignment()
@@ -108,32 +130,42 @@ class _Comparison:
         for flow, edit in ((matching.first, "removed"), (matching.second, "added")):
             for vertex in flow.vertices:
                 partner = matching.partners.get(vertex)
+                alone = Edit(edit, None, vertex) if edit == "added" else Edit(edit, vertex, None)
                 if vertex.node and not (partner and partner.node):
-                    self._nodes[edit] += 1
+                    self._note(self._nodes, alone)
                 elif _is_weight(vertex) and not (partner and _is_weight(partner)):
-                    self._weights[edit] += 1
+                    self._note(self._weights, alone)
         for ours, theirs in matching.pairs():
-            is_changed = self._compare_tensors(ours, theirs)
+            detail = self._compare_tensors(ours, theirs)
             if ours.node and theirs.node:
                 self._changed_notes += self._notes.get(ours.node) != self._notes.get(theirs.node)
-                if is_changed or ours.form != theirs.form:
-                    self._nodes["changed"] += 1
+                if detail or ours.form != theirs.form:
+                    kind = "changed"
                 else:
-                    self._nodes["rewired" if matching.is_rewired(ours, theirs) else "the same"] += 1
+                    kind = "rewired" if matching.is_rewired(ours, theirs) else "the same"
+                self._note(self._nodes, Edit(kind, ours, theirs, detail))
             elif _is_weight(ours) and _is_weight(theirs):
-                self._weights["changed" if is_changed else "the same"] += 1
+                kind = "changed" if detail else "the same"
+                self._note(self._weights, Edit(kind, ours, theirs, detail))
 
-    def _compare_tensors(self, ours: Vertex, theirs: Vertex) -> bool:
+    def _note(self, counts: Counter[str], edit: Edit) -> None:
+        counts[edit.kind] += 1
+        if edit.kind in _EDITS:
+            self.edits.append(edit)
+
+    def _compare_tensors(self, ours: Vertex, theirs: Vertex) -> str:
+        """How they differ, or nothing."""
         before, after = ours.tensor, theirs.tensor
         if before is None or after is None:
-            return False
+            return ""
         if (before.element, before.dims) != (after.element, after.dims):
-            return True  # which the text shows, as it does all of a sparse tensor
+            # The text shows this, as it does all of a sparse tensor.
+            return f"{before.type} -> {after.type}"
         if before.is_sparse or after.is_sparse or not (text := elements.difference(before, after)):
-            return False
+            return ""
         name = spell_name("".join(theirs.names[:1]))
         self._tensor_lines.append(f"tensor {name}: {after.type}: {text}")
-        return True
+        return text
 
     def _edits(self) -> Iterator[str]:
         old, new = self._old, self._new

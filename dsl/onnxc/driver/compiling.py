@@ -11,7 +11,7 @@ from onnxc.diagnostics import NOWHERE, Problem, Refusal, refuse_errors
 from onnxc.driver.imports import Files
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
-from onnxc.ir.graph import Model
+from onnxc.ir.graph import Graph, Header, Model
 from onnxc.lower.state.options import Lowered, Options
 from onnxc.lower.toplevel import model
 from onnxc.source import Source
@@ -29,7 +29,7 @@ class Loader(Files):
 
     def __init__(self, settings: Settings, buffers: Mapping[str, str]) -> None:
         super().__init__(settings, buffers)
-        self._settings = settings._replace(checks=True, is_strict=False, defines={})
+        self._settings = settings._replace(checks=True, is_strict=False, defines={}, tensors={})
         self._open: list[str] = []
         self._outcomes: dict[tuple[object, ...], Model | Problem | list[Problem]] = {}
 
@@ -86,6 +86,7 @@ def options_of(
         settings.allowed_codes,
         settings.include_folders,
         settings.defines,
+        settings.tensors,
         models=paths,
     )
 
@@ -105,10 +106,12 @@ def compile_model(text: Source | ast.File, settings: Settings, options: Options)
         problem = model.no_graph().found_in(text if isinstance(text, Source) else text.source)
         problem.help = "a library is not compiled by itself: import it from a file that has a graph"
         refuse_errors([problem])
+    return _with_imports(lowered._replace(problems=problems), options)
+
+
+def _with_imports(lowered: Lowered, options: Options) -> Lowered:
     imported = options.loader.used if isinstance(options.loader, Files) else ()
-    return lowered._replace(
-        problems=problems, data_files=[*dict.fromkeys((*imported, *lowered.data_files))]
-    )
+    return lowered._replace(data_files=[*dict.fromkeys((*imported, *lowered.data_files))])
 
 
 def load(
@@ -117,13 +120,29 @@ def load(
     options: Options | None = None,
     needs_data: bool = True,
 ) -> Loaded:
-    from onnxc.driver.loaded import Loaded, load_binary
+    from onnxc.driver.loaded import load_binary
 
     if isinstance(origin, Binary):
         return load_binary(origin, settings, needs_data)
     lowered = compile_model(origin, settings, options or options_of(settings))
-    source, result = origin if isinstance(origin, Source) else origin.source, lowered.result
-    is_checked = settings.checks
+    return _loaded(origin if isinstance(origin, Source) else origin.source, lowered, settings)
+
+
+def load_despite_errors(source: Source, settings: Settings, options: Options) -> Loaded:
+    """As much of the model as could be lowered, to be looked at. `warnings` has the errors too."""
+    lowered = _with_imports(lower(source, options), options)
+    problems = settings.judged(lowered.problems)
+    if any(each.is_error for each in problems):
+        lowered = lowered._replace(hides_structure=False)  # it may not be encoded
+    if not isinstance(lowered.result, Model):
+        lowered = lowered._replace(result=Model(Graph(), Header()))
+    return _loaded(source, lowered._replace(problems=problems), settings)
+
+
+def _loaded(source: Source, lowered: Lowered, settings: Settings) -> Loaded:
+    from onnxc.driver.loaded import Loaded
+
+    result, is_checked = lowered.result, settings.checks
     if lowered.hides_structure or not isinstance(result, Model):
         from onnxc.codec.decode import Decoder
 

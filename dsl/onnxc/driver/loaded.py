@@ -36,7 +36,7 @@ class Loaded:
         self.rule_counts: list[tuple[int, str]] = []
         self.remarks: list[str] = []
         self.had_external_data = False
-        self.is_checked = False
+        self.is_checked = self.is_transformed = False
 
     @property
     def missing_data(self) -> list[Problem]:
@@ -99,8 +99,13 @@ def _name_nodes(problems: list[Problem]) -> None:
             problem.message += f" (in the node {which})"
 
 
-def load_binary(binary: Binary, settings: Settings, needs_data: bool = True) -> Loaded:
-    """Lines and columns are those of the text that `onnxc model.onnx` prints."""
+def load_binary(
+    binary: Binary, settings: Settings, needs_data: bool = True, is_placed: bool = True
+) -> Loaded:
+    """Lines and columns are those of the text that `onnxc model.onnx` prints.
+
+    Unless it `is_placed`, its problems have none, and so that text is never made for them.
+    """
     data = printing.ExternalData(binary, settings, needs_data)
     find = data.find if binary.folder else None
 
@@ -109,10 +114,9 @@ def load_binary(binary: Binary, settings: Settings, needs_data: bool = True) -> 
 
     source = LateSource(text, binary.name, binary.folder)
     printing.refuse_other_bytes(binary)
+    printed = Printed(source, cache(lambda: parse(source).items)) if is_placed else None
     with printing.decoding(binary):
-        model = Decoder(find, Printed(source, cache(lambda: parse(source).items))).model(
-            binary.data
-        )
+        model = Decoder(find, printed).model(binary.data)
     loaded = Loaded(binary, source, model)
     loaded.warnings, loaded.files = list(data.problems.values()), list(data.files.used)
     loaded.had_external_data, loaded.waived_codes = bool(loaded.files), settings.allowed_codes

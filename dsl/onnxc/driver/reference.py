@@ -7,6 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import Any, NamedTuple
 
 from onnxc import diagnostics
 from onnxc.diagnostics import quoted, refusal
@@ -21,6 +22,19 @@ from onnxc.syntax import ast
 from onnxc.syntax.printer import print_file, print_value
 
 _MARKS = {"single": "", "optional": "?", "variadic": "..."}
+
+
+class Manual(NamedTuple):
+    """`doc` is ONNX's own Markdown. Each section has rows of a name and what is said of it."""
+
+    heading: str
+    origin: str
+    doc: str
+    sections: dict[str, list[tuple[str, str]]]
+
+    def as_text(self) -> str:
+        sections = (_section(*each) for each in self.sections.items())
+        return "\n\n".join(filter(None, (self.heading, self.origin, self.doc, *sections)))
 
 
 @cache
@@ -41,7 +55,7 @@ def explain(what: str, opset: int | None) -> str:
         opset = native.newest_versions().get(domain, 1)
     opset = opset or max([versions.DEFAULT_OPSET, *history[:1]])
     if signature := registry.find(domain, name, opset):
-        return operator_manual(signature, opset)
+        return operator_manual(signature, opset).as_text()
     if history:
         message = f"{name} needs opset {history[0]}, but this is opset {opset}"
         raise refusal("needs_opset", "<explain>", message)
@@ -130,40 +144,47 @@ def call_heading(signature: Signature) -> str:
     return f"{signature.title}{listing} ({inputs}) => ({outputs})"
 
 
-def operator_manual(signature: Signature, opset: int) -> str:
+def operator_manual(signature: Signature, opset: int) -> Manual:
     schema, history = signature.schema, registry.versions_of(signature.domain, signature.name)
     origin = "An operator of onnxruntime."
     if schema:
         origin = f"At opset {opset}, as it is since opset {signature.since}."
         origin += f" Versions: {', '.join(map(str, history))}."
-    parts = [call_heading(signature), origin + " Deprecated." * signature.is_deprecated]
-    parts += [textwrap.dedent(schema.doc or "").strip()] if schema else []
-    for title, parameters in (("Inputs", signature.inputs), ("Outputs", signature.outputs)):
-        notes = (
-            [each.description for each in getattr(schema, title.lower())]
-            if schema
-            else [""] * len(parameters)
-        )
-        rows = [
-            (f"{each.name}: {each.variable or allowed_types(each)}", note)
-            for each, note in zip(parameters, notes, strict=True)
-        ]
-        parts.append(_section(title, rows))
-    described = [
-        (
-            f"{name}: {spec.kind}{_default(signature, name)}",
-            schema.attributes[name].description if schema else "",
-        )
-        for name, spec in signature.attributes.items()
-    ]
     variables = {
         each.variable: each for each in (*signature.inputs, *signature.outputs) if each.variable
     }
-    parts += [
-        _section("Attributes", described),
-        _section("Types", [(name, allowed_types(each, 99)) for name, each in variables.items()]),
+    sections = {
+        "Inputs": _parameter_rows(signature.inputs, schema and schema.inputs),
+        "Outputs": _parameter_rows(signature.outputs, schema and schema.outputs),
+        "Attributes": [
+            (
+                f"{name}: {spec.kind}{_default(signature, name)}",
+                _one_line(schema.attributes[name].description) if schema else "",
+            )
+            for name, spec in signature.attributes.items()
+        ],
+        "Types": [(name, allowed_types(each, 99)) for name, each in variables.items()],
+    }
+    return Manual(
+        call_heading(signature),
+        origin + " Deprecated." * signature.is_deprecated,
+        textwrap.dedent(schema.doc or "").strip() if schema else "",
+        {title: rows for title, rows in sections.items() if rows},
+    )
+
+
+def _parameter_rows(parameters: Sequence[Parameter], described: Any) -> list[tuple[str, str]]:
+    return [
+        (
+            f"{each.name}: {each.variable or allowed_types(each)}",
+            _one_line(described[at].description) if described else "",
+        )
+        for at, each in enumerate(parameters)
     ]
-    return "\n\n".join(filter(None, parts))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _default(signature: Signature, name: str) -> str:
@@ -178,8 +199,6 @@ def _section(title: str, rows: Sequence[tuple[str, str]]) -> str:
     for head, note in rows:
         lines += [
             f"  {head}",
-            *textwrap.wrap(
-                " ".join(note.split()), 96, initial_indent=" " * 6, subsequent_indent=" " * 6
-            ),
+            *textwrap.wrap(note, 96, initial_indent=" " * 6, subsequent_indent=" " * 6),
         ]
-    return "\n".join(lines) if rows else ""
+    return "\n".join(lines)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxc.diagnostics import Problem
 from onnxc.source import Source
 from onnxc.support.records import NamedTuple
+
+if TYPE_CHECKING:
+    from onnxc.ir.tensors import Tensor
 
 
 class Settings(NamedTuple):
@@ -20,6 +23,8 @@ class Settings(NamedTuple):
     defines: Mapping[str, Any] = {}
     # The project's folders, from anywhere in which a source may import.
     workspace: Sequence[str] = (".",)
+    # Arrays that a program gives the text, by name.
+    tensors: Mapping[str, Tensor] = {}
 
     def judged(self, problems: Sequence[Problem]) -> list[Problem]:
         """Without the allowed warnings, and with the others as errors if that is asked for."""

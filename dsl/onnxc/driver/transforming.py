@@ -87,3 +87,4 @@ def transform(
         from onnxc.driver.applying import apply_passes
 
         apply_passes(loaded, _passes(wanted, loaded, settings, find_modules))
+        loaded.is_transformed = True

@@ -29,7 +29,8 @@ PATTERNS = {
     ),
     "number": r"\bnan:0x[0-9a-fA-F]+|(?:\b\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?",
     "constant": rf"\b(?:{'|'.join(CONSTANTS)})\b",
-    "type": rf"\b(?:{'|'.join(TYPES + KINDS)})\b",
+    # `seq` is also the commonest name of a size.
+    "type": rf"\b(?:{'|'.join(TYPES + KINDS)})\b(?<!\bseq)|\bseq(?=\s*\()",
     "reference": rf"(?<![\w)\]])@{_NAME}",
     "function": rf"\b{_NAME}(?:\.{_NAME})*(?::{_NAME})?(?=\s*(?:\(|{_ATTRIBUTES}))",
     "operator": r"=>|\.\.\.|[!<>]=|(?<=\S )[<>](?= )|[-+*/%@=&|^~]",

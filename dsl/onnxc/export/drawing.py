@@ -1,38 +1,18 @@
-"""Writes a picture as Graphviz's DOT, as Mermaid, or through Graphviz as SVG."""
+"""Writes a picture of every node as Graphviz's DOT or as Mermaid, for other tools to lay out."""
 
 from __future__ import annotations
 
-import subprocess
 from collections.abc import Iterator, Sequence
 
-from onnxc.diagnostics import refusal
 from onnxc.export.picture import Box, Cluster, Picture
 from onnxc.ir.graph import Model
 
 _FILLS = {"input": "#dbeafe", "output": "#dcfce7", "operator": "#f8fafc"}
 
 
-def draw(model: Model, extension: str, name: str) -> bytes:
-    picture = Picture(model)
-    text = "".join(
-        f"{line}\n" for line in (_mermaid if extension == ".mmd" else _dot)(picture)
-    ).encode()
-    return _svg(text, name) if extension == ".svg" else text
-
-
-def _svg(dot: bytes, name: str) -> bytes:
-    try:
-        done = subprocess.run(["dot", "-Tsvg"], input=dot, capture_output=True)
-    except OSError:
-        help = "install Graphviz, or write a .dot or .mmd file, which needs nothing"
-        raise refusal(
-            "missing_tool", name, "SVG needs Graphviz's `dot`, which is not on the PATH", help
-        ) from None
-    if done.returncode:
-        raise refusal(
-            "missing_tool", name, f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}"
-        )
-    return done.stdout
+def draw(model: Model, extension: str) -> bytes:
+    lines = (_mermaid if extension == ".mmd" else _dot)(Picture(model))
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def _dot_text(lines: Sequence[str]) -> str:

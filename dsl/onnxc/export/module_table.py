@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from onnxc.analysis.costs import Costs
+from onnxc.analysis.costs import Costs, are_alike
 from onnxc.analysis.modules import Module, ModuleTree
 from onnxc.diagnostics import counted
 
@@ -100,11 +100,11 @@ def _runs(subtrees: list[list[Mapping[str, Any]]]) -> list[list[list[Mapping[str
 
 
 def _is_next(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
-    """The next of a list, of the same class and size. They may differ in a few constants."""
+    """The next of a list, of the same class and size."""
     owner, _, number = first["path"].rpartition(".")
     return (
         number.isdecimal()
         and second["path"] == f"{owner}.{int(number) + 1}".removeprefix(".")
-        and (first["class"], first["macs"]) == (second["class"], second["macs"])
-        and abs(first["parameters"] - second["parameters"]) <= max(first["parameters"] // 100, 64)
+        and first["class"] == second["class"]
+        and are_alike(*((each["parameters"], each["macs"]) for each in (first, second)))
     )

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from onnxc.analysis.graph_view import GraphView
 from onnxc.diagnostics import shorten
 from onnxc.diagnostics.render import printable
-from onnxc.ir.graph import Attribute, Model, Node
-from onnxc.ir.tensors import Tensor
-from onnxc.tensors.elements import ELEMENT_ATTRIBUTES, element_name
+from onnxc.export.attribute_text import attribute_text
+from onnxc.ir.graph import Model, Node
 
 _MOST_LINES = 8
 _LINE_LENGTH = 48
@@ -87,7 +86,9 @@ class Picture:
 
 
 def _node_lines(node: Node, view: GraphView, makers: dict[str, str]) -> list[str]:
-    details = [f"{each.name} = {_value(each)}" for each in node.op.attributes if not each.graphs]
+    details = [
+        f"{each.name} = {attribute_text(each)}" for each in node.op.attributes if not each.graphs
+    ]
     details += [
         f"{shorten(str(name), 24)}: {view.type(name)}"
         for name in node.inputs
@@ -97,24 +98,3 @@ def _node_lines(node: Node, view: GraphView, makers: dict[str, str]) -> list[str
     return list(
         map(_line, [title, *details[:_MOST_LINES], *["..."] * (len(details) > _MOST_LINES)])
     )
-
-
-def _value(attribute: Attribute) -> str:
-    value = attribute.value
-    if value is None:
-        return f"@{attribute.reference or ''}"
-    if isinstance(value, Tensor):
-        return f"{element_name(value.element)}{list(value.dims) or ''}"
-    if attribute.name in ELEMENT_ATTRIBUTES and isinstance(value, int):
-        return element_name(value)
-    if attribute.kind.endswith("s"):
-        return f"[{', '.join(map(_item, value[:_LINE_LENGTH]))}]"
-    return _item(value)
-
-
-def _item(value: object) -> str:
-    if isinstance(value, str):
-        return f'"{value}"'
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return str(value) if isinstance(value, int) else "..."

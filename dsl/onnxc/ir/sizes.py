@@ -483,6 +483,12 @@ class Sum:
         for product, count in terms.items():
             self._terms[product] = self._terms.get(product, 0) + count
 
+    def at(self, values: Mapping[str, int]) -> int:
+        """With these numbers for its symbols. A term that has any other counts for nothing."""
+        terms = self._terms.items()
+        products = ((substitute(_dim({each: 1}), values), count) for each, count in terms)
+        return sum(each * count for each, count in products if isinstance(each, int))
+
     def value(self, unit: int = 1) -> int | str:
         """A number, or a Python expression. Each coefficient is divided by `unit`, rounding up."""
         terms = {product: -(-count // unit) for product, count in self._terms.items() if count}

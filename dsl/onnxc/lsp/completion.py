@@ -9,11 +9,10 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from onnxc.driver import reference, words
 from onnxc.driver.imports import standard_modules
-from onnxc.lsp import weights
+from onnxc.lsp import markdown, weights
 from onnxc.lsp.cursor import Cursor, Opened, cursor_at
 from onnxc.lsp.document import Document
 from onnxc.lsp.index import Index
-from onnxc.lsp.information import fenced, manual_of
 from onnxc.operators import choices, registry
 from onnxc.source import Span
 from onnxc.syntax import ast
@@ -162,5 +161,5 @@ def signature_help(
         if calls[-1].bracket == "(" and parameters
         else None
     )
-    manual = fenced(manual_of(resolved) or "", "text")
+    manual = markdown.manual(resolved, has_heading=False)
     return types.SignatureHelp([types.SignatureInformation(label, manual, parameters)], 0, active)

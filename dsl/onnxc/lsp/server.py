@@ -23,6 +23,7 @@ from onnxc.lsp import completion, information, navigation, problems
 from onnxc.lsp.document import Document, with_plain_newlines
 from onnxc.lsp.rechecking import Rechecker
 from onnxc.source import Span
+from onnxc.syntax import ast
 
 # Edits that come closer together than this, or while a check runs, are checked once.
 _PAUSE_SECONDS = 0.025
@@ -143,6 +144,24 @@ class _Protocol(LanguageServerProtocol):
             super().handle_message(message)
 
 
+def _test_lenses(document: Document, command: str | None) -> list[types.CodeLens]:
+    """Only for an editor that has named its command for running a test."""
+    if not command or not document.uri.startswith("file:"):
+        return []
+    titles = [each.title for each in document.index.file.items if isinstance(each, ast.Test)]
+    return [
+        types.CodeLens(
+            document.range(each),
+            types.Command(
+                "▶ Run test",
+                command,
+                arguments=[document.uri, document.source.position(each.start)[0]],
+            ),
+        )
+        for each in titles
+    ]
+
+
 def serve(settings: Settings) -> int:
     """The exit status, which the protocol wants to be 0 only after `shutdown`."""
     server, shutdowns = _create(settings), list[None]()
@@ -163,6 +182,13 @@ def _create(settings: Settings) -> LanguageServer:
     def answering(answer: Callable[[Document, Any], Any]) -> Callable[[Any], Any]:
         return lambda params: answer(session.document(params.text_document.uri), params)
 
+    asked: dict[str, Any] = {}
+    server.feature(types.INITIALIZE)(
+        lambda params: asked.update(params.initialization_options or {})
+    )
+    server.feature(types.TEXT_DOCUMENT_CODE_LENS)(
+        answering(lambda document, _: _test_lenses(document, asked.get("runTestCommand")))
+    )
     for method, answer, options in _REQUESTS:
         server.feature(method, options)(answering(answer))
     for method in (

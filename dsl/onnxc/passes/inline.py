@@ -11,26 +11,48 @@ from onnxc.passes.declarations import has_training_graphs
 from onnxc.passes.instances import instantiate
 from onnxc.passes.job import Job, Pass, Untransformable
 from onnxc.support import limits
+from onnxc.support.records import NamedTuple
+
+
+class Expansion(NamedTuple):
+    """The call that a node came from, and the node of the function that it is a copy of."""
+
+    call: Node
+    written: Node | None
 
 
 def _inline(job: Job) -> bool:
-    model = job.model
-    if not model.functions:
+    if not job.model.functions:
         return False
+    inline(job, limits.INLINED_NODES)
+    return True
+
+
+def inline(job: Job, most_nodes: int) -> dict[Node, Expansion]:
+    """Tells where each new node came from, and so each call that was itself within a function."""
+    model = job.model
     if has_training_graphs(model):
         raise Untransformable("its training graphs may call the functions too")
     inliner = _Inliner(job)
-    if inliner.size(model.graph, ()) > limits.INLINED_NODES:
-        raise Untransformable(f"the calls expand to more than {limits.INLINED_NODES:,} nodes")
+    if inliner.size(model.graph, ()) > most_nodes:
+        raise Untransformable(f"the calls expand to more than {most_nodes:,} nodes")
     inliner.expand(model.graph)
     used = {node.op.key[0] for node in model.graph.all_nodes()}
     for domain in {each.key[0] for each in model.functions} - used - {""}:
         model.opsets.pop(domain, None)
     model.functions = []
-    return True
+    return inliner.expansions
 
 
 INLINE = Pass("cannot inline {}", _inline)
+
+
+def _twins(copy: Graph, original: Graph) -> Iterator[tuple[Node, Node]]:
+    """A copy may end in Identity nodes, and have the graphs that its call gave."""
+    for ours, theirs in zip(copy.nodes, original.nodes, strict=False):
+        yield ours, theirs
+        for pair in zip(ours.op.graphs, theirs.op.graphs, strict=False):
+            yield from _twins(*pair)
 
 
 class _Inliner:
@@ -38,6 +60,7 @@ class _Inliner:
         self._job = job
         self._functions = {each.key: each for each in job.model.functions}
         self._sizes: dict[FunctionKey, int] = {}
+        self.expansions: dict[Node, Expansion] = {}
 
     def size(self, body: Graph, open_calls: tuple[FunctionKey, ...]) -> int:
         """How many nodes the calls in a body will add."""
@@ -67,7 +90,11 @@ class _Inliner:
                 continue
             prefix = self._job.names.new(node.first_output or node.op.name)
             body = instantiate(function, node, prefix)
+            written = dict(_twins(body, function.body))
             self._match_opsets(function, body, node)
+            self.expansions |= {
+                each: Expansion(node, written.get(each)) for each in body.all_nodes()
+            }
             graph.value_infos += (
                 each
                 for each in body.value_infos

@@ -8,16 +8,19 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from onnxc.diagnostics import Label, Problem, Refusal, listed, quoted, refuse_errors
+from onnxc.diagnostics.render import printable
 from onnxc.running import arrays, backends, cases, runs, verdicts
 from onnxc.running.backends import RunFailure
 from onnxc.running.cases import Case
-from onnxc.running.inputs import feeds
+from onnxc.running.inputs import feeds, open_sizes
 from onnxc.running.inputs.input_values import decoded
 from onnxc.running.requests import BOTH, ONNXRUNTIME, REFERENCE, RunSettings, title_of
 from onnxc.source import Source
 from onnxc.support import limits
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
+
+_MARKS = {"passed": "ok  ", "failed": "FAIL", "skipped": "skip", "unsupported": "unsupported"}
 
 
 class Verdict(NamedTuple):
@@ -31,6 +34,13 @@ class Verdict(NamedTuple):
     def reason(self) -> str:
         first = self.problems[0]
         return f"{first.message}; {first.help}" if first.help else first.message
+
+    def line(self, title: str) -> str:
+        """What a report says of the case."""
+        if self.trial and self.trial.sizes:
+            title += f" (with {open_sizes.shown(self.trial.sizes)})"
+        reason = f": {self.reason}" if self.status in ("skipped", "unsupported") else ""
+        return printable(f"{_MARKS[self.status]} {title}{reason}")
 
     def strictly(self) -> Verdict:
         return self if self.status == "passed" else self._replace(status="failed")
