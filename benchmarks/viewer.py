@@ -54,7 +54,7 @@ def netron(browser, model):
                 if time.perf_counter() - start > MINUTES / 1000:
                     raise TimeoutError("Netron drew nothing")
             seconds = time.perf_counter() - start
-            return seconds, page.evaluate("document.getElementById('origin').getBBox().height")
+            return seconds, float(page.locator("#canvas").get_attribute("height"))
         finally:
             page.close()
             server.terminate()

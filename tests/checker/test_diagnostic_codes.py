@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 import warnings
 
 import numpy as np
@@ -36,7 +37,7 @@ def report_of(onnxc_cli, language, example):
 def test_examples(code, onnxc_cli, snapshot, monkeypatch):
     if code == "backends_differ" and RUNTIME_RELEASE < (1, 32):
         pytest.skip("this onnxruntime overflows as the reference does")
-    monkeypatch.setenv("PATH", "")
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
     write("w.bin", bytes(8))
     np.save("w.npy", np.zeros(2, np.float32))
     wrong, mended = re.findall(r"(?s)```(\w+)\n(.*?)```", onnxc_cli("explain", code).out)

@@ -63,6 +63,6 @@ def manual(resolved: Resolved, has_heading: bool = True) -> types.MarkupContent 
 
 
 def _from_onnx(doc: str) -> str:
-    """Its links to neighbouring pages lead nowhere here, and `Tensor<T>` would be taken for HTML."""
+    """Its relative links lead nowhere here, and `Tensor<T>` would be taken for HTML."""
     unlinked = re.sub(r"\[([^]]+)\]\((?!http)[^)]*\)", r"\1", doc)
     return re.sub(r"(`+)[\s\S]*?\1|(<)(?=\w)", lambda each: "\\<" if each[2] else each[0], unlinked)
