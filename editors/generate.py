@@ -52,7 +52,8 @@ def injection():
 
     styles = ('"""', "'''")
     call = {
-        "begin": r"\b(?:onnxc\.(?:compile|check|run|format_source)"
+        "begin": r"\b(?:onnxc\.(?:compile|check|run|format_source|transform|view)"
+        r"|assert_(?:same_model|same_graph|equivalent|outputs|contains)"
         r"|parse_(?:model|graph|function|node))\(",
         "beginCaptures": {"0": {"name": "meta.function-call.generic.python"}},
         "end": r"\)",

@@ -31,6 +31,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from onnxc import testing as testing
     from onnxc.api import (
         CompileError,
         CompileWarning,
@@ -58,16 +59,18 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> object:
     """The API imports onnx, which the command line and the pytest plugin must not wait for."""
-    if name not in __all__:
+    if name not in (*__all__, "testing"):
         raise AttributeError(f"module 'onnxc' has no attribute {name!r}")
     from importlib import import_module
 
+    if name == "testing":
+        return import_module("onnxc.testing")
     globals()[name] = value = getattr(import_module("onnxc.api"), name)
     return value
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "__version__", "testing"]
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -80,9 +80,10 @@ def convert(origin: Source | Binary, request: Request, settings: Settings) -> Pr
 
 def page(origins: Sequence[Source | Binary], settings: Settings) -> Product:
     """A broken model has a page too, so the product's `warnings` may be errors."""
+    from onnxc.driver.compiling import settings_for_each
     from onnxc.viewing import document, opening
 
-    models = [opening.opened(each, settings) for each in origins]
+    models = list(map(opening.opened, origins, settings_for_each(origins, settings)))
     problems = [problem for each in models for problem in each.warnings]
     used = [path for each in models for path in (each.name, *each.files)]
     return Product([document.page_of(models)], None, problems, used)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from operator import index
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy
 import onnx
@@ -12,27 +12,33 @@ import onnx
 from onnxc import api, diffing
 from onnxc.api.arguments import (
     AnyModel,
+    Defines,
     guarded,
-    is_path,
-    loaded_to_run,
+    loaded_of,
     message_of,
     origin_of,
     run_settings,
+    settings_for,
+    settings_of,
+    source_of,
 )
-from onnxc.diagnostics import listed, quoted
+from onnxc.diagnostics import counted, listed, quoted
 from onnxc.diagnostics.render import printable
-from onnxc.diffing import sameness
-from onnxc.driver import compiling
+from onnxc.diffing import containing, sameness
+from onnxc.driver import compiling, patterns
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.ir.graph import Graph
 from onnxc.ir.types import merged
+from onnxc.lower.state.options import Options
 from onnxc.running import arrays, comparing
 from onnxc.running.inputs import feeds
+from onnxc.source import Source
 from onnxc.wire.messages import serialized
 
 __all__ = [
+    "assert_contains",
     "assert_equivalent",
     "assert_outputs",
     "assert_same_graph",
@@ -40,23 +46,51 @@ __all__ = [
     "random_model",
 ]
 __tracebackhide__ = True
+_MOST_SHOWN = 5
 
 
-def assert_same_model(actual: AnyModel, expected: AnyModel, *, ignore_names: bool = False) -> None:
+def assert_same_model(
+    actual: AnyModel, expected: AnyModel, *, ignore_names: bool = False, defines: Defines = None
+) -> None:
     """Every field must agree, but for how tensors are stored and the order of attributes."""
-    first, second = (_proto(each) for each in (expected, actual))
+    first, second = (_proto(*each) for each in _with_settings([expected, actual], defines))
     if lines := _differences(first, second, ("expected", "actual"), ignore_names):
         raise AssertionError("\n".join(["the models differ", *lines]))
 
 
 def assert_same_graph(
-    actual: AnyModel, expected: AnyModel, *, rtol: float = 1e-5, atol: float = 1e-8
+    actual: AnyModel,
+    expected: AnyModel,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    defines: Defines = None,
 ) -> None:
-    """The same dataflow, whatever the names, the order, the defaults and the kind of constant."""
-    first, second = (_loaded(each).model for each in (expected, actual))
-    if lines := sameness.first_difference(first, second, (rtol, atol)):
-        lines[0] = f"the graphs differ: {lines[0]}"
-        raise AssertionError("\n".join(map(printable, lines)))
+    """The same dataflow, whatever the names, the order, the defaults and the kind of constant.
+
+    In the expected text, `_` stands for any value, with all the nodes that compute it.
+    """
+    (wanted, settings), given = _with_settings([expected, actual], defines)
+    has_holes = isinstance(wanted, Source) and patterns.has_holes(wanted.text)
+    first = _decoded(wanted, settings, patterns.options_with_holes(settings) if has_holes else None)
+    if lines := sameness.first_difference(first.model, _decoded(*given).model, (rtol, atol)):
+        _fail(f"the graphs differ: {lines[0]}", *lines[1:])
+
+
+def assert_contains(
+    model: AnyModel, pattern: str, count: int | None = None, *, defines: Defines = None
+) -> None:
+    """That an expression such as `Relu(_ @ _)` occurs: at least once, or else `count` times."""
+    if count is not None and index(count) < 0:
+        raise ValueError(f"count cannot be {count}")
+    loaded, source = _decoded(*_with_settings([model], defines)[0]), source_of(pattern)
+    found, miss = guarded(source, lambda: containing.places_of(source, loaded))
+    shown = quoted(" ".join(pattern.split()))
+    if not found and count != 0:
+        _fail(f"the model does not contain {shown}: {miss[0]}", *miss[1:])
+    if count not in (None, len(found)):
+        lines = (line for node in found[:_MOST_SHOWN] for line in containing.shown(node))
+        _fail(f"the model contains {shown} {counted(len(found), 'time')}, not {count}", *lines)
 
 
 def assert_equivalent(
@@ -68,10 +102,11 @@ def assert_equivalent(
     atol: float | None = None,
     dims: Mapping[str, int] | None = None,
     seed: int = 0,
+    defines: Defines = None,
     **run_options: Any,
 ) -> None:
     """The same outputs for the same inputs. Those that are not given get seeded random data."""
-    first, second = (loaded_to_run(origin_of(each)) for each in (expected, actual))
+    first, second = (loaded_of(*each) for each in _with_settings([expected, actual], defines))
     _require_same_interface(first.model.graph, second.model.graph)
     how = run_settings(dims=dims, seed=seed, **run_options)
     question = comparing.question_of(first, second, how, _tolerances(rtol, atol))
@@ -87,7 +122,7 @@ def assert_equivalent(
             *([where.strip()] if where else []),
             *fed,
         ]
-        raise AssertionError("\n".join(map(printable, lines)))
+        _fail(*lines)
     if outcome.unproven:
         raise AssertionError(printable(outcome.lack_of_proof))
 
@@ -131,10 +166,24 @@ def _tolerances(rtol: float | None, atol: float | None) -> dict[str, float]:
     return {name: value for name, value in (("rtol", rtol), ("atol", atol)) if value is not None}
 
 
-def _loaded(model: AnyModel) -> Loaded:
-    """A text must pass the checker. A binary model's weights stay in their files."""
-    origin = origin_of(model)
-    binary = origin if isinstance(origin, Binary) else Binary(serialized(_proto(model)))
+def _fail(*lines: str) -> NoReturn:
+    raise AssertionError("\n".join(map(printable, lines)))
+
+
+def _with_settings(
+    models: list[AnyModel], defines: Defines
+) -> list[tuple[Source | Binary, Settings]]:
+    origins = list(map(origin_of, models))
+    return list(zip(origins, settings_for(origins, settings_of(defines=defines)), strict=True))
+
+
+def _decoded(origin: Source | Binary, settings: Settings, options: Options | None = None) -> Loaded:
+    """A text must pass the checker, and counts only for its bytes. Weights stay in their files."""
+    binary = (
+        origin
+        if isinstance(origin, Binary)
+        else Binary(serialized(_proto(origin, settings, options)))
+    )
     return guarded(None, lambda: compiling.load(binary, Settings()))
 
 
@@ -151,10 +200,15 @@ def _require_same_interface(expected: Graph, actual: Graph) -> None:
             raise AssertionError(printable(message))
 
 
-def _proto(model: AnyModel) -> onnx.ModelProto:
-    if isinstance(model, onnx.ModelProto):
-        return model
-    return api.load(model) if is_path(model) else api.compile(model)
+def _proto(
+    origin: Source | Binary, settings: Settings, options: Options | None = None
+) -> onnx.ModelProto:
+    if isinstance(origin, Binary) and origin.name == "<model>":
+        return onnx.ModelProto.FromString(origin.data)
+    model = loaded_of(origin, settings, options).model
+    if options and options.has_holes:
+        patterns.drop_casts_of_literals(model.graph)
+    return guarded(origin, lambda: message_of(onnx.ModelProto, model, origin.name))
 
 
 def _like(actual: Any, expected: Any) -> Any:
@@ -164,6 +218,9 @@ def _like(actual: Any, expected: Any) -> Any:
     if not isinstance(actual, numpy.ndarray):
         return expected
     natural = numpy.asarray(expected)
+    if natural.dtype == numpy.float64 and arrays.is_float(actual):  # as an oracle in NumPy gives
+        with numpy.errstate(over="ignore"):
+            return natural.astype(actual.dtype)
     if isinstance(expected, (numpy.ndarray, numpy.generic)) and natural.dtype.kind != "U":
         return natural
     if (natural.dtype.kind == "U") != (actual.dtype == object):

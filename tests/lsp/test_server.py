@@ -308,3 +308,53 @@ async def test_it_survives_any_document(opened):
         await document.ask("document_symbol", types.DocumentSymbolParams)
     document.change(RELU)
     assert not (await document.published()).diagnostics
+
+
+PYTHON = '''import numpy as np, onnxc
+from onnxc.testing import assert_contains
+
+def test_it():  # 😀
+    model = onnxc.compile("""
+        const T = float
+        g (T[N, 4] x) => (y) {
+          hidden = Relu(x)
+          y = Softmax(hiden)
+        }""", defines={"T": np.float16})
+    assert_contains(model, "Softmax(\\tRleu(_))")
+'''
+
+
+async def test_fixtures_in_python(client, tmp_path):
+    file = Opened(client, tmp_path / "test_it.py", PYTHON)
+    found = (await file.published()).diagnostics
+    assert [(each.code, each.range.end) for each in found] == [
+        ("undefined_name", file.after("hiden")),
+        ("unknown_operator", file.after("Rleu")),
+    ]
+    actions = await client.text_document_code_action_async(
+        types.CodeActionParams(file.id, found[0].range, types.CodeActionContext([]))
+    )
+    assert "Softmax(hidden)" in file.edited(actions[0].edit.changes[file.id.uri])
+
+    async def hover(words):
+        answer = await client.text_document_hover_async(
+            types.HoverParams(file.id, file.after(words))
+        )
+        return answer and answer.contents.value
+
+    assert "hidden: float16[N,4]" in await hover("  hid")
+    assert "**Inputs**" in await hover('"Soft')
+    assert await hover("def te") is None
+    for words, label, result in (
+        ("Softmax(hid", "hidden", "Softmax(hiddenen)"),
+        ("\\tRl", "Relu", "\\tRelueu(_)"),
+    ):
+        items = await client.text_document_completion_async(
+            types.CompletionParams(file.id, file.after(words))
+        )
+        assert result in file.edited([each.text_edit for each in items if each.label == label])
+    assert not await client.text_document_formatting_async(
+        types.DocumentFormattingParams(file.id, types.FormattingOptions(4, True))
+    )
+    file.change(PYTHON + "def (")
+    assert not (await file.published()).diagnostics

@@ -161,6 +161,13 @@ def test_the_panel_and_its_flag(show, decoder, tmp_path):
     assert onnxc.info(tmp_path / "cut.onnx")["outputs"][0]["type"].endswith(",40]")
 
 
+def test_the_flag_to_start_from_keeps_the_inputs_that_are_needed(show):
+    text = "g (float[2] x, float[2] k) => (y) { a = Relu(x * k)  y = a + x }"
+    page = show(text)
+    box(page, "Relu").click()
+    expect(page.locator(".flag code").last).to_have_text("--from a --from x")
+
+
 def test_colour_by_parameters(show, decoder):
     page = show(decoder)
     box(page, "Block × 4").click()

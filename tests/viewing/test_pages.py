@@ -1,6 +1,7 @@
 """What a page and an .svg hold. test_browser.py has what they do."""
 
 import random
+import re
 import webbrowser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -19,7 +20,20 @@ from onnxc.testing import random_model
 from pages import data_of, outline_of, titles_on
 from support import RELU, ROOT, floats, write
 
-UNARY = ["Relu", "Neg", "Abs", "Sin", "Cos", "Tanh", "Exp", "Erf", "Sigmoid", "Softplus", "Floor", "Atan"]
+UNARY = [
+    "Relu",
+    "Neg",
+    "Abs",
+    "Sin",
+    "Cos",
+    "Tanh",
+    "Exp",
+    "Erf",
+    "Sigmoid",
+    "Softplus",
+    "Floor",
+    "Atan",
+]
 
 
 def contents_of(model, **options):
@@ -140,6 +154,23 @@ def test_a_page_holds_no_weights_and_no_stack_traces(form):
         each["statistics"] for each in data_of(page)["models"][0]["values"] if "statistics" in each
     )
     assert statistics == {"min": "1.188", "max": "24.19", "bins": [99] * 24, "nonFinite": 0}
+
+
+def test_nor_a_vocabulary_nor_a_path():
+    words = ", ".join(f'"word{each}"' for each in range(40))
+    page = onnxc.view(f"""<metadata_props: ["from": "/home/secret/model.pt"]>
+    g () => (v, a, b) <string[40] v = {{{words}}}, float[9] a = {{1e-05, 2e-05, 3e-05, 4e-05, 5e-05, 6e-05, 7e-05, 8e-05, 9e-05}},
+    float[2] b = ["location": "/home/secret/w.bin"]> {{}}""").html
+    assert not re.search("word7|secret|7e-05", page)
+
+
+def test_a_mistake_leaves_the_rest_as_it_is_drawn():
+    page = onnxc.view("""g (float[2, 3] x) => (y) {
+      y = x @ x + 1
+      static for i in range(3) { y = Relu(y) * 2 }
+    }""").html
+    first = titles_on(page, data_of(page)["models"][0]["items"][0]["level"])
+    assert first == ["x", "MatMul", "Add", "Relu, Mul × 3", "y"]
 
 
 def test_a_range_is_exact_in_a_large_weight():

@@ -168,3 +168,12 @@ def test_it_says_what_to_do_without_onnxc(editor, tmp_path):
     shutil.rmtree(tmp_path / ".venv")
     open_file(editor, "source.onnxtxt")
     expect(editor.locator(".notifications-toasts")).to_contain_text("onnxc was not found")
+
+
+def test_a_fixture_in_python(editor, tmp_path):
+    write(
+        tmp_path / "test_it.py",
+        'import onnxc\nonnxc.compile("g (float x) => (y) { y = Rleu(x) }")\n',
+    )
+    open_file(editor, "test_it.py")
+    expect(editor.locator(".squiggly-error")).to_have_count(1)

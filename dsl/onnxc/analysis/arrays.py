@@ -13,6 +13,7 @@ from onnxc.codec.encode import Encoder
 from onnxc.ir.graph import Attribute, Graph, Node, Op
 from onnxc.ir.origins import NodeOrigin
 from onnxc.ir.tensors import Tensor
+from onnxc.tensors.dtypes import OWN_DTYPES, OWN_ELEMENTS
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER, STRING
 from onnxc.wire.encode import chunks_of, joined
 
@@ -22,15 +23,6 @@ FLOAT16 = BY_NAME["float16"].number
 # Whole elements of any width fit it.
 _BLOCK = 3 << 18
 
-# The types that NumPy has itself. The others need onnx, which is slow to import.
-_DTYPES = {
-    BY_NAME[name].number: numpy.dtype({"float": "float32"}.get(name, name))
-    for name in (
-        *("float", "double", "float16", "bool", "complex64", "complex128"),
-        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-    )
-}
-_ELEMENTS = {dtype: number for number, dtype in _DTYPES.items()}
 # What onnxruntime hands to NumPy as it is.
 NATIVE_ELEMENTS = (
     *("float", "double", "float16", "bool", "string"),
@@ -43,20 +35,12 @@ def byte_count(element: int, shape: Any) -> int:
     return math.prod(shape) * max(known.bits * known.parts if known else 8, 8) // 8
 
 
-def dtype_of(element: int) -> numpy.dtype[Any]:
-    if element in _DTYPES:
-        return _DTYPES[element]
-    from onnx import helper
-
-    return helper.tensor_dtype_to_np_dtype(element)
-
-
 def array_of(tensor: Tensor) -> Array | None:
     """None for a tensor that is sparse or malformed, or whose external data was not found."""
     if tensor.is_sparse or (tensor.raw is None and tensor.element != STRING):
         return None
-    if tensor.raw is not None and tensor.element in _DTYPES:
-        return numpy.frombuffer(joined(tensor.raw), _DTYPES[tensor.element]).reshape(tensor.dims)
+    if tensor.raw is not None and tensor.element in OWN_DTYPES:
+        return numpy.frombuffer(joined(tensor.raw), OWN_DTYPES[tensor.element]).reshape(tensor.dims)
     from onnx import TensorProto, numpy_helper
 
     proto = TensorProto.FromString(joined(Encoder().tensor(tensor)))
@@ -88,8 +72,8 @@ def _byte_blocks(tensor: Tensor) -> Iterator[bytes | memoryview]:
 
 
 def tensor_of(array: Array, name: str | None = None) -> Tensor:
-    if array.dtype in _ELEMENTS:
-        return Tensor(_ELEMENTS[array.dtype], array.shape, [array.tobytes()], name=name)
+    if array.dtype in OWN_ELEMENTS:
+        return Tensor(OWN_ELEMENTS[array.dtype], array.shape, [array.tobytes()], name=name)
     from onnx import numpy_helper
 
     return Decoder().tensor(numpy_helper.from_array(array).SerializeToString())._replace(name=name)

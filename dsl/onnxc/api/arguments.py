@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from traceback import walk_stack
 from typing import Any, TypeVar
 
@@ -17,15 +18,17 @@ from onnxc.api.errors import CompileWarning, error_of
 from onnxc.codec.encode import encoded
 from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
 from onnxc.diagnostics.render import render
-from onnxc.driver import reading
+from onnxc.diagnostics.spelling import nearest
+from onnxc.driver import compiling, reading
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import Binary
-from onnxc.driver.settings import Settings
+from onnxc.driver.settings import Settings, Transforms
 from onnxc.ir.tensors import Tensor
-from onnxc.lower.state.options import Result
+from onnxc.lower.state.options import Options, Result
 from onnxc.running.requests import RunSettings
 from onnxc.source import Source
 from onnxc.support import limits
+from onnxc.tensors.dtypes import element_of
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.wire.encode import joined
 from onnxc.wire.messages import serialized
@@ -36,6 +39,7 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 Path = str | os.PathLike[str]
 Paths = Sequence[Path]
+Defines = Mapping[str, Any] | None
 # A model, its text, or the path of either.
 AnyModel = onnx.ModelProto | Path
 
@@ -44,14 +48,7 @@ _QUIET_CODES = ("unused", "unknown_rank")
 
 
 def is_path(given: object) -> bool:
-    """Every text that has a graph has an arrow."""
-    if isinstance(given, str):
-        has_extension = reading.extension_of(given) in (
-            *reading.MODEL_EXTENSIONS,
-            *reading.TEXT_EXTENSIONS,
-        )
-        return has_extension and "=>" not in given and "\n" not in given
-    return isinstance(given, os.PathLike)
+    return reading.is_file_name(given) if isinstance(given, str) else isinstance(given, os.PathLike)
 
 
 def origin_of(given: AnyModel, name: str = "<model>") -> Source | Binary:
@@ -143,11 +140,24 @@ def _depth_in_package() -> int:
     return next((depth for depth, name in enumerate(modules) if not name.startswith("onnxc.")), 1)
 
 
-def loaded_to_run(origin: Source | Binary) -> Loaded:
-    from onnxc.driver import compiling
+def settings_for(origins: Sequence[Source | Binary], settings: Settings) -> list[Settings]:
+    return guarded(None, lambda: compiling.settings_for_each(origins, settings))
 
-    loaded = guarded(origin, lambda: compiling.load(origin, Settings()))
-    warn(origin, loaded.warnings)
+
+def loaded_of(
+    origin: Source | Binary, settings: Settings, options: Options | None = None
+) -> Loaded:
+    """A model that states another opset than the one asked for is converted."""
+    from onnxc import convert
+
+    if isinstance(origin, Binary):
+        (settings,) = settings_for([origin], settings)
+    loaded = guarded(origin, lambda: compiling.load(origin, settings, options))
+    if settings.opset not in (None, loaded.model.opsets.get("", settings.opset)):
+        guarded(
+            origin, lambda: convert.transform(loaded, Transforms(opset=settings.opset), settings)
+        )
+    warn(origin, settings.judged(loaded.warnings))
     return loaded
 
 
@@ -181,18 +191,67 @@ def run_settings(
 
 
 def settings_of(
-    include_dirs: Paths, allow_dirs: Paths, defines: Mapping[str, Any] | None = None
+    *,
+    defines: Defines = None,
+    tensors: Mapping[str, Any] | None = None,
+    opset: int | None = None,
+    allow: Iterable[str] = (),
+    check: bool = True,
+    include_dirs: Paths = (),
+    allow_dirs: Paths = (),
 ) -> Settings:
-    consts = {name: _static(value) for name, value in (defines or {}).items()}
-    return Settings(True, paths_of(include_dirs), paths_of(allow_dirs), defines=consts)
+    """From the keywords of `onnxc.compile`."""
+    return Settings(
+        True,
+        paths_of(include_dirs),
+        paths_of(allow_dirs),
+        _codes(names_of(allow), check),
+        defines={name: _static(value) for name, value in defines.items()} if defines else {},
+        tensors=tensors_of(tensors) if tensors else {},
+        opset=None if opset is None else operator.index(opset),
+    )
 
 
-def tensors_of(given: Mapping[str, Any] | None) -> dict[str, Tensor]:
-    if not given:
-        return {}
+def _codes(allowed: Sequence[str], check: bool) -> Sequence[str]:
+    """To waive them all keeps what inference can fill in, which `parse_model` would not."""
+    if check and not allowed:
+        return ()
+    from onnxc.driver.reference import code_manuals
+
+    for code in (each for each in allowed if each not in code_manuals()):
+        meant = nearest(code, code_manuals())
+        raise ValueError(
+            f"there is no code {code!r}" + (f"; did you mean {meant!r}?" if meant else "")
+        )
+    return allowed if check else list(code_manuals())
+
+
+def tensors_of(given: Mapping[str, Any]) -> dict[str, Tensor | Mapping[str, Tensor]]:
+    """A dict, or a list of dicts, is a tree."""
+    return {
+        name: dict(_leaves(each, "")) if _is_tree(each) else _tensor(each, name)
+        for name, each in given.items()
+    }
+
+
+def _is_tree(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(isinstance(each, Mapping) for each in value)
+    return isinstance(value, Mapping)
+
+
+def _leaves(tree: Any, path: str) -> Iterator[tuple[str, Tensor]]:
+    for key, each in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
+        if _is_tree(each):
+            yield from _leaves(each, f"{path}{key}.")
+        else:
+            yield f"{path}{key}", _tensor(each, f"{path}{key}")
+
+
+def _tensor(value: object, name: str) -> Tensor:
     from onnxc.analysis.arrays import tensor_of
 
-    return {name: tensor_of(numpy.asarray(each), name) for name, each in given.items()}
+    return tensor_of(numpy.asarray(value), name)
 
 
 def _static(value: Any) -> Any:
@@ -200,10 +259,13 @@ def _static(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, (list, tuple, range)):
         return list(map(_static, value))
-    if isinstance(value, (int, float, str)):
+    if value is None or isinstance(value, (int, float, str)):
         return value
-    if not isinstance(value, (type, numpy.dtype)):
+    is_type = isinstance(value, numpy.dtype) or (
+        isinstance(value, type) and issubclass(value, (numpy.generic, int, float, str))
+    )
+    if not (is_type and (element := element_of(numpy.dtype(value)))):
         raise TypeError(
-            f"a const is a number, a boolean, a string, a list or a dtype, not {value!r}"
+            f"a const is a number, a boolean, a string, a list, a dtype or None, not {value!r}"
         )
-    return BY_NUMBER[onnx.helper.np_dtype_to_tensor_dtype(numpy.dtype(value))]
+    return BY_NUMBER[element]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import pathlib
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import onnx
@@ -11,22 +12,24 @@ from google.protobuf.message import Message
 
 from onnxc.api.arguments import (
     AnyModel,
+    Defines,
     Path,
     Paths,
     guarded,
     in_callers_file,
     is_path,
+    loaded_of,
     message_of,
     origin_of,
     settings_of,
     source_of,
-    tensors_of,
     warn,
 )
 from onnxc.api.errors import CompileError, Diagnostic, diagnostic_of
 from onnxc.diagnostics import NOWHERE, Problem, refuse_errors
 from onnxc.driver import compiling, reading
 from onnxc.driver.settings import Settings
+from onnxc.lower.state.options import Result
 from onnxc.source import Source
 from onnxc.support import limits
 from onnxc.syntax.parser import parse
@@ -41,7 +44,10 @@ def compile(
     *,
     tensors: Mapping[str, Any] | None = None,
     models: Mapping[str, AnyModel] | None = None,
-    defines: Mapping[str, Any] | None = None,
+    defines: Defines = None,
+    opset: int | None = None,
+    allow: Iterable[str] = (),
+    check: bool = True,
     include_dirs: Paths = (),
     allow_dirs: Paths = (),
 ) -> onnx.ModelProto:
@@ -51,28 +57,42 @@ def compile(
         if is_path(text)
         else source_of(text)
     )
-    return _compile(source, settings_of(include_dirs, allow_dirs, defines), tensors, models)
+    settings = settings_of(
+        defines=defines,
+        tensors=tensors,
+        opset=opset,
+        allow=allow,
+        check=check,
+        include_dirs=include_dirs,
+        allow_dirs=allow_dirs,
+    )
+    return _compile(source, settings, models)
 
 
-def compile_file(
-    path: Path,
-    *,
-    tensors: Mapping[str, Any] | None = None,
-    models: Mapping[str, AnyModel] | None = None,
-    defines: Mapping[str, Any] | None = None,
-    include_dirs: Paths = (),
-    allow_dirs: Paths = (),
-) -> onnx.ModelProto:
-    """As `compile`; imports and weights are found beside the file."""
-    source = guarded(None, lambda: reading.read_source(os.fspath(path)))
-    return _compile(source, settings_of(include_dirs, allow_dirs, defines), tensors, models)
+def compile_file(path: Path, **keywords: Any) -> onnx.ModelProto:
+    """As `compile`, with its keywords; imports and weights are found beside the file."""
+    return compile(pathlib.Path(path), **keywords)
 
 
 def check(
-    text_or_model: AnyModel, *, include_dirs: Paths = (), allow_dirs: Paths = ()
+    text_or_model: AnyModel,
+    *,
+    tensors: Mapping[str, Any] | None = None,
+    defines: Defines = None,
+    opset: int | None = None,
+    allow: Iterable[str] = (),
+    include_dirs: Paths = (),
+    allow_dirs: Paths = (),
 ) -> list[Diagnostic]:
     """Every error and warning. Bad input never makes it raise."""
-    settings = settings_of(include_dirs, allow_dirs)
+    settings = settings_of(
+        defines=defines,
+        tensors=tensors,
+        opset=opset,
+        allow=allow,
+        include_dirs=include_dirs,
+        allow_dirs=allow_dirs,
+    )
     try:
         origin = origin_of(text_or_model)
     except CompileError as unreadable:
@@ -86,22 +106,22 @@ def check(
         problems = check_binary(
             origin if is_path(text_or_model) else origin._replace(folder=""), settings
         )
-    return list(map(diagnostic_of, in_callers_file(origin, problems)))
+    return list(map(diagnostic_of, in_callers_file(origin, settings.judged(problems))))
 
 
-def parse_model(model_text: str) -> onnx.ModelProto:
+def parse_model(model_text: str, *, defines: Defines = None) -> onnx.ModelProto:
     """As `onnx.parser.parse_model`: no type check, and no defaults."""
-    return _as_written(model_text, "model", onnx.ModelProto)
+    return _as_written(model_text, "model", onnx.ModelProto, defines)
 
 
-def parse_graph(graph_text: str) -> onnx.GraphProto:
+def parse_graph(graph_text: str, *, defines: Defines = None) -> onnx.GraphProto:
     """As `onnx.parser.parse_graph`."""
-    return _as_written(graph_text, "graph", onnx.GraphProto)
+    return _as_written(graph_text, "graph", onnx.GraphProto, defines)
 
 
-def parse_function(function_text: str) -> onnx.FunctionProto:
+def parse_function(function_text: str, *, defines: Defines = None) -> onnx.FunctionProto:
     """As `onnx.parser.parse_function`."""
-    return _as_written(function_text, "function", onnx.FunctionProto)
+    return _as_written(function_text, "function", onnx.FunctionProto, defines)
 
 
 def parse_node(node_text: str) -> onnx.NodeProto:
@@ -123,21 +143,25 @@ def load_model(text: str | bytes, path: str | None) -> onnx.ModelProto:
 
 
 def _compile(
-    source: Source,
-    settings: Settings,
-    tensors: Mapping[str, Any] | None,
-    models: Mapping[str, AnyModel] | None,
+    source: Source, settings: Settings, models: Mapping[str, AnyModel] | None
 ) -> onnx.ModelProto:
     origins = {name: origin_of(each, f"<{name}>") for name, each in (models or {}).items()}
-    options = compiling.options_of(settings._replace(tensors=tensors_of(tensors)), models=origins)
-    lowered = guarded(source, lambda: compiling.compile_model(source, settings, options))
-    warn(source, lowered.problems)
-    return guarded(source, lambda: message_of(onnx.ModelProto, lowered.result, source.name))
+    options = compiling.options_of(settings, models=origins)
+    result: Result
+    if settings.opset is None:
+        lowered = guarded(source, lambda: compiling.compile_model(source, settings, options))
+        warn(source, lowered.problems)
+        result = lowered.result
+    else:
+        result = loaded_of(source, settings, options).model
+    return guarded(source, lambda: message_of(onnx.ModelProto, result, source.name))
 
 
-def _as_written(text: str | Source, kind: str, message: type[M], verifies: bool = False) -> M:
+def _as_written(
+    text: str | Source, kind: str, message: type[M], defines: Defines = None, verifies: bool = False
+) -> M:
     source = text if isinstance(text, Source) else source_of(text)
-    options = compiling.options_of(Settings(checks=False))
+    options = compiling.options_of(settings_of(defines=defines)._replace(checks=False))
     options = options._replace(keeps_references=True, verifies_references=verifies)
 
     def lower() -> M:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,14 @@ import onnx
 
 from onnxc.api.arguments import (
     AnyModel,
+    Defines,
     Paths,
     guarded,
-    loaded_to_run,
+    loaded_of,
     origin_of,
     paths_of,
     run_settings,
+    settings_of,
     warn,
 )
 from onnxc.diagnostics import file_warning
@@ -34,13 +36,19 @@ def run(
     trace: bool = False,
     ort_optimize: str = "none",
     providers: Sequence[str] = (),
+    defines: Defines = None,
+    tensors: Mapping[str, Any] | None = None,
+    opset: int | None = None,
+    allow: Iterable[str] = (),
+    check: bool = True,
 ) -> dict[str, Any]:
     """The outputs by name, or with `trace` every value. Inputs that are not given are random."""
     from onnxc.running import runs, tracing
 
     how = run_settings(backend, dims, seed, custom_ops, ort_optimize, providers)
     origin, job = origin_of(text_or_model), tracing.all_values if trace else runs.run
-    loaded, given = loaded_to_run(origin), inputs or {}
+    settings = settings_of(defines=defines, tensors=tensors, opset=opset, allow=allow, check=check)
+    loaded, given = loaded_of(origin, settings), inputs or {}
     return guarded(
         origin, lambda: runs.at_working_sizes(loaded, given, how, partial(job, loaded, given))[0]
     )
@@ -56,6 +64,7 @@ def shrink(
     seed: int = 0,
     custom_ops: Paths = (),
     timeout: float = 60,
+    defines: Defines = None,
 ) -> onnx.ModelProto:
     """The smallest model found for which `check` is true; with none, that `backend` gets wrong."""
     from onnxc.running.isolation import Worker
@@ -64,7 +73,7 @@ def shrink(
     from onnxc.shrinking.search import Search
 
     origin = origin_of(model)
-    loaded = loaded_to_run(origin)
+    loaded = loaded_of(origin, settings_of(defines=defines))
 
     def smallest(how: RunSettings) -> bytes:
         start = candidates.first(loaded, inputs or {}, how)

@@ -11,6 +11,7 @@ import onnx
 
 from onnxc.api.arguments import (
     AnyModel,
+    Defines,
     Path,
     Paths,
     guarded,
@@ -20,6 +21,7 @@ from onnxc.api.arguments import (
     names_of,
     origin_of,
     rules_of,
+    settings_for,
     settings_of,
     source_of,
     warn,
@@ -41,14 +43,22 @@ _PRINTABLE = {
 }
 
 
-def load(path: Path, *, include_dirs: Paths = (), allow_dirs: Paths = ()) -> onnx.ModelProto:
+def load(
+    path: Path, *, defines: Defines = None, include_dirs: Paths = (), allow_dirs: Paths = ()
+) -> onnx.ModelProto:
     """A binary model with its external data, or a source compiled."""
     is_text = isinstance(path, str) and "=>" in path
     origin = source_of(path) if is_text else guarded(None, lambda: reading.read(os.fspath(path)))
-    return _transformed(origin, Transforms(), settings_of(include_dirs, allow_dirs))
+    return _transformed(
+        origin,
+        Transforms(),
+        settings_of(defines=defines, include_dirs=include_dirs, allow_dirs=allow_dirs),
+    )
 
 
-def save(model: AnyModel, path: Path, *, external_data: bool = False) -> None:
+def save(
+    model: AnyModel, path: Path, *, external_data: bool = False, defines: Defines = None
+) -> None:
     """Writes what the extension asks for, as the command line does."""
     from onnxc import convert
 
@@ -58,7 +68,8 @@ def save(model: AnyModel, path: Path, *, external_data: bool = False) -> None:
     request = convert.Request(
         origin.name, output, convert.kind_of(output), keeps_data_apart=external_data
     )
-    product = guarded(origin, lambda: convert.convert(origin, request, Settings()))
+    (settings,) = settings_for([origin], settings_of(defines=defines))
+    product = guarded(origin, lambda: convert.convert(origin, request, settings))
     warn(origin, product.warnings)
     guarded(None, lambda: convert.write(product, request))
 
@@ -81,6 +92,7 @@ def transform(
     precision_io: bool = False,
     keep: Iterable[str] | None = None,
     strip: bool = False,
+    defines: Defines = None,
 ) -> onnx.ModelProto:
     """A new model with the same results. Each keyword is a flag of the command line."""
     if optimize not in (0, 1, 2):
@@ -103,7 +115,7 @@ def transform(
         precision=_precision(precision, precision_io, names_of(keep)),
         strip=strip,
     )
-    return _transformed(origin_of(model), wanted, Settings())
+    return _transformed(origin_of(model), wanted, settings_of(defines=defines))
 
 
 def _shape(sizes: Iterable[int | str]) -> tuple[int | str, ...]:
@@ -126,22 +138,24 @@ def _transformed(
     from onnxc import convert
 
     loaded = guarded(origin, lambda: compiling.load(origin, settings))
-    guarded(origin, lambda: convert.transform(loaded, wanted, Settings()))
+    guarded(origin, lambda: convert.transform(loaded, wanted, settings))
     log_remarks(loaded)
     warn(origin, loaded.warnings)
     return guarded(origin, lambda: message_of(onnx.ModelProto, loaded.model, origin.name))
 
 
-def diff(first: AnyModel, second: AnyModel, *, ignore_names: bool = False) -> str:
+def diff(
+    first: AnyModel, second: AnyModel, *, ignore_names: bool = False, defines: Defines = None
+) -> str:
     """What `onnxc diff` prints, which is nothing if the two are the same."""
     from onnxc import diffing
 
-    def loaded(given: AnyModel, name: str) -> Any:
-        origin = origin_of(given, name)
-        return guarded(origin, lambda: diffing.load(origin, Settings()))
+    def loaded(origin: Source | Binary, settings: Settings) -> Any:
+        return guarded(origin, lambda: diffing.load(origin, settings))
 
-    pair = loaded(first, "first"), loaded(second, "second")
-    lines = guarded(None, lambda: diffing.differences(*pair, ignore_names, ignore_names))
+    origins = origin_of(first, "first"), origin_of(second, "second")
+    old, new = map(loaded, origins, settings_for(origins, settings_of(defines=defines)))
+    lines = guarded(None, lambda: diffing.differences(old, new, ignore_names, ignore_names))
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
@@ -187,7 +201,11 @@ def format_source(text: str) -> str:
 
 
 def info(
-    model: AnyModel, *, dims: Mapping[str, int] | None = None, depth: int | None = None
+    model: AnyModel,
+    *,
+    dims: Mapping[str, int] | None = None,
+    depth: int | None = None,
+    defines: Defines = None,
 ) -> dict[str, Any]:
     """What `onnxc info --modules --format json` prints."""
     from onnxc.modules import summary_with_modules
@@ -196,6 +214,6 @@ def info(
         origin_of(model),
         {name: operator.index(size) for name, size in (dims or {}).items()},
     )
-    settings = Settings(allowed_codes=["external_data"])
+    (settings,) = settings_for([origin], settings_of(defines=defines, allow=["external_data"]))
     loaded = guarded(origin, lambda: compiling.load(origin, settings, needs_data=False))
     return guarded(origin, lambda: summary_with_modules(loaded, sizes, depth))

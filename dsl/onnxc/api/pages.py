@@ -54,7 +54,11 @@ def view(
 ) -> Page:
     """The page of a model, broken or not. With `other`, it shows what has changed."""
     origins = [origin_of(each) for each in (model, other) if each is not None]
-    return page_of(origins, settings_of(include_dirs, allow_dirs, defines), height)
+    return page_of(
+        origins,
+        settings_of(defines=defines, include_dirs=include_dirs, allow_dirs=allow_dirs),
+        height,
+    )
 
 
 def page_of(origins: Sequence[Source | Binary], settings: Settings, height: int = 560) -> Page:

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from onnxc.checker import places, tensors
 from onnxc.checker.context import Callee, Unit
 from onnxc.checker.messages import attribute_errors
+from onnxc.checker.scope import Scope
 from onnxc.codec.encode import Encoder
 from onnxc.diagnostics import Label, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Attribute, Node
+from onnxc.ir.types import UNKNOWN
 from onnxc.operators import choices
 from onnxc.operators.operation import AttributeValue, Operation
 from onnxc.support import limits
@@ -36,7 +38,8 @@ def resolved(unit: Unit, node: Node) -> list[Attribute | None]:
     return [value and value._replace(name=each.name) for each, value in found]
 
 
-def check(unit: Unit, node: Node, callee: Callee, attributes: Sequence[Attribute | None]) -> None:
+def check(scope: Scope, node: Node, callee: Callee, attributes: Sequence[Attribute | None]) -> None:
+    unit = scope.unit
     signature, errors_before = callee.signature, unit.findings.error_count
     seen: dict[str, int] = {}
     for index, attribute in enumerate(attributes):
@@ -50,7 +53,7 @@ def check(unit: Unit, node: Node, callee: Callee, attributes: Sequence[Attribute
             labels = [Label(places.attribute(node, seen[name]), "first given here")]
             unit.report(Problem("duplicate", places.attribute(node, index), message, labels=labels))
         elif signature and name in signature.attributes:
-            _check_value(unit, node, callee, index, attribute)
+            _check_value(scope, node, callee, index, attribute)
         elif signature and not name.startswith("__"):
             written = places.attribute(node, index)
             unit.report(
@@ -85,13 +88,17 @@ def _check_contents(unit: Unit, node: Node, index: int, attribute: Attribute) ->
                 tensors.check(unit, tensor, lambda: places.attribute(node, index).value)
 
 
-def _check_value(unit: Unit, node: Node, callee: Callee, index: int, attribute: Attribute) -> None:
-    name, signature = attribute.name, callee.signature
+def _check_value(
+    scope: Scope, node: Node, callee: Callee, index: int, attribute: Attribute
+) -> None:
+    unit, name, signature = scope.unit, attribute.name, callee.signature
     assert signature is not None
     wanted = signature.attributes[name].kind
     if wanted and attribute.kind and attribute.kind != wanted:
         written = places.attribute(node, index)
-        unit.report(attribute_errors.wrong_kind(unit, signature, written, attribute.kind))
+        shape = scope.types.get("".join(node.inputs[:1]), UNKNOWN).shape
+        rank = None if shape is None else len(shape)
+        unit.report(attribute_errors.wrong_kind(unit, signature, written, attribute.kind, rank))
     elif attribute.kind in ("string", "strings") and attribute.value:
         allowed = choices.choices_for(signature, name, callee.opset)
         words = attribute.value if attribute.kind == "strings" else [attribute.value]

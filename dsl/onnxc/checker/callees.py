@@ -117,4 +117,5 @@ def _unreachable(stack: list[Definition], function: Definition, operator: ast.Op
         place = text.graph.name if text and text.graph else NOWHERE
         return each.function.key[1], Label(place, "defined here", each.catalog.source)
 
-    return operator_errors.recursion(operator, list(map(step, stack[stack.index(function) :])))
+    cycle = list(map(step, stack[stack.index(function) :]))
+    return operator_errors.recursion(operator, cycle, function.function.is_def)

@@ -100,7 +100,7 @@ def _prepare(scope: Scope, node: Node) -> tuple[Callee, Operation | None]:
     unit, findings_before = scope.unit, scope.unit.findings.count
     callee, given = callees.admit(unit, node), attributes.resolved(unit, node)
     errors_before, waived_before = unit.findings.error_count, unit.findings.waived_count
-    attributes.check(unit, node, callee, given)
+    attributes.check(scope, node, callee, given)
     if callee.is_broken or (unit.findings.error_count, unit.findings.waived_count) != (
         errors_before,
         waived_before,

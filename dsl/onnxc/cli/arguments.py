@@ -38,7 +38,7 @@ def _search_flags(parser: ArgumentParser) -> None:
     )
 
 
-def _warning_flags(parser: ArgumentParser) -> None:
+def _text_flags(parser: ArgumentParser) -> None:
     _search_flags(parser)
     parser.add_argument(
         "-D",
@@ -49,6 +49,10 @@ def _warning_flags(parser: ArgumentParser) -> None:
         default=[],
         help="set a const",
     )
+
+
+def _warning_flags(parser: ArgumentParser) -> None:
+    _text_flags(parser)
     parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
     parser.add_argument(
         "--allow",
@@ -241,6 +245,9 @@ def _run(parser: ArgumentParser) -> None:
 def _test(parser: ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="text files or folders")
     parser.add_argument("--line", metavar="N", type=_natural, help="only the test on this line")
+    parser.add_argument(
+        "--update", action="store_true", help="first write the results into the tests"
+    )
     parser.add_argument("--export", metavar="DIR", help="also write ONNX's backend test data")
     _running_flags(parser, seconds=60)
 
@@ -288,7 +295,7 @@ def _info(parser: ArgumentParser) -> None:
     add(
         "--dim", metavar="N=4", action="append", type=_dimension, default=[], help="a symbolic size"
     )
-    _search_flags(parser)
+    _text_flags(parser)
 
 
 def _diff(parser: ArgumentParser) -> None:
@@ -297,7 +304,7 @@ def _diff(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--ignore-names", action="store_true", help="of inner values and of nodes, and their order"
     )
-    _search_flags(parser)
+    _text_flags(parser)
 
 
 def _view(parser: ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from onnxc.running.requests import BOTH
 def execute(arguments: Namespace) -> int:
     if arguments.backend == BOTH:
         arguments.usage_error("two models run in one backend; `run --backend both` compares two")
-    first, second = (running.load(arguments, each) for each in (arguments.first, arguments.second))
+    first, second = running.load_all(arguments, [arguments.first, arguments.second])
     inputs = input_values.read_all(first, arguments.input)
     with running.backend_of(arguments) as how:
         found = comparing.compare(first, second, inputs, how, running.tolerances_of(arguments))

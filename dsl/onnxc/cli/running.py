@@ -24,9 +24,17 @@ from onnxc.running.requests import BOTH, ONNXRUNTIME, RunSettings, is_built_in
 
 
 def load(arguments: Namespace, path: str) -> Loaded:
-    loaded = compiling.load(reading.read(path), settings_of(arguments))
-    output.show([*loaded.warnings, *runs.findings(loaded)])
-    return loaded
+    return load_all(arguments, [path])[0]
+
+
+def load_all(arguments: Namespace, paths: list[str]) -> list[Loaded]:
+    origins = list(map(reading.read, paths))
+    models = list(
+        map(compiling.load, origins, compiling.settings_for_each(origins, settings_of(arguments)))
+    )
+    for loaded in models:
+        output.show([*loaded.warnings, *runs.findings(loaded)])
+    return models
 
 
 def files_read(arguments: Namespace, loaded: Loaded) -> list[str]:

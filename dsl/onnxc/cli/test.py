@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from onnxc.cli import files, output, running
 from onnxc.cli.settings import settings_of
 from onnxc.diagnostics import Problem, Refusal, file_warning, refusal
+from onnxc.diagnostics.render import printable
 from onnxc.driver import compiling, reading
 from onnxc.running import rule_tests, test_runner
 from onnxc.running.cases import Case, cases_of
@@ -26,6 +27,10 @@ _CASES_AHEAD = 64
 
 
 def execute(arguments: Namespace) -> int:
+    if arguments.update and reading.STANDARD_STREAM in arguments.paths:
+        arguments.usage_error("--update needs a file to write to")
+    if arguments.update:
+        _update(arguments)
     with TemporaryDirectory() as staging:
         exporter = Exporter(arguments.export, staging) if arguments.export else None
         report = _Report(arguments.strict, exporter)
@@ -39,6 +44,29 @@ def execute(arguments: Namespace) -> int:
     if not counts["passed"]:
         raise refusal("test_failed", arguments.paths[0], "no case ran, so nothing was tested")
     return 0
+
+
+def _update(arguments: Namespace) -> None:
+    """The run that follows reports what is still wrong, such as a file that does not compile."""
+    from onnxc.running.updating import update
+
+    settings = settings_of(arguments)
+    with running.backend_of(arguments) as how:
+        for path in files.expanded(arguments.paths, reading.TEXT_EXTENSIONS):
+            try:
+                updates = update(
+                    path, settings, how, lambda _, line: arguments.line in (None, line)
+                )
+            except Refusal as refused:
+                output.show([each for each in refused.problems if each.code in ("io", "transform")])
+                continue
+            for title, line, obstacle in updates:
+                words = (
+                    f"not updated {path}:{line} {title}: {obstacle}"
+                    if obstacle
+                    else f"updated {path}:{line} {title}"
+                )
+                output.write_text(printable(words) + "\n")
 
 
 def _run_all(arguments: Namespace, report: _Report) -> None:

@@ -54,6 +54,19 @@ class Matching:
         self._pair_alike(self.first.vertices, self.second.vertices, _name)
         return self._finished()
 
+    def from_the_outputs(self) -> Matching:
+        """Pairs nodes by their place among the operands, where a hole makes hashes useless."""
+        pending = self.first.of_kind(OUTPUT)
+        while pending:
+            ours = pending.pop()
+            for a, b in (
+                self._open_sources(ours, self.partners[ours]) if ours in self.partners else ()
+            ):
+                if a.kind == OPERATION and a.operator == b.operator:
+                    self._pair(a, b)
+                    pending.append(a)
+        return self
+
     def by_dataflow(self) -> Matching:
         ours, theirs = (
             [each for each in flow.vertices if each.kind == OPERATION]

@@ -7,19 +7,32 @@ from itertools import zip_longest
 
 import numpy
 
-from onnxc.analysis.arrays import Array, array_of
+from onnxc.analysis.arrays import Array, array_of, tensor_of
 from onnxc.diagnostics import counted, quoted
 from onnxc.diffing import elements, outline
-from onnxc.diffing.flow import CONSTANT, INPUT, OPERATION, OUTPUT, Flow, Value, Vertex, subgraphs_of
+from onnxc.diffing.flow import (
+    CONSTANT,
+    INPUT,
+    OPERATION,
+    OUTPUT,
+    UNDEFINED,
+    Flow,
+    Value,
+    Vertex,
+    subgraphs_of,
+)
 from onnxc.diffing.matching import Matching
-from onnxc.ir.graph import Attribute, Graph, Model, Node, Op
+from onnxc.ir.graph import HOLE, Attribute, Graph, Model, Node, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Shape, Type, merged
 from onnxc.operators.defaults import Defaults, is_implied
 from onnxc.operators.traits import redefinitions
 from onnxc.operators.versions import IR_VERSIONS
 from onnxc.support import limits
+from onnxc.support.ordering import post_order
 from onnxc.syntax.strings import spell_name
+from onnxc.tensors.dtypes import dtype_of
+from onnxc.tensors.elements import BY_NUMBER, DOUBLE, FLOAT, INT64
 from onnxc.tensors.storage import element_count
 
 _MOST_SHOWN_LINES, _MOST_SHOWN_ELEMENTS = 12, 8
@@ -48,6 +61,8 @@ class _Comparison:
         self._defaults = [Defaults(each.opsets, each.functions) for each in (expected, actual)]
         self._constants: dict[tuple[Vertex, Vertex], str | None] = {}
         self._symbols: tuple[dict[Hashable, str], ...] = {}, {}
+        self._has_holes = False
+        self._fillings: list[Vertex] = []  # what the holes stand for
 
     def differences(self) -> Iterator[list[str]]:
         expected, actual = self._models
@@ -64,15 +79,18 @@ class _Comparison:
     def _of_bodies(self, expected: Graph, actual: Graph) -> Iterator[list[str]]:
         if reason := _miscount(expected, actual):
             yield [reason]
-        matching = Matching(Flow(expected), Flow(actual), names_interface=False).by_dataflow()
+        matching = Matching(Flow(expected), Flow(actual), names_interface=False)
+        self._has_holes, self._fillings = any(map(_is_hole, matching.first.vertices)), []
+        (matching.from_the_outputs() if self._has_holes else matching).by_dataflow()
         for ours in matching.first.vertices:
             theirs = matching.partners.get(ours)
             if theirs is None and ours.kind == OPERATION:
                 yield _shown("a node is missing", ours, None)
-            elif theirs and ours.kind != CONSTANT:
+            elif theirs and ours.kind != CONSTANT and not _is_hole(ours):
                 yield from self._of_pair(matching, ours, theirs)
+        filling = set(post_order(self._fillings, lambda each: [v[0] for v in each.sources if v]))
         for theirs in matching.unpaired(matching.second.vertices):
-            if theirs.kind == OPERATION:
+            if theirs.kind == OPERATION and theirs not in filling:
                 yield _shown("a node is not expected", None, theirs)
 
     def _of_pair(self, matching: Matching, ours: Vertex, theirs: Vertex) -> Iterator[list[str]]:
@@ -83,7 +101,9 @@ class _Comparison:
         if reason:
             yield _shown(reason, ours, theirs)
         for a, b in zip_longest(ours.sources, theirs.sources):
-            if a and b and a[0].kind == b[0].kind == CONSTANT:
+            if a and b and _is_hole(a[0]):
+                self._fillings.append(b[0])
+            elif a and b and a[0].kind == b[0].kind == CONSTANT:
                 if reason := self._of_constants(a[0], b[0]):
                     yield _shown(f"the constant {_name(b)} {reason}", ours, theirs)
             elif not matching.is_same_value(a, b):
@@ -153,7 +173,10 @@ class _Comparison:
         """They are compared where they are used, so it does not matter whether one is shared."""
         if (ours, theirs) not in self._constants:
             assert ours.tensor and theirs.tensor
-            self._constants[ours, theirs] = self._of_tensors(ours.tensor, theirs.tensor)
+            # A literal beside a hole has had no neighbour to take its type from.
+            is_literal = self._has_holes and ours.node is not None
+            wanted = _as_type_of(theirs.tensor, ours.tensor) if is_literal else ours.tensor
+            self._constants[ours, theirs] = self._of_tensors(wanted, theirs.tensor)
         return self._constants[ours, theirs]
 
     def _of_tensors(self, ours: Tensor, theirs: Tensor) -> str | None:
@@ -165,6 +188,26 @@ class _Comparison:
             if before is not None and after is not None:
                 return f"is {_listed(after)}, not {_listed(before)}"
         return text and f"has other values: {text}"
+
+
+def _is_hole(vertex: Vertex) -> bool:
+    return vertex.kind == UNDEFINED and vertex.names[0].startswith(HOLE)
+
+
+def _as_type_of(other: Tensor, literal: Tensor) -> Tensor:
+    """Only if it loses no more than a float's rounding."""
+    array, element = array_of(literal), BY_NUMBER.get(other.element)
+    if (
+        array is None
+        or not (element and element.bits)
+        or literal.element not in (FLOAT, DOUBLE, INT64)
+    ):
+        return literal
+    with numpy.errstate(all="ignore"):
+        converted = array.astype(dtype_of(other.element))
+    return (
+        tensor_of(converted) if element.kind == "float" or (converted == array).all() else literal
+    )
 
 
 def _listed(array: Array) -> str:
@@ -200,7 +243,13 @@ def _numbered(type: Type, symbols: dict[Hashable, str]) -> Type:
 
 
 def _name(value: Value | None) -> str:
-    return quoted(value[0].names[value[1]]) if value else "nothing"
+    return (
+        "nothing"
+        if not value
+        else "`_`"
+        if _is_hole(value[0])
+        else quoted(value[0].names[value[1]])
+    )
 
 
 def _shown(reason: str, ours: Vertex | None, theirs: Vertex | None) -> list[str]:
@@ -213,7 +262,8 @@ def _shown(reason: str, ours: Vertex | None, theirs: Vertex | None) -> list[str]
 
 def _text(vertex: Vertex) -> Sequence[str]:
     if vertex.node:
-        lines = outline.node_lines(vertex.node)
+        inputs = ["_" if name.startswith(HOLE) else name for name in vertex.node.inputs]
+        lines = outline.node_lines(Node(vertex.node.op, inputs, vertex.node.outputs))
         return lines if len(lines) <= _MOST_SHOWN_LINES else [*lines[:_MOST_SHOWN_LINES], "..."]
     type = f"{vertex.declared.type} " if vertex.declared else ""
     role = f"{vertex.kind} " if vertex.kind in (INPUT, OUTPUT) else ""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from onnxc.codec.encode import encoded
-from onnxc.diagnostics import NOWHERE, Problem, Refusal, refuse_errors
+from onnxc.diagnostics import NOWHERE, Problem, Refusal, quoted, refusal, refuse_errors
 from onnxc.driver.imports import Files
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
@@ -29,7 +29,9 @@ class Loader(Files):
 
     def __init__(self, settings: Settings, buffers: Mapping[str, str]) -> None:
         super().__init__(settings, buffers)
-        self._settings = settings._replace(checks=True, is_strict=False, defines={}, tensors={})
+        self._settings = settings._replace(
+            checks=True, is_strict=False, defines={}, tensors={}, opset=None
+        )
         self._open: list[str] = []
         self._outcomes: dict[tuple[object, ...], Model | Problem | list[Problem]] = {}
 
@@ -41,8 +43,8 @@ class Loader(Files):
                 self._outcomes[key] = self._prepared(path, opsets)
             except Problem as problem:
                 self._outcomes[key] = problem
-            except Refusal as refusal:
-                self._outcomes[key] = [*{id(each): each for each in refusal.problems}.values()]
+            except Refusal as refused:
+                self._outcomes[key] = [*{id(each): each for each in refused.problems}.values()]
         outcome = self._outcomes[key]
         if isinstance(outcome, Model):
             return outcome
@@ -88,6 +90,30 @@ def options_of(
         settings.defines,
         settings.tensors,
         models=paths,
+        default_opset=settings.opset,
+    )
+
+
+def settings_for_each(origins: Sequence[Source | Binary], settings: Settings) -> list[Settings]:
+    """Each model takes the defines that it has consts for. One that none has is an error."""
+    if not settings.defines:
+        return [settings] * len(origins)
+    texts = {each: const_names(parse(each)) for each in origins if isinstance(each, Source)}
+    if not texts:
+        message = f"a binary model has no consts, so {quoted(min(settings.defines))} cannot be set"
+        raise refusal("undefined_name", origins[0].name, message)
+    unknown = set(settings.defines).difference(*texts.values())
+    own = (unknown | texts[each] if isinstance(each, Source) else () for each in origins)
+    return [with_defines_among(settings, names) for names in own]
+
+
+def const_names(file: ast.File) -> set[str]:
+    return {each.name.value for each in file.items if isinstance(each, ast.Const)}
+
+
+def with_defines_among(settings: Settings, names: Collection[str]) -> Settings:
+    return settings._replace(
+        defines={key: each for key, each in settings.defines.items() if key in names}
     )
 
 

@@ -61,6 +61,12 @@ def extension_of(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
+def is_file_name(given: str) -> bool:
+    """Of a string that may also be a text. Every text that has a graph has an arrow."""
+    has_extension = extension_of(given) in (*MODEL_EXTENSIONS, *TEXT_EXTENSIONS)
+    return "=>" not in given and "\n" not in given and has_extension
+
+
 def name_of(path: str) -> str:
     return "<stdin>" if path == STANDARD_STREAM else path
 

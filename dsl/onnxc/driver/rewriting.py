@@ -48,9 +48,8 @@ class _RuleSet:
 
     def __init__(self, file: ast.File, settings: Settings) -> None:
         self.file = file
-        consts = {each.name.value for each in file.items if isinstance(each, ast.Const)}
-        defines = {name: value for name, value in settings.defines.items() if name in consts}
-        self._settings = settings._replace(checks=True, defines=defines)
+        own = compiling.with_defines_among(settings, compiling.const_names(file))
+        self._settings = own._replace(checks=True)
         self._lowered: dict[object, Sequence[Rule]] = {}
         self.files: dict[str, None] = {}
 

@@ -24,7 +24,8 @@ class Settings(NamedTuple):
     # The project's folders, from anywhere in which a source may import.
     workspace: Sequence[str] = (".",)
     # Arrays that a program gives the text, by name.
-    tensors: Mapping[str, Tensor] = {}
+    tensors: Mapping[str, Tensor | Mapping[str, Tensor]] = {}
+    opset: int | None = None  # of a text that states none
 
     def judged(self, problems: Sequence[Problem]) -> list[Problem]:
         """Without the allowed warnings, and with the others as errors if that is asked for."""

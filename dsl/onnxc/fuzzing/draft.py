@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from onnxc.analysis.arrays import dtype_of, make_node, tensor_of
+from onnxc.analysis.arrays import make_node, tensor_of
 from onnxc.checker.context import Catalog, Session, Unit
 from onnxc.checker.nodes import check_node
 from onnxc.checker.opsets import Opsets
@@ -23,6 +23,7 @@ from onnxc.operators import registry
 from onnxc.operators.choices import choices_for
 from onnxc.operators.signature import Signature
 from onnxc.source import Source
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import BY_NAME, BY_NUMBER, FLOAT, INT64
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy
 
-from onnxc.analysis.arrays import dtype_of, tensor_of
+from onnxc.analysis.arrays import tensor_of
 from onnxc.fuzzing.draft import ANY, FLOATS, NUMBERS, SINGLES, Draft, Misfit, Value, elements, table
 from onnxc.ir.types import Type, tensor
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import BOOL, FLOAT, INT32, INT64
 
 _RANKED = (1, 2, 2, 3, 3, 4)

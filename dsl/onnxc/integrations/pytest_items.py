@@ -73,6 +73,30 @@ class SourceFile(pytest.File):
                 return [each.title for each in self.cases[index]]
         return [block.title.value]
 
+    def update(self, block: int) -> None:
+        """Once for all the cases of a block. They are then read again."""
+        from onnxc.api.arguments import warn
+        from onnxc.diagnostics import file_warning
+        from onnxc.driver.reading import read_source
+        from onnxc.running.updating import update
+
+        if block in self._updated:
+            return
+        self._updated.add(block)
+        path, how = str(self.location), _settings_of(self.config)
+        for title, _, obstacle in update(path, self.settings, how, lambda at, _: at == block):
+            if obstacle:
+                warn(
+                    None, [file_warning("bad_test", path, f'"{title}" is not updated: {obstacle}')]
+                )
+        self.source = read_source(path)
+        for name in ("cases", "loaded"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _updated(self) -> set[int]:
+        return set()
+
     @cached_property
     def cases(self) -> list[list[Case]]:
         """Those of each block."""
@@ -123,6 +147,8 @@ class Block(_Item):
         from onnxc.api.arguments import warn
         from onnxc.running.test_runner import judge
 
+        if self.config.getoption("onnxc_update"):
+            self.parent.update(self._key[0])
         verdict = judge(self.parent.cases[self._key[0]][self._key[1]], _settings_of(self.config))
         warn(None, (verdict.trial.loaded if verdict.trial else self.parent.loaded).warnings)
         return verdict

@@ -20,6 +20,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--onnxc-backend", metavar="MODULE[:NAME]", help=backend)
     help = "fail the test blocks that would be skipped or are unsupported"
     group.addoption("--onnxc-strict", action="store_true", help=help)
+    help = "write the results into the test blocks that state other outputs"
+    group.addoption("--onnxc-update", action="store_true", help=help)
 
 
 def _collector(path: Path, parent: pytest.Collector, /, **place: Any) -> pytest.Collector | None:

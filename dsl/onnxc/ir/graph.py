@@ -11,6 +11,9 @@ from onnxc.ir.types import UNKNOWN, Type
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 
+# How the name starts of a value that a pattern leaves open, with `_`. Nothing defines it.
+HOLE = "_?"
+
 
 class Attribute(NamedTuple):
     """`value` is a number, a string, a `Tensor`, a `Graph`, a `Type`, or a tuple of one of them.

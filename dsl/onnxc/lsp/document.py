@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from lsprotocol import types
 from pygls import uris
 
+from onnxc.diagnostics import Problem
 from onnxc.driver import compiling
 from onnxc.driver.settings import Settings
+from onnxc.lower.state.options import Options
 from onnxc.lsp.index import Index
 from onnxc.lsp.rechecking import Rechecker
 from onnxc.source import Placed, Source, Span
@@ -44,14 +46,23 @@ class Document:
     @cached_property
     def index(self) -> Index:
         """One check gives the diagnostics, and answers every request."""
-        return self._rechecker.check(
-            self.source, compiling.options_of(self._settings, self._buffers)
-        )
+        return self._rechecker.check(self.source, self._options())
+
+    @cached_property
+    def problems(self) -> Sequence[Problem]:
+        return self.index.problems
+
+    def part_at(self, position: types.Position) -> Document | None:
+        """What answers a request there."""
+        return self
+
+    def _options(self) -> Options:
+        return compiling.options_of(self._settings, self._buffers)
 
     def index_of(self, text: str) -> Index:
         """As if this file held another text."""
         source = Source(text, self.source.name, self.source.folder)
-        return Rechecker().check(source, compiling.options_of(self._settings, self._buffers))
+        return Rechecker().check(source, self._options())
 
     def offset(self, position: types.Position) -> int:
         source = self.source

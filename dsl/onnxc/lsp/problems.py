@@ -12,7 +12,7 @@ _MOST_PUBLISHED = 200
 
 
 def diagnostics(document: Document) -> list[types.Diagnostic]:
-    errors_first = sorted(document.index.problems, key=lambda problem: not problem.is_error)
+    errors_first = sorted(document.problems, key=lambda problem: not problem.is_error)
     return [_diagnostic(document, problem) for problem in errors_first[:_MOST_PUBLISHED]]
 
 
@@ -24,7 +24,8 @@ def _diagnostic(document: Document, problem: Problem) -> types.Diagnostic:
     if problem.source and problem.source is not document.source:
         # A mistake in an imported file is shown on the import.
         here = [place for place, source, _ in marks if source is document.source]
-        imports = [item for item in document.index.file.items if hasattr(item, "alias")]
+        items = () if here else document.index.file.items
+        imports = [item for item in items if hasattr(item, "alias")]
         place = [*here, *imports, NOWHERE][0]  # type: ignore[assignment]
         message = f"in {printable(problem.source.name)}: {message}"
         marks.insert(0, (problem.place, problem.source, "here"))
@@ -55,7 +56,7 @@ def quick_fixes(document: Document, params: types.CodeActionParams) -> list[type
             is_preferred=True,
             edit=types.WorkspaceEdit({document.uri: [document.edit(*problem.fix[:2])]}),
         )
-        for problem in document.index.problems
+        for problem in document.problems
         if problem.fix and problem.source is document.source
         if problem.place.start <= asked.end and asked.start <= problem.place.end
     ]

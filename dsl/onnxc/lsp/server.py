@@ -21,6 +21,7 @@ from onnxc.driver.formatting import format_source
 from onnxc.driver.settings import Settings
 from onnxc.lsp import completion, information, navigation, problems
 from onnxc.lsp.document import Document, with_plain_newlines
+from onnxc.lsp.python_document import PythonDocument
 from onnxc.lsp.rechecking import Rechecker
 from onnxc.source import Span
 from onnxc.syntax import ast
@@ -73,6 +74,7 @@ class _Session:
         self._texts: dict[str, tuple[str, int]] = {}
         self._recheckers: dict[str, Rechecker] = {}
         self._buffers: dict[str, str] = {}
+        self._python: set[str] = set()
         self._stale: dict[str, None] = {}
         self._timer: asyncio.TimerHandle | None = None
 
@@ -89,7 +91,7 @@ class _Session:
         if uri not in self._documents:
             encoding = self._server.workspace.position_encoding or "utf-16"
             text = self._texts.get(uri, ("", 0))[0]
-            self._documents[uri] = Document(
+            self._documents[uri] = (PythonDocument if uri in self._python else Document)(
                 uri,
                 text,
                 self._settings._replace(workspace=self._workspace()),
@@ -102,20 +104,25 @@ class _Session:
     def changed(self, uri: str) -> None:
         opened = self._server.workspace.get_text_document(uri)
         self._texts[uri] = opened.source, opened.version or 0
-        if path := uris.to_fs_path(uri):
+        if opened.language_id == "python" or uri.endswith(".py"):
+            self._python.add(uri)
+        elif path := uris.to_fs_path(uri):
             self._buffers[os.path.realpath(path)] = with_plain_newlines(opened.source)
         self._invalidate(uri)
 
     def closed(self, uri: str) -> None:
         self._texts.pop(uri, None)
         self._recheckers.pop(uri, None)
+        self._python.discard(uri)
         self._buffers.pop(os.path.realpath(uris.to_fs_path(uri) or ""), None)
         self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
         self._invalidate(uri)
 
     def _invalidate(self, uri: str) -> None:
         importers = [
-            each for each, (text, _) in self._texts.items() if each != uri and "import " in text
+            each
+            for each, (text, _) in self._texts.items()
+            if each != uri and "import " in text and uri not in self._python
         ]
         for each in (uri, *importers):
             self._documents.pop(each, None)
@@ -142,6 +149,23 @@ class _Protocol(LanguageServerProtocol):
             self._send_response(message.id, None, error)
         else:
             super().handle_message(message)
+
+
+# In a Python file, what is asked of the whole text is its own server's to answer.
+_WITHIN_FIXTURES = (
+    information.hover,
+    completion.complete,
+    completion.signature_help,
+    navigation.definition,
+)
+
+
+def _answered(answer: Callable[[Document, Any], Any], document: Document, params: Any) -> Any:
+    if answer in _WITHIN_FIXTURES:
+        part = document.part_at(params.position)
+        return part and answer(part, params)
+    is_others = isinstance(document, PythonDocument) and answer is not problems.quick_fixes
+    return None if is_others else answer(document, params)
 
 
 def _test_lenses(document: Document, command: str | None) -> list[types.CodeLens]:
@@ -180,7 +204,7 @@ def _create(settings: Settings) -> LanguageServer:
     session = _Session(server, settings)
 
     def answering(answer: Callable[[Document, Any], Any]) -> Callable[[Any], Any]:
-        return lambda params: answer(session.document(params.text_document.uri), params)
+        return lambda params: _answered(answer, session.document(params.text_document.uri), params)
 
     asked: dict[str, Any] = {}
     server.feature(types.INITIALIZE)(

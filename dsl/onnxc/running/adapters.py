@@ -259,6 +259,8 @@ def _resolved(backend: Any) -> Any:
         found = _named(backend, os.getcwd()) if isinstance(backend, str) else _instance(backend)
     except Exception as error:  # importing runs the user's own program
         help = "a backend is onnxruntime, reference, both, or MODULE[:NAME]"
+        if isinstance(error, ImportError):
+            help = f"it was looked for by {sys.executable}, which must have it installed; {help}"
         message = f"cannot load this backend: {type(error).__name__}: {error}"
         raise Failure("setup", message, name, help) from None
     if not callable(getattr(found, "prepare", None)):

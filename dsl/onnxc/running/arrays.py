@@ -66,13 +66,18 @@ def mismatch(
             for index, pair in enumerate(zip(actual, expected, strict=True))
         )
         return next((f"at item {index} {text}" for index, text in found if text), None)
+    if isinstance(actual, dict) and isinstance(expected, dict) and actual.keys() == expected.keys():
+        pairs = {key: (_of_map(actual[key]), _of_map(expected[key])) for key in actual}
+        wrong_keys = (key for key, pair in pairs.items() if mismatch(*pair, tolerances))
+        texts = (f"at key {key!r} is {actual[key]!r}, not {expected[key]!r}" for key in wrong_keys)
+        return next(map(printable, texts), None)
     if not isinstance(actual, numpy.ndarray) or not isinstance(expected, numpy.ndarray):
         is_same = type(actual) is type(expected) and actual == expected
         return None if is_same else f"is {shown(actual, 8)}, not {shown(expected, 8)}"
     if type_of(actual) != type_of(expected):
         return f"is {type_of(actual)}, not {type_of(expected)}"
     wrong = numpy.argwhere(
-        numpy.atleast_1d(~(_is_close(actual, expected, tolerances or {}) | ignored))
+        numpy.atleast_1d(~(is_close(actual, expected, tolerances or {}) | ignored))
     )
     if not len(wrong):
         return None
@@ -84,7 +89,13 @@ def mismatch(
     return f"differs in {len(wrong):,} of {counted(actual.size, 'element')}: {'; '.join(examples)}"
 
 
-def _is_close(actual: Array, expected: Array, tolerances: Mapping[str, float]) -> Array:
+def _of_map(value: Any) -> Array:
+    """A map's values are Python's own, in which a whole number may stand for a float."""
+    array = numpy.asarray(value)
+    return array.astype(numpy.float64) if array.dtype.kind in "fiu" else array
+
+
+def is_close(actual: Array, expected: Array, tolerances: Mapping[str, float]) -> Array:
     if not is_float(actual):
         return numpy.asarray(actual == expected)
     chosen = {**default_tolerances(actual), **tolerances}

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy
 
-from onnxc.analysis.arrays import NATIVE_ELEMENTS, dtype_of, make_node, tensor_of
+from onnxc.analysis.arrays import NATIVE_ELEMENTS, make_node, tensor_of
 from onnxc.codec.encode import encoded
 from onnxc.codec.shape_inputs import encoded_apart
 from onnxc.diagnostics import Refusal, refusal
@@ -39,6 +39,7 @@ from onnxc.running.requests import (
     title_of,
 )
 from onnxc.support import limits
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import BY_NUMBER, FLOAT
 from onnxc.tensors.external import SideFile
 from onnxc.wire.encode import joined

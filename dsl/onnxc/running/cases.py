@@ -84,8 +84,10 @@ def _converted(loaded: Loaded, opset: int | None) -> Loaded:
 
 def _compile(case: Case, default_opset: int | None) -> Loaded:
     defines = {**case.settings.defines, **case.chosen("const")}
-    settings = case.settings._replace(defines=defines, is_strict=False)
+    settings = case.settings._replace(
+        defines=defines, is_strict=False, opset=default_opset or case.settings.opset
+    )
     combination = Combination(case.block.place.start, case.chosen("size"))
     options = compiling.options_of(settings)
-    options = options._replace(combination=combination, default_opset=default_opset)
+    options = options._replace(combination=combination)
     return compiling.load(case.source, settings, options)

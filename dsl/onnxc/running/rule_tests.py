@@ -241,7 +241,10 @@ class _Trial:
     def _bind_sizes(self, pattern: Graph) -> None:
         rule, types = self._case.rule, self._types | pattern.types
         named = {each.name: each for each in (*rule.inputs, *rule.outputs)}
-        named |= {f"rule/{name}": each for name, each in inner_types(rule, self._form).items()}
+        named |= {
+            f"rule/{name}": each
+            for name, each in inner_types([*rule.inputs, *rule.outputs], self._form).items()
+        }
         for name, parameter in named.items():
             if name in types and not fits(parameter, types[name], self._variables):
                 raise _Untried(f"{quoted(parameter.name)} is {types[name]}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from onnxc.support.records import NamedTuple
@@ -14,11 +14,15 @@ TREE_EXTENSIONS = (".safetensors", ".npz", SHARD_INDEX)
 
 
 class Imported(NamedTuple):
-    """A weight file, the name that it is imported as, and the type that its floats are to have."""
+    """A weight file, the name that it is imported as, and the type that its floats are to have.
+
+    Tensors that a program has `given` stand in no file. They may need no alias.
+    """
 
     path: str
     alias: str
     to: Element | None
+    given: Mapping[str, Any] | None = None
 
 
 class Tree:
@@ -43,7 +47,7 @@ class Tree:
 
     @property
     def title(self) -> str:
-        return f"{self.file.alias}.{self.key}" if self.key else self.file.alias
+        return ".".join(filter(None, (self.file.alias, self.key)))
 
     def find(self, path: str) -> Tree | None:
         tree: Tree | None = self

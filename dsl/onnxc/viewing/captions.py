@@ -74,9 +74,7 @@ class Captions:
 
     def _node(self, node: Node) -> Caption:
         operands = (each for each in self._study.flow.read_by(node) if each.is_inline)
-        details = _packed(
-            elements_text(each.type, each.tensor) or str(each.type) for each in operands
-        )
+        details = _packed(_inline_text(each) for each in operands)
         details += [
             f"{each.name} = {attribute_text(each)}"
             for each in node.op.attributes
@@ -128,6 +126,12 @@ class Captions:
             titles = [name for _, name in sorted(counts, key=lambda each: (each[0], -counts[each]))]
         titles = list(dict.fromkeys(titles))
         return ", ".join(titles[:3]) + " …" * (len(titles) > 3)
+
+
+def _inline_text(value: Value) -> str:
+    return elements_text(value.type, value.tensor) or (
+        str(value.type) if value.type.is_known else value.name
+    )
 
 
 def _packed(words: Iterable[str]) -> list[str]:

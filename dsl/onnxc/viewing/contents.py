@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
@@ -33,6 +34,9 @@ T = TypeVar("T", bound=Hashable)
 # To colour by MACs, each open size is taken to be this, but for a batch, which is 1.
 _ASSUMED_SIZE = 128
 _MOST_PROBLEMS = 1000
+# A page is passed on, so it names files without their folders.
+_ABOUT_FILES = ("external_data", "path_outside", "weight_file", "import", "io")
+_FOLDERS = r"(?<![\w.])(?:[A-Z]:)?[\\/](?:[^\\/`\s]+[\\/])+"
 
 
 class _Table(Generic[T]):
@@ -247,13 +251,13 @@ class _Contents:
     def problem(self, problem: Problem, loaded: Loaded) -> Json:
         is_here = self._listing.is_own and problem.source is loaded.source and problem.place.end > 0
         node = problem.subject if isinstance(problem.subject, Node) else None
-        folder = os.path.join(os.path.abspath(loaded.source.folder), "")
+        folders = _FOLDERS if problem.code in _ABOUT_FILES else "(?!)"
         return _present(
             {
                 "severity": problem.severity,
                 "code": problem.code,
-                "message": problem.message.replace(folder, ""),
-                "help": problem.help and problem.help.replace(folder, ""),
+                "message": re.sub(folders, "", problem.message),
+                "help": problem.help and re.sub(folders, "", problem.help),
                 "span": list(problem.place) if is_here else None,
                 "items": self._copies.get(node) if node else None,
             }

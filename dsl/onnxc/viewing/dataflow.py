@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping
 
@@ -15,6 +16,7 @@ from onnxc.tensors.elements import BY_NUMBER
 
 # In a model of so few nodes, each is drawn.
 SMALL_MODEL = 24
+_NUMBER = re.compile(r"[-\[\s]*[.\d]").match
 
 
 class Value:
@@ -52,7 +54,11 @@ class Dataflow:
         self.constants = {each for each in nodes if self._is_constant(each) and each not in noted}
         self.sizes: set[Node] = set()
         for value in self.values:
-            is_constant = value.role == "weight" or value.maker in self.constants
+            is_constant = (
+                value.maker in self.constants
+                if value.maker
+                else value.role in ("weight", "constant")
+            )
             value.is_inline = is_constant and not value.is_output
         if len(nodes) - len(self.constants) > SMALL_MODEL:
             self._find_sizes(nodes)
@@ -110,6 +116,7 @@ class Dataflow:
         for slot, value in enumerate(self.inputs[node]):
             if value and value.role == "undefined":
                 value.name = _as_written(node, slot) or value.name
+                value.role = "constant" if _NUMBER(value.name) else value.role
         for value in dict.fromkeys(self.read_by(node)):
             value.readers.append(node)
         for given, made in zip(self.read_by(node)[:1], self.given_by(node), strict=False):
@@ -131,10 +138,11 @@ class Dataflow:
         return [scope[name] if name else None for name in names]
 
     def _is_constant(self, node: Node) -> bool:
-        made = self.given_by(node)
-        return len(made) == 1 and all(
-            v.role == "constant" and v.readers and not v.is_output for v in made
-        )
+        if len(made := self.given_by(node)) != 1 or made[0].role != "constant":
+            return False
+        # A literal beside a mistake is made, but never read.
+        is_literal = isinstance(node.origin, Site) and not node.origin.targets
+        return bool(made[0].readers or is_literal) and not made[0].is_output
 
     def _find_sizes(self, nodes: list[Node]) -> None:
         for node in nodes:

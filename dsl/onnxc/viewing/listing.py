@@ -23,7 +23,9 @@ _GAP = r"(?:[\s,\[\]]|(?:#|//).*+)++"
 _NOTE = r'(?:doc_string|"[^"\n]*(?:stack_trace|fx_node)")\s*(?::|,\s*value\s*:)\s*'
 # Comments and names are matched so that nothing within them is.
 _BULK = re.compile(
-    rf"#.*|{_NOTE}e?(?P<note>{_STRING})|(?P<string>{_STRING})"
+    rf"#.*|{_NOTE}e?(?P<note>{_STRING})|{_STRING}\s*:\s*e?(?P<entry>{_STRING})"
+    rf"|(?P<strings>{_STRING}(?:\s*,\s*e?{_STRING}){{{MOST_INTEGERS},}}+(?=\s*,?\s*[]}}]))"
+    rf"|(?P<string>{_STRING})"
     rf"|(?P<numbers>{_NUMBER}(?:{_GAP}{_NUMBER}\b){{{MOST_FLOATS},}}+)|[\w.]+"
 )
 _LONGEST_STRING = 200
@@ -75,9 +77,10 @@ def pieces_of(source: Source) -> list[tuple[int, int, str]]:
 def _bulk(text: str) -> Iterator[tuple[int, int]]:
     for found in _BULK.finditer(text):
         kind = found.lastgroup or ""
-        if kind == "note" or (kind == "string" and _is_bulky(found[kind])):
+        is_path = kind == "entry" and re.search(r"[/\\]", found[kind])
+        if kind == "note" or is_path or (kind in ("string", "entry") and _is_bulky(found[kind])):
             yield found.start(kind) + 1, found.end(kind) - 1
-        elif kind == "numbers" and _are_weights(found[kind]):
+        elif kind == "strings" or (kind == "numbers" and _are_weights(found[kind])):
             yield found.span(kind)
 
 
@@ -86,4 +89,4 @@ def _is_bulky(string: str) -> bool:
 
 
 def _are_weights(numbers: str) -> bool:
-    return "." in numbers or numbers.count(",") >= MOST_INTEGERS
+    return bool(re.search(r"\.|\d[eE]", numbers)) or numbers.count(",") >= MOST_INTEGERS

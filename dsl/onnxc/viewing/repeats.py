@@ -68,7 +68,8 @@ class _Finder:
 
 
 def _repeat(turns: list[list[Item]], heads: list[list[Group]], new_turn: NewTurn) -> Group:
-    title = " + ".join(dict.fromkeys(each.title or each.series.strip(".") for each in heads[0]))
+    words = (each.title or (each.series.strip(".") if each.path else "") for each in heads[0])
+    title = " + ".join(dict.fromkeys(filter(None, words)))
     members: Sequence[Group] = [each[0] for each in heads]
     if any(len(each) > 1 for each in turns):
         members = [

@@ -98,7 +98,7 @@ def _box(number: int, caption: Caption, is_group: bool, centre: Point, size: Siz
     (x, y), (width, height) = centre, size
     shape = f'width="{width}" height="{height}" rx="{14 if caption.look.endswith("put") else 6}"'
     sheets = (2 * _STACK, _STACK) if caption.look == "repeat" else ()
-    parts = [f'<rect class="sheet" x="{each}" y="{-each}" {shape}/>' for each in sheets]
+    parts = [f'<rect class="sheet" x="{each}" y="{each}" {shape}/>' for each in sheets]
     parts.append(f"<rect {shape}/>")
     baseline = 0
     for look, text in caption.lines:

@@ -12,8 +12,12 @@ from onnxc.operators import registry
 from onnxc.operators.signature import Signature
 from onnxc.syntax import ast
 from onnxc.tensors import values
+from onnxc.tensors.elements import BY_NAME, ELEMENT_ATTRIBUTES
 
 _EXAMPLES = {"int": "0", "float": "1.0", "string": '""', "ints": "[0]", "floats": "[1.0]"}
+_NAMED_EXAMPLES = {"to": "float", "kernel_shape": "[2, 2]", "equation": '"ij,jk->ik"'}
+# How many numbers these have for each spatial axis.
+_PER_AXIS = {"pads": 2, "strides": 1, "dilations": 1, "kernel_shape": 1, "output_padding": 1}
 # Attributes that took another name when they became inputs.
 _INPUT_NAMES = {("Pad", "value"): "constant_value", ("TopK", "k"): "K"}
 
@@ -97,7 +101,8 @@ def _with_attributes_as_inputs(unit: Unit, callee: Callee, call: ast.Call) -> st
             return None
         else:
             text = excerpt(attribute.value)
-            inputs[index] = f"[{text}]" if attribute.name.value == "k" else text
+            is_vector = attribute.name.value in ("k", "axes") and values.as_number(attribute.value)
+            inputs[index] = f"[{text}]" if is_vector else text
     arguments = ", ".join(inputs.get(index, '""') for index in range(max(inputs, default=-1) + 1))
     attributes = f" <{', '.join(kept)}> " if kept else ""
     return f"{call.operator.text}{attributes}({arguments})"
@@ -105,14 +110,20 @@ def _with_attributes_as_inputs(unit: Unit, callee: Callee, call: ast.Call) -> st
 
 def missing_attributes(signature: Signature, call: ast.Call, names: Sequence[str]) -> Problem:
     specs = signature.attributes
-    examples = ", ".join(f"{name} = {_EXAMPLES.get(specs[name].kind, '...')}" for name in names)
+    examples = ", ".join(
+        f"{name} = {_NAMED_EXAMPLES.get(name) or _EXAMPLES.get(specs[name].kind, '...')}"
+        for name in names
+    )
     noun = "attribute" if len(names) == 1 else "attributes"
     message = f"{signature.name} needs the {noun} {listed(map(quoted, names))}"
     help = f"for example: {call.operator.text} <{examples}> (...)"
     return Problem("missing_attribute", call.operator, message, help=help)
 
 
-def wrong_kind(unit: Unit, signature: Signature, given: ast.Attribute, kind: str) -> Problem:
+def wrong_kind(
+    unit: Unit, signature: Signature, given: ast.Attribute, kind: str, rank: int | None
+) -> Problem:
+    """`rank` is that of the first input."""
     wanted, value = signature.attributes[given.name.value].kind, given.value
     message = (
         f"{signature.name}'s {quoted(given.name.value)} must be {with_article(wanted)}, "
@@ -121,9 +132,34 @@ def wrong_kind(unit: Unit, signature: Signature, given: ast.Attribute, kind: str
     problem = Problem("bad_attribute", value or given, message)
     if value and not given.kind and not isinstance(value, (ast.Reference, ast.Graph)):
         mended = _as_kind(unit.source.excerpt(value), value, wanted)
+        name = given.name.value
+        if name in ELEMENT_ATTRIBUTES and isinstance(value, ast.String):
+            mended = value.value if value.value in BY_NAME else None
+        elif mended and kind == "int" and wanted == "ints" and signature.origin == "onnx":
+            mended, problem.help = _one_as_list(signature, name, mended[1:-1], rank)
         problem.fix = Fix(value, mended, is_safe=wanted != "tensor") if mended else None
-        problem.help = f"write {shorten(mended)}" if mended else None
+        problem.help = problem.help or (f"write {shorten(mended)}" if mended else None)
     return problem
+
+
+def _one_as_list(
+    signature: Signature, name: str, number: str, rank: int | None
+) -> tuple[str | None, str | None]:
+    """The list that one number stands for, as it does in PyTorch, and what to say of it."""
+    if name == "perm" and (number, rank) != ("0", 1):
+        return None, "list every axis in its new order, as in [0, 2, 1]"
+    if name not in _PER_AXIS:
+        return f"[{number}]", None
+    is_windowed = "strides" in signature.attributes and signature.name != "Col2Im"
+    need = (
+        "a start for each spatial axis, and then an end for each"
+        if name == "pads"
+        else "a number for each spatial axis"
+    )
+    if not (is_windowed and rank and rank > 2):
+        return None, f"it needs {need}" if is_windowed else None
+    listing = f"[{', '.join([number] * _PER_AXIS[name] * (rank - 2))}]"
+    return listing, f"write {listing}: it needs {need}"
 
 
 def _as_kind(text: str, value: ast.Value, wanted: str) -> str | None:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+WORDS = {"True": "true", "False": "false", "Inf": "inf", "NaN": "nan"}
 NAMES = {
-    "True": "write `true`",
-    "False": "write `false`",
-    "None": '`None` adds an axis in an index; to leave an input out, write ""',
-    "pi": "there is no such constant; write 3.141592653589793",
+    "None": "`None` is no value: it adds an axis in an index, and leaves out an operand of a call",
+    "pi": "there is no such constant; add `const pi = 3.141592653589793` above the graph",
 }
 _FROM_NN = "SiLU Linear MLP RMSNorm SwiGLU GeluTanh MultiHeadAttention ScaledDotProductAttention"
 # By the name in lower case, without underscores.

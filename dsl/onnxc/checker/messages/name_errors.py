@@ -54,11 +54,17 @@ def _suggest(scope: Scope, name: ast.Name, problem: Problem, visible: Iterable[s
             problem.labels.append(Label(found[1], "this one is visible only inside its subgraph"))
             problem.help = "make it an output of the subgraph, and use the node's output"
             return
-    if name.value in foreign_names.NAMES:
+    if word := foreign_names.WORDS.get(name.text):
+        problem.help, problem.fix = f"write `{word}`", Fix(name, word, is_safe=True)
+    elif name.value in foreign_names.NAMES:
         problem.help = foreign_names.NAMES[name.value]
     elif meant := nearest(name.value, _written(scope, visible)):
         problem.help = f"did you mean {quoted(meant)}?"
         problem.fix = Fix(name, spell_name(meant))
+    elif name.text.startswith('"') and "/" not in name.value:
+        problem.help = (
+            f"an operand in quotes is a value's name; a string is `string {{{shorten(name.text)}}}`"
+        )
     elif scope.unit.function:
         problem.help = "a function sees only its own parameters and values"
 

@@ -196,12 +196,25 @@ def _later_input(signature: Signature, count: int, opset: int) -> str | None:
     return None
 
 
-def recursion(operator: ast.Operator, cycle: list[tuple[str, Label]]) -> Problem:
+def recursion(operator: ast.Operator, cycle: list[tuple[str, Label]], is_def: bool) -> Problem:
     path = " -> ".join([*(name for name, _ in cycle), operator.name])
+    help, fix = "ONNX has no recursion; use Loop or Scan", None
+    if (
+        is_def
+        and len(cycle) == 1
+        and not operator.domain
+        and registry.versions_of("", operator.name)
+    ):
+        own = f"ai.onnx.{operator.name}"
+        help, fix = (
+            f"the def hides the operator of its name; call that as {own}",
+            Fix(operator, own),
+        )
     return Problem(
         "recursion",
         operator,
         f"{quoted(operator.name)} calls itself: {path}",
-        help="ONNX has no recursion; use Loop or Scan",
+        help=help,
+        fix=fix,
         labels=[label for _, label in cycle[:4]],
     )

@@ -39,6 +39,10 @@ class Decimal(float):
         return Decimal(self.digits[1:] if self.digits.startswith("-") else f"-{self.digits}")
 
 
+class OperatorName(str):
+    """A string that was written as the bare name of an operator or a def."""
+
+
 class Undefined(Exception):
     def __init__(self, code: str, reason: str) -> None:
         self.code, self.reason = code, reason
@@ -47,6 +51,8 @@ class Undefined(Exception):
 def shown(value: Static) -> str:
     if isinstance(value, Element):
         return value.name
+    if value is None or isinstance(value, OperatorName):
+        return str(value)
     if isinstance(value, list):
         return shorten(f"[{', '.join(map(shown, value[:40]))}]")
     return shorten(spell_string(value)) if isinstance(value, str) else str(value).lower()
@@ -75,6 +81,8 @@ def unary(symbol: str, value: Static) -> Static:
 
 
 def binary(symbol: str, left: Static, right: Static) -> Static:
+    if symbol in ("==", "!=") and (left is None or right is None):
+        return _COMPARISONS[symbol](left, right)
     if isinstance(left, list) or isinstance(right, list):
         return [binary(symbol, a, b) for a, b in _paired(left, right)]
     if isinstance(left, (int, float)) and isinstance(right, (int, float)):

@@ -15,10 +15,12 @@ from onnxc.lower.state.scope import Scope
 from onnxc.source import Source
 from onnxc.syntax import ast
 from onnxc.syntax.parser import parse
-from onnxc.tensors.elements import BY_NAME, Element
+from onnxc.tensors.elements import BY_NAME, BY_NUMBER, Element
 
 if TYPE_CHECKING:
     from onnxc.lower.toplevel.modules import Module
+
+_NUMPYS_NAMES = {"float32": "float", "float64": "double"}
 
 
 class Consts:
@@ -78,31 +80,38 @@ class Consts:
         return self._values[name]
 
     def _value(self, scope: Scope, item: ast.Const) -> Const:
-        default, given = evaluation.const_of(scope, item.value), self._defines.get(item.name.value)
-        if given is None:
+        default, name = evaluation.const_of(scope, item.value), item.name.value
+        if name not in self._defines:
             return default
-        const = _parsed(scope, given, default) if isinstance(given, Source) else Const(given)
-        value, wanted = const.value, default.value
-        if isinstance(wanted, Element) and isinstance(value, str) and value in BY_NAME:
-            value = BY_NAME[value]
+        given, wanted = self._defines[name], default.value
+        value = _parsed(scope, given, default).value if isinstance(given, Source) else given
+        if isinstance(wanted, Element):
+            value = _as_element(value)
         elif isinstance(wanted, float) and type(value) is int:
             value = float(value)
-        elif _kind(value) == _kind(wanted):
-            return const
-        else:
-            name, shown = quoted(item.name.value), arithmetic.shown(value)
-            message = f"{name} is {_kind(wanted)}, but is set to {shown}"
+        is_symbol = type(wanted) is int and type(value) is str
+        if not (value is None or wanted is None or is_symbol or _kind(value) == _kind(wanted)):
+            message = f"{quoted(name)} is {_kind(wanted)}, but is set to {arithmetic.shown(value)}"
             raise Problem("type_mismatch", item, message)
         return Const(value)
 
 
+def _as_element(value: Static) -> Static:
+    """By its name, NumPy's name or its number in `TensorProto`."""
+    if isinstance(value, str):
+        return BY_NAME.get(_NUMPYS_NAMES.get(value, value), value)
+    return BY_NUMBER.get(value, value) if type(value) is int and value else value
+
+
 def _kind(value: Static) -> str:
-    kinds = {bool: "true or false", str: "a string", list: "a list", Element: "an element type"}
-    return kinds.get(type(value), "a number")
+    kinds = {bool: "true or false", list: "a list", Element: "an element type"}
+    return "a string" if isinstance(value, str) else kinds.get(type(value), "a number")
 
 
 def _parsed(scope: Scope, given: Source, default: Const) -> Const:
     """A string needs no quotes, which a shell would take away."""
+    if given.text in ("None", "?"):
+        return Const(None)
     if isinstance(default.value, str) and not given.text.startswith('"'):
         return Const(given.text)
     source = Source(f"const _ = {given.text}", given.name)

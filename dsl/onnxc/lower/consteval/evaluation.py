@@ -7,6 +7,7 @@ from onnxc.diagnostics import Problem, counted, listed, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Attribute
 from onnxc.lower.consteval import arithmetic
+from onnxc.lower.state import callees
 from onnxc.lower.state.bindings import Const, Static
 from onnxc.lower.state.scope import Scope
 from onnxc.source import Span
@@ -50,7 +51,9 @@ def is_static(scope: Scope, expression: object) -> bool:
             return isinstance(given, Attribute) and _of_attribute(given) is not None
         case ast.Chain():
             return is_static(scope, expression.first) and all(
-                step.symbol != "@" and is_static(scope, step.operand) for step in expression.steps
+                symbol != "@"
+                and (is_static(scope, operand) or _is_compared_none(scope, symbol, operand))
+                for symbol, operand in expression.steps
             )
         case ast.Call():
             return built_in(scope, expression) in ("len", "given")
@@ -60,6 +63,10 @@ def is_static(scope: Scope, expression: object) -> bool:
             return _is_static_index(scope, expression)
     parts = parts_of(expression)
     return parts is not None and all(is_static(scope, each) for each in parts)
+
+
+def _is_compared_none(scope: Scope, symbol: str, operand: object) -> bool:
+    return symbol in ("==", "!=") and is_none(scope, operand)
 
 
 def parts_of(expression: object) -> list[ast.Expression] | None:
@@ -196,6 +203,8 @@ class _Evaluation:
                 return self._chain(expression)
             case ast.Member() if isinstance(found := _of_library(self._scope, expression), Const):
                 return found.value
+            case ast.Member() if operator := _operator_name(self._scope, expression):
+                return operator
             case ast.Index() if tree_of(self._scope, expression) is None:
                 return self._index(expression)
             case ast.Call() if name := built_in(self._scope, expression):
@@ -225,6 +234,10 @@ class _Evaluation:
             return WORDS[name.value]
         if name.value in BY_NAME:
             return BY_NAME[name.value]
+        if name.value == "None":
+            return None
+        if callees.is_known(scope.unit, "", name.value):
+            return arithmetic.OperatorName(name.value)
         raise scope.undefined(name)
 
     def _reference(self, reference: ast.Reference) -> Static:
@@ -290,6 +303,28 @@ class _Evaluation:
         return len(value)
 
 
+def _operator_name(scope: Scope, member: ast.Member) -> arithmetic.OperatorName | None:
+    """Such as `com.microsoft.Gelu` or `nn.SiLU`."""
+    text = scope.unit.source.excerpt(member)
+    domain, _, name = text.rpartition(".")
+    is_known = scope.binding(text.partition(".")[0]) is None and callees.is_known(
+        scope.unit, domain, name
+    )
+    return arithmetic.OperatorName(text) if is_known else None
+
+
+def is_none(scope: Scope, expression: object) -> bool:
+    """Whether it is `None`, or a const that is."""
+    if not isinstance(expression, ast.Name) or not scope.unit.infers:
+        return False
+    found = scope.binding(expression.value)
+    return (
+        found.value is None
+        if isinstance(found, Const)
+        else found is None and expression.text == "None"
+    )
+
+
 def _number(number: ast.Number) -> Static:
     if not is_integer(number.text):
         return arithmetic.Decimal(number.text.partition(":")[0])
@@ -306,6 +341,8 @@ def _is_given(scope: Scope, argument: ast.Expression) -> bool:
         return tree.find(argument.name.value) is not None
     if scope.frame:
         scope.frame.mention_all(argument)
+    if isinstance(argument, ast.Name) and isinstance(found := scope.binding(argument.value), Const):
+        return found.value is not None
     attributes = scope.names.attributes
     if isinstance(argument, ast.Reference) and attributes is not None:
         return argument.name.value in attributes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from onnxc.checker.messages.division_errors import inexact_size
@@ -29,6 +30,8 @@ _SIZE_OPERATORS: dict[str, Callable[[Dim, Dim], Dim]] = {
 
 def as_value(value: Static, place: Placed) -> ast.Value:
     start, end = place.start, place.end
+    if value is None:
+        return ast.TensorType(start, end, "None", None)
     if isinstance(value, list):
         return ast.ListValue(start, end, [as_value(each, place) for each in value])
     if isinstance(value, Element):
@@ -50,6 +53,17 @@ def value(scope: Scope, given: Any) -> Any:
     if (word := ast.word_of(given)) and (const := _const(scope, word, given)):
         return as_value(const.value, given)
     return written_type(scope, given) if isinstance(given, ast.Type) else given
+
+
+def is_none(scope: Scope, given: ast.Value | None) -> bool:
+    """Of an attribute's value. Only a word or a computed value can be."""
+    if isinstance(given, ast.Parenthesized):
+        is_known = evaluation.is_static(scope, given)
+        with suppress(Problem):  # which lowering the value then reports
+            return is_known and evaluation.evaluate(scope, given) is None
+    word = ast.word_of(given)
+    const = _const(scope, word, given) if word and given else None
+    return const.value is None if const else word == "None" and scope.unit.infers
 
 
 def _const(scope: Scope, word: str, place: Placed) -> Const | None:
@@ -130,19 +144,33 @@ def _dimensions(scope: Scope, dim: str | ast.Expression, type: ast.TensorType) -
     else:
         return ["?"]
     items = found if isinstance(found, list) else [found]
-    if not all(isinstance(each, (int, str)) and not isinstance(each, bool) for each in items):
+    if any(isinstance(each, (bool, float, list, Element)) for each in items):
         help = evaluation.FLOOR_ADVICE if isinstance(found, float) else None
         raise Problem("bad_type", type, f"{arithmetic.shown(found)} is not a size", help=help)
-    return [spell_name(each) if isinstance(each, str) else str(each) for each in items]
+    return [
+        "?" if each is None else spell_name(each) if isinstance(each, str) else str(each)
+        for each in items
+    ]
+
+
+def _is_number(scope: Scope, chain: ast.Chain) -> bool:
+    consts = (scope.binding(each.value) for each in ast.walk(chain) if isinstance(each, ast.Name))
+    values = (each.value for each in consts if isinstance(each, Const))
+    is_open = any(each is None or isinstance(each, str) for each in values)
+    return not is_open and evaluation.is_static(scope, chain)
 
 
 def _size(scope: Scope, expression: ast.Expression) -> Dim:
     """Arithmetic on consts and symbolic sizes."""
     if isinstance(expression, ast.Name) and not isinstance(scope.binding(expression.value), Const):
         return expression.value
+    if isinstance(expression, ast.Name):  # a const may be a symbolic or an unknown size
+        found = evaluation.evaluate(scope, expression)
+        if found is None or isinstance(found, str):
+            return found
     if isinstance(expression, ast.Parenthesized):
         return _size(scope, expression.inner)
-    is_symbolic = isinstance(expression, ast.Chain) and not evaluation.is_static(scope, expression)
+    is_symbolic = isinstance(expression, ast.Chain) and not _is_number(scope, expression)
     if (
         isinstance(expression, ast.Chain)
         and is_symbolic

@@ -9,7 +9,7 @@ from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.types import Type
 from onnxc.lower.consteval import evaluation
-from onnxc.lower.exprs import casts, expansion, expressions, imported_models
+from onnxc.lower.exprs import call_habits, casts, expansion, expressions, imported_models
 from onnxc.lower.exprs.literals import Demand
 from onnxc.lower.state import callees, nodes
 from onnxc.lower.state.scope import Results, Scope
@@ -22,13 +22,18 @@ from onnxc.tensors.elements import BY_NUMBER, INT32, INT64
 
 def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Sequence[Type]:
     unit = scope.unit
-    resolved = callees.resolve(unit, call.operator)
+    if (operator := callees.named_by_const(scope, call.operator)) is not call.operator:
+        call = call._replace(operator=operator)
+    resolved = callees.resolve(unit, operator)
     if unit.symbol_table:
         unit.symbol_table.call(call, resolved)
     signature, function = resolved.callee.signature, resolved.callee.function
     if signature is None and function is None and call.operator.domain:
         _refuse_method(scope, call)
     call, arguments = _positional(scope, call, signature)
+    arguments = _without_none(scope, arguments)
+    if signature and not function:
+        call_habits.refuse(scope, call, arguments, signature)
     if function and function.function.is_def and signature:
         has_tree = any(
             (tree := evaluation.tree_of(scope, each)) and tree.children for each in arguments
@@ -51,6 +56,18 @@ def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Seq
     if resolved.model:
         return imported_models.inline(scope, resolved.model, node, call, is_sound)
     return nodes.add(scope, node, is_sound, resolved.is_lost)
+
+
+def _without_none(scope: Scope, arguments: list[ast.Expression]) -> list[ast.Expression]:
+    """`None` leaves an operand out."""
+    kept = []
+    for at, each in enumerate(arguments):
+        if isinstance(each, ast.Name) and evaluation.is_none(scope, each):
+            scope.mention(each)
+            arguments[at] = ast.Name(each.start, each.end, '""', "")
+        else:
+            kept.append(at)
+    return arguments[: max(kept, default=-1) + 1]
 
 
 def _is_unusual(type: Type) -> bool:

@@ -80,6 +80,9 @@ def _spelt(const: Const, place: Placed, demand: Demand) -> tuple[nested.Nested, 
     def as_numbers(value: Static) -> Static:
         if isinstance(value, list):
             return list(map(as_numbers, value))
+        if value is None:
+            help = "it can leave out an operand of a call or an attribute, or be an unknown size"
+            raise Problem("bad_literal", place, "this is None, which is no value", help=help)
         if isinstance(value, bool) and demand.element not in (0, BOOL):
             return int(value)
         return value.number if isinstance(value, Element) else value

@@ -8,7 +8,7 @@ from typing import Any, assert_never
 from onnxc.checker.messages import foreign_names
 from onnxc.checker.nodes import report_undefined
 from onnxc.diagnostics import Problem, quoted, shorten
-from onnxc.ir.graph import Attribute
+from onnxc.ir.graph import HOLE, Attribute
 from onnxc.ir.types import POISONED, UNKNOWN, Type
 from onnxc.lower.consteval import evaluation, substitution
 from onnxc.lower.exprs import calls, constants, indexing, infix, literals
@@ -110,6 +110,9 @@ def _named(scope: Scope, name: ast.Name) -> Value:
     scope.mention(name)
     if not scope.unit.infers:
         return Value(name.value, UNKNOWN, name)
+    if name.text == "_" and scope.unit.compilation.options.has_holes:
+        scope.hoist(hole := f"{HOLE}{scope.unit.fresh_names.new('_')}", UNKNOWN)
+        return Value(hole, UNKNOWN, name)
     found = scope.binding(name.value)
     if isinstance(found, str):
         return Value(found, scope.types[found], name)

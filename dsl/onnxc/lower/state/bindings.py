@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from onnxc.lower.state.scope import Context
     from onnxc.tensors.trees import Tree
 
-Static = bool | int | float | str | Element | list["Static"]
+# None leaves out an attribute or an operand, and is an unknown size.
+Static = bool | int | float | str | Element | list["Static"] | None
 
 
 class Const(NamedTuple):

@@ -13,8 +13,10 @@ from onnxc.checker.messages.operator_errors import name_place
 from onnxc.diagnostics import Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Attribute, Model, Op, canonical_domain
+from onnxc.lower.state.bindings import Const
 from onnxc.lower.state.context import Unit
 from onnxc.lower.state.scope import Scope
+from onnxc.operators import registry
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 
@@ -62,6 +64,42 @@ def resolve(unit: Unit, operator: ast.Operator) -> Resolved:
     if name in module.defs and not canonical_domain(domain):
         domain = ""  # `ai.onnx.` only served to get past the def
     return _in_domain(unit, domain, name, operator.overload)
+
+
+def is_known(unit: Unit, domain: str, name: str) -> bool:
+    """Whether a call of this name would mean something. It reports nothing."""
+    module = unit.module
+    imports = (each for each in module.items if isinstance(each, ast.Import))
+    if domain and any(
+        domain == (each.alias or each.target).value.partition(".")[0] for each in imports
+    ):
+        return True  # a const may be worked out before the imports are loaded
+    own = (
+        each
+        for each in module.items
+        if isinstance(each, (ast.Graph, ast.Extern)) and each is not module.main
+    )
+    names = (each.name.value if isinstance(each, ast.Graph) else each.operator.name for each in own)
+    return bool(registry.versions_of(canonical_domain(domain), name)) or name in names
+
+
+def named_by_const(scope: Scope, operator: ast.Operator) -> ast.Operator:
+    """A const that is a string names the operator, unless one has the const's own name."""
+    if operator.domain or not (scope.may_have_consts and scope.unit.infers):
+        return operator
+    is_const = (
+        operator.name in scope.names.bindings or operator.name in scope.unit.module.consts.items
+    )
+    found = (
+        scope.binding(operator.name)
+        if is_const and not is_known(scope.unit, "", operator.name)
+        else None
+    )
+    if not (isinstance(found, Const) and isinstance(found.value, str)):
+        return operator
+    scope.mention(ast.Name(operator.start, operator.end, operator.text, operator.name))
+    domain, _, name = found.value.rpartition(".")
+    return operator._replace(domain=domain, name=name)
 
 
 def standard(unit: Unit, name: str) -> Resolved:

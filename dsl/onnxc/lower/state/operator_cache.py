@@ -29,7 +29,7 @@ def _key(unit: Unit) -> object:
         or module.file.problems
     ):
         return None
-    return opsets.header.ir_version, opsets.is_listed, *opsets.stated.items()
+    return opsets.header.ir_version, opsets.is_listed, options.default_opset, *opsets.stated.items()
 
 
 def recall(unit: Unit) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from onnxc.diagnostics import Problem
 from onnxc.ir.graph import Function, Graph, Model, Node
@@ -17,6 +17,7 @@ from onnxc.syntax import ast
 if TYPE_CHECKING:
     from onnxc.lower.state.scope import Scope
     from onnxc.lower.state.symbol_table import SymbolTable
+    from onnxc.tensors.random import Distribution
 
 
 class Loader(Protocol):
@@ -52,7 +53,7 @@ class Options(NamedTuple):
     allowed_codes: Collection[str] = ()
     include_folders: Sequence[str] = ()
     defines: Mapping[str, Static | Source] = {}
-    tensors: Mapping[str, Tensor] = {}
+    tensors: Mapping[str, Tensor | Mapping[str, Tensor]] = {}
     # Models that are called by these names with no import. Each is a path for the loader.
     models: Mapping[str, str] = {}
     keeps_references: bool = False  # external data is neither looked for nor read
@@ -62,6 +63,7 @@ class Options(NamedTuple):
     recall: Callable[[Scope, ast.NodeRun], Iterator[int]] | None = None
     combination: Combination | None = None  # no other test is then lowered
     default_opset: int | None = None
+    has_holes: bool = False  # `_` as an operand then stands for any value
 
 
 class DataFile(NamedTuple):
@@ -72,7 +74,9 @@ class DataFile(NamedTuple):
     type: Type
 
 
-TestValue = Tensor | DataFile | list[Tensor | DataFile]
+if TYPE_CHECKING:
+    # None is an absent optional.
+    TestValue = Tensor | DataFile | Distribution | list["TestValue"] | dict[Any, "TestValue"] | None
 
 
 class TestCase(NamedTuple):

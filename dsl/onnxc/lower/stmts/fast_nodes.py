@@ -54,7 +54,11 @@ def lower(scope: Scope, run: ast.NodeRun, skipped: bool = False) -> Iterator[int
             for name in inputs:
                 if name not in types:
                     op = None
-            if "_" in outputs or (indirect and not indirect.isdisjoint(inputs + outputs)):
+            if (
+                "_" in outputs
+                or "_" in inputs
+                or (indirect and not indirect.isdisjoint(inputs + outputs))
+            ):
                 op = None
         if op is None or (skipped and not index):
             yield index
@@ -79,6 +83,9 @@ def _learn(scope: Scope, call: ast.Call, head: str) -> Op | None:
 
 def _op_of(scope: Scope, call: ast.Call, head: str) -> Op | None:
     if ("{" in head or "[" in head) and _IS_STORED_OR_FILLED(head):
+        return None
+    name = call.operator.name
+    if name in scope.names.bindings or name in scope.unit.module.consts.items:
         return None
     resolved = callees.resolve(scope.unit, call.operator)
     function = resolved.callee.function

@@ -49,7 +49,7 @@ def lower_main(unit: Unit, syntax: ast.Graph) -> tuple[Scope, Named]:
         scope.names.bindings[name.value] = tree
         if scope.frame:
             scope.frame.define(name, UNKNOWN)
-    outputs = _lower(scope, syntax, None, unit.compilation.options.tensors)
+    outputs = _lower(scope, syntax, None, unit.module.bound_tensors)
     scope.graph.initializers += unit.emitted.hoisted
     return scope, outputs
 

@@ -13,6 +13,7 @@ from onnxc.checker.functions import defined_twice, register
 from onnxc.diagnostics import Label, Problem, Refusal
 from onnxc.ir.fresh_names import numbers_in
 from onnxc.ir.graph import FunctionKey, Model, canonical_domain
+from onnxc.ir.tensors import Tensor
 from onnxc.lower.consteval import substitution
 from onnxc.lower.consteval.consts import Consts
 from onnxc.lower.state.bindings import Const, assigned_in
@@ -46,6 +47,11 @@ class Module:
             self, compilation.options.defines if file.source is compilation.source else {}
         )
         self.trees: dict[str, Tree] = {}
+        self.bound_tensors: dict[str, Tensor] = {}
+        if compilation.options.tensors and file.source is compilation.source:
+            from onnxc.lower.values.weights import divided
+
+            self.bound_tensors, self.trees = divided(compilation.options.tensors, file.source.text)
         self.extern_places: dict[tuple[str, str], tuple[Module, ast.Extern]] = {}
         self.libraries: dict[str, Module] = {}
         self.models: dict[str, Model] = {}
@@ -103,7 +109,7 @@ class Module:
 
     @cached_property
     def _own_names(self) -> set[str]:
-        names = {*self.consts.items, *self._weight_files, *self.compilation.options.tensors}
+        names = {*self.consts.items, *self._weight_files, *self.bound_tensors}
         for graph in (each for each in ast.walk(self.main) if isinstance(each, ast.Graph)):
             groups = (graph.inputs, graph.outputs, graph.locals)
             names.update(each.name.value for group in groups for each in ast.declarations_of(group))

@@ -6,9 +6,10 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from onnxc.checker.messages import foreign_names
 from onnxc.codec.encode import Encoder
 from onnxc.codec.types import encode_type, meaning_of
-from onnxc.diagnostics import Problem, quoted
+from onnxc.diagnostics import Fix, Problem, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Attribute
 from onnxc.lower.consteval import substitution
@@ -113,7 +114,8 @@ def _item_kind(items: Sequence[values.Item], wanted: str) -> str:
     first = items[0]
     if isinstance(first, ast.TensorType) and first.dims is None and not values.as_number(first):
         # A lone word is an element type, or a string that lacks its quotes.
-        return wanted if wanted in ("int", "string") else "type_proto"
+        is_int = first.element in foreign_names.WORDS
+        return wanted if wanted in ("int", "string") else "int" if is_int else "type_proto"
     if values.as_number(first):
         texts = [number.text for item in items if (number := values.as_number(item))]
         are_whole = all(is_integer(text) or text in values.TRUTH_WORDS for text in texts)
@@ -155,6 +157,9 @@ def _encode(
 
 def _integer(item: values.Item) -> int:
     if isinstance(item, ast.TensorType) and item.dims is None and not values.as_number(item):
+        if word := foreign_names.WORDS.get(item.element):
+            message, fix = f"{quoted(item.element)} is not defined", Fix(item, word, is_safe=True)
+            raise Problem("undefined_name", item, message, help=f"write `{word}`", fix=fix)
         if item.element not in BY_NAME:
             raise unknown_element(item)
         return BY_NAME[item.element].number

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from onnxc.diagnostics import Problem, quoted
 from onnxc.ir.graph import Attribute
+from onnxc.lower.consteval import substitution
 from onnxc.lower.state.callees import Resolved
 from onnxc.lower.state.scope import Scope
 from onnxc.lower.values import attribute_values, fields
@@ -21,6 +22,8 @@ def lower_all(scope: Scope, resolved: Resolved, call: ast.Call) -> list[Attribut
             and attribute.value.name.value not in given
         ):
             continue  # the call of this def leaves it out
+        if substitution.is_none(scope, attribute.value):
+            continue
         try:
             lowered.append(annotated(scope, _lower_one(scope, resolved, attribute), attribute))
         except Problem as problem:

@@ -17,6 +17,7 @@ from onnxc.lower.state.scope import Scope, Value
 from onnxc.source import Placed
 from onnxc.support import limits
 from onnxc.syntax import ast
+from onnxc.syntax.parsing import foreign_syntax
 from onnxc.syntax.strings import spell_name
 from onnxc.tensors.trees import Imported, Tree
 
@@ -113,7 +114,7 @@ def plain_target(scope: Scope, target: ast.Target | ast.MemberTarget) -> ast.Tar
     if isinstance(target, ast.Target):
         return target
     if not isinstance(scope.binding(target.name.value), FamilyTree):
-        help = "a tensor never changes: make a new one with Where, ScatterND or Concat"
+        help = foreign_syntax.without_assigning(target.name.text)
         message = f"a part of {quoted(target.name.value)} cannot be assigned"
         raise Problem("syntax", target, message, help=help)
     if scope.parent or scope.names.renames:

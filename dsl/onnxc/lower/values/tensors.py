@@ -43,6 +43,9 @@ def lower_literal(
     if isinstance(data, ast.Message) and stored_tensors.names_a_file(data):
         type, stored = stored_tensors.from_weight_file(scope, literal, data)
         content, raw = None, [stored]
+    elif isinstance(data, ast.Message) and is_random(data):
+        type = _sized_type(scope, literal)
+        content, raw = None, [_drawn(scope, data, type, name)]
     else:
         type = _sized_type(scope, literal)
         if type.kind == "sparse_tensor":
@@ -62,6 +65,32 @@ def lower_literal(
     if isinstance(data, ast.Message) and type.element and min(lowered.dims, default=0) >= 0:
         checks.check(scope.unit, lowered, lambda: literal)
     return lowered
+
+
+def is_random(data: ast.Message) -> bool:
+    return any(field.name.value == "random" for field in data.items)
+
+
+def _drawn(scope: Scope, data: ast.Message, type: Type, name: str) -> Piece:
+    from onnxc.lower.values.random_tensors import distribution_of
+    from onnxc.tensors.random import Drawn
+
+    if type.kind != "tensor":
+        raise Problem("bad_type", data, f"a {type.kind} cannot be random")
+    element = BY_NUMBER[type.element]
+    drawn = Drawn(distribution_of(data, element, name), element, count := max(count_of(type), 0))
+    _spend_bytes(scope, element.byte_count(count), data)
+    return drawn
+
+
+def _spend_bytes(scope: Scope, size: int, data: ast.Elements | ast.Message) -> None:
+    totals = scope.unit.compilation.totals
+    if totals.filled_bytes + size > limits.FILLED_BYTES:
+        message = f"filled and random tensors may take {limits.FILLED_BYTES >> 20} MB in all"
+        is_filled = isinstance(data, ast.Elements)
+        help = "compute this one with ConstantOfShape" if is_filled else "use a weight file"
+        raise Problem("limit", data, message, help=help)
+    totals.filled_bytes += size
 
 
 def of_nested(literal: nested.Nested, element: int) -> Tensor:
@@ -147,13 +176,10 @@ def _filled(scope: Scope, element: Element, data: ast.Elements, count: int) -> l
             "bad_literal", data, message, help="write all the elements, or `{value, ...}`"
         )
     one = literals.read(element, data, element.parts, partial(_fail_or_warn, scope))
-    compilation, count = scope.unit.compilation, max(count, 0)
-    is_string = element.kind == "string"
-    size = len(one.fields[0]) * count if is_string else element.byte_count(count)
-    if compilation.totals.filled_bytes + size > limits.FILLED_BYTES:
-        message = f"filled tensors may take {limits.FILLED_BYTES >> 20} MB in all"
-        raise Problem("limit", data, message, help="compute this one with ConstantOfShape")
-    compilation.totals.filled_bytes += size
+    count, is_string = max(count, 0), element.kind == "string"
+    _spend_bytes(
+        scope, len(one.fields[0]) * count if is_string else element.byte_count(count), data
+    )
     if is_string or one.raw is None:
         return literals.Contents(count, [joined(one.fields) * (count if is_string else 0)], None)
     # Eight elements of any width end on a whole byte.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Mapping
 
 from onnxc.diagnostics import Problem, listed, quoted
 from onnxc.diagnostics.spelling import misspelt
@@ -13,6 +15,7 @@ from onnxc.lower.state.scope import Scope, Value
 from onnxc.lower.values import families
 from onnxc.source import Placed, Source
 from onnxc.syntax import ast
+from onnxc.syntax.strings import spell_string
 from onnxc.tensors import digests, rounding, values
 from onnxc.tensors.elements import BY_NAME, Element
 from onnxc.tensors.storage import element_count
@@ -44,6 +47,25 @@ def load(compilation: Compilation, source: Source, item: ast.Import, alias: str)
     return Tree.of(file, compilation.weight_files.keys(path, item.target))
 
 
+def divided(
+    given: Mapping[str, Tensor | Mapping[str, Tensor]], text: str
+) -> tuple[dict[str, Tensor], dict[str, Tree]]:
+    """What a program gives, as the main graph's initializers and as trees.
+
+    A dotted name is a path into a tree, unless the text quotes it or never names its root.
+    """
+    words, plain, dotted, trees = set(re.findall(r"\w+", text)), {}, {}, {}
+    for name, each in given.items():
+        root, dot, _ = name.partition(".")
+        if not isinstance(each, Tensor):
+            trees[name] = Tree.of(Imported(f"<{name}>", name, None, each), each)
+        elif dot and root in words and root not in given and spell_string(name) not in text:
+            dotted[name] = each
+        else:
+            plain[name] = each
+    return plain, Tree.of(Imported("<tensors>", "", None, dotted), dotted).children | trees
+
+
 def _is_convertible(element: Element | None) -> bool:
     return (
         element is not None and element.kind == "float" and element.bits >= 8 and element.parts == 1
@@ -72,6 +94,9 @@ def tensor_of(unit: Unit, tree: Tree, place: Placed) -> Tensor:
         raise Problem(
             "weight_file", place, f"{quoted(tree.title)} is a group of tensors, not one", help=help
         )
+    if tree.file.given is not None:
+        given: Tensor = tree.file.given[tree.key]
+        return given._replace(name=None, form="linked")
     path, to = tree.file.path, tree.file.to
     stored = unit.compilation.weight_files.find(path, tree.key, place)
     element = BY_NAME.get(stored.element)

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+from onnxc.diagnostics import counted
 from onnxc.operators.checks.demands import Node
 
 
 def window(node: Node) -> None:
     for name in ("kernel_shape", "strides", "dilations"):
         node.need_at_least(name, 1)
+    axes = (node.rank(0) or 0) - 2 if node.name != "Col2Im" else 0
+    for name in ("pads", "kernel_shape", "strides", "dilations") if axes > 0 else ():
+        count, given = axes * (2 if name == "pads" else 1), node.attribute(name)
+        if given and len(given) != count:
+            each = (
+                "a start for each spatial axis, and then an end for each"
+                if name == "pads"
+                else "one for each spatial axis"
+            )
+            mismatch = node.wrong_attribute(name, f"have {counted(count, 'number')}: {each}")
+            mismatch.code = "shape_mismatch"
+            raise mismatch
 
 
 def qlinear_conv(node: Node) -> None:

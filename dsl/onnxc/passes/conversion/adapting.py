@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from onnxc.analysis.arrays import Array, array_of, attribute_of, dtype_of, make_node, tensor_of
+from onnxc.analysis.arrays import Array, array_of, attribute_of, make_node, tensor_of
 from onnxc.analysis.graph_view import GraphView
 from onnxc.diagnostics import quoted
 from onnxc.ir.fresh_names import ModelNames
@@ -16,6 +16,7 @@ from onnxc.ir.origins import place_only
 from onnxc.ir.types import Shape, Type
 from onnxc.passes.job import Untransformable
 from onnxc.support.records import NamedTuple
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import INT32, INT64
 
 

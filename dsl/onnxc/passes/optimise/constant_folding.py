@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy
 
-from onnxc.analysis.arrays import Array, array_of, byte_count, dtype_of, tensor_of, widened
+from onnxc.analysis.arrays import Array, array_of, byte_count, tensor_of, widened
 from onnxc.ir.editing import spliced
 from onnxc.ir.graph import Node
 from onnxc.ir.origins import place_only
@@ -20,6 +20,7 @@ from onnxc.passes.optimise.editor import CONSTANTS_OF_ANY_TYPE, Editor
 from onnxc.passes.optimise.evaluator import Evaluator
 from onnxc.passes.optimise.no_ops import FLOATS
 from onnxc.support import limits
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import BOOL, FLOAT, INT32, INT64
 
 _FEW = 64

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy
 
-from onnxc.analysis.arrays import Array, dtype_of
+from onnxc.analysis.arrays import Array
 from onnxc.ir.graph import Node
 from onnxc.passes.optimise import rounding
 from onnxc.passes.optimise.editor import Editor, Table, absorbed, changed, input_at, replacement
 from onnxc.passes.optimise.layout import permutation
 from onnxc.passes.optimise.no_ops import FLOATS, neutral_operand
 from onnxc.support.records import NamedTuple
+from onnxc.tensors.dtypes import dtype_of
 
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy
 
-from onnxc.analysis.arrays import Array, dtype_of
+from onnxc.analysis.arrays import Array
 from onnxc.ir.tensors import Tensor
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.wire.encode import chunks_of
 

@@ -47,14 +47,16 @@ class Applier:
 
     def __init__(
         self,
-        pattern: Pattern,
+        rule: Rule,
+        form: Graph,
         template: Template | None,
         opsets: Mapping[str, int],
         names: ModelNames,
         budget: Budget,
         is_wary: bool,
     ) -> None:
-        self.rule, self.template, self.count = pattern.rule, template, 0
+        self.rule, self.template, self.count = rule, template, 0
+        pattern = Pattern(rule.name, form, [*rule.inputs, *rule.outputs])
         self.matcher = Matcher(pattern, Defaults(opsets))
         self._names, self._budget, self._is_wary = names, budget, is_wary
         self._outputs = [each.name for each in self.rule.outputs]

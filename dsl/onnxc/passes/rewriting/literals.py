@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping
 
 import numpy
 
-from onnxc.analysis.arrays import Array, array_of, attribute_of, dtype_of, tensor_of
+from onnxc.analysis.arrays import Array, array_of, attribute_of, tensor_of
 from onnxc.analysis.constants import constant_of
 from onnxc.ir.graph import Attribute, Node, Op
 from onnxc.ir.tensors import Tensor
 from onnxc.passes.rewriting.index import Index
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import BY_NUMBER, STRING
 
 CASTS = ("Cast", "CastLike")

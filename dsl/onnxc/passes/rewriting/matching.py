@@ -52,10 +52,13 @@ class _Misfit(Exception):
 
 
 class Matcher:
-    """For one pattern. `nearest` is the miss that got furthest."""
+    """For one pattern. `nearest` is the miss that got furthest.
 
-    def __init__(self, pattern: Pattern, defaults: Defaults) -> None:
-        self.pattern, self._defaults = pattern, defaults
+    If it `is_loose`, the attributes and outputs that the pattern leaves out may be anything.
+    """
+
+    def __init__(self, pattern: Pattern, defaults: Defaults, is_loose: bool = False) -> None:
+        self.pattern, self._defaults, self._is_loose = pattern, defaults, is_loose
         self.key = pattern.steps[0].node.op.key
         self.nearest: Miss | None = None
         self._literals = {name: literal_array(each) for name, each in pattern.literals.items()}
@@ -80,7 +83,7 @@ class Matcher:
                 self._tries += 1
                 if self._tries > limits.MATCH_TRIES:
                     tries = f"{limits.MATCH_TRIES:,} ways"
-                    raise Untransformable(f"{self.pattern.rule.name} fits in over {tries}", node)
+                    raise Untransformable(f"{self.pattern.name} fits in over {tries}", node)
                 try:
                     longer = self._with_node(match, wanted, node, inputs)
                 except _Misfit as misfit:
@@ -117,7 +120,7 @@ class Matcher:
                 raise _Misfit(stage + (own in self._literals and self._is_constant(value)), reason)
         stage = len(inputs) + 2
         is_counted = node.op.name in _COUNTING_OUTPUTS or not node.op.standard_name
-        if is_counted and len(wanted.outputs) != len(node.outputs):
+        if is_counted and not self._is_loose and len(wanted.outputs) != len(node.outputs):
             raise _Misfit(stage, f"it has {counted(len(node.outputs), 'output')}")
         for own, value in zip_longest(wanted.outputs, node.outputs, fillvalue=""):
             if own and (reason := self._bind(match, own, value)):
@@ -190,7 +193,7 @@ class Matcher:
 
     def _bind_attributes(self, match: Match, wanted: Node, node: Node) -> str:
         ours, theirs = ({each.name: each for each in one.op.attributes} for one in (wanted, node))
-        for name in ours | theirs:
+        for name in ours if self._is_loose else ours | theirs:
             own, found = ours.get(name), theirs.get(name)
             if not (own and found):
                 default = self._defaults.of(node.op).get(name)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from onnxc.checker.rewrite_rules import Rule
 from onnxc.ir.editing import producers
 from onnxc.ir.graph import Attribute, Graph, Node
 from onnxc.operators.signature import Parameter
@@ -16,9 +15,9 @@ from onnxc.support.records import NamedTuple
 _GLANCE = 3
 
 
-def inner_types(rule: Rule, body: Graph) -> dict[str, Parameter]:
+def inner_types(signature: Sequence[Parameter], body: Graph) -> dict[str, Parameter]:
     """Those that stand on the pattern's assignments."""
-    outer = {each.name for each in (*rule.inputs, *rule.outputs)}
+    outer = {each.name for each in signature}
     typed = (each for each in body.value_infos if each.name not in outer)
     return {each.name: Parameter(each.name, pattern=each.type) for each in typed}
 
@@ -34,12 +33,12 @@ class PatternNode(NamedTuple):
 class Pattern:
     """One form of a rule's. `literals` has each constant, as the attribute of a Constant."""
 
-    def __init__(self, rule: Rule, body: Graph) -> None:
-        self.rule, self.body = rule, without_conditions(body)
+    def __init__(self, name: str, body: Graph, signature: Sequence[Parameter] = ()) -> None:
+        """`signature` has the inputs and outputs, as far as they are declared."""
+        self.name, self.body = name, without_conditions(body)
         self.literals: dict[str, Attribute] = {}
-        self.inputs = {each.name: each for each in rule.inputs}
-        self.typed = {each.name: each for each in (*rule.inputs, *rule.outputs)}
-        self.inner = inner_types(rule, self.body)
+        self.typed = {each.name: each for each in signature}
+        self.inner = inner_types(signature, self.body)
         outputs, nodes = self.body.output_names, list[Node]()
         cast: set[str] = set()
         for node in self.body.nodes:
@@ -86,9 +85,7 @@ class Pattern:
             )
             step = next(behind, None) or next(ahead, None)
             if step is None:
-                raise Untransformable(
-                    f"the pattern of {self.rule.name} has parts that share no value"
-                )
+                raise Untransformable(f"{self.name} has parts that share no value")
             steps.append(step)
             del left[step.node]
             bound |= dict.fromkeys(self._values(step.node))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onnxc.analysis.arrays import array_of, dtype_of, make_node, tensor_of
+from onnxc.analysis.arrays import array_of, make_node, tensor_of
 from onnxc.analysis.constants import constant_of
 from onnxc.checker import nodes
 from onnxc.checker.context import Definition, Session, Unit
@@ -21,6 +21,7 @@ from onnxc.passes import cleanup
 from onnxc.passes.instances import instantiate
 from onnxc.passes.rewriting.forms import WHEN, without_conditions
 from onnxc.passes.rewriting.literals import CASTS
+from onnxc.tensors.dtypes import dtype_of
 from onnxc.tensors.elements import BY_NUMBER, STRING
 
 

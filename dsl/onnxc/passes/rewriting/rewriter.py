@@ -20,7 +20,6 @@ from onnxc.passes.rewriting.applying import Applier, Budget
 from onnxc.passes.rewriting.forms import forms_of
 from onnxc.passes.rewriting.index import Index
 from onnxc.passes.rewriting.matching import Miss
-from onnxc.passes.rewriting.patterns import Pattern
 from onnxc.passes.rewriting.replacing import Template
 from onnxc.source import Source
 from onnxc.support.records import NamedTuple
@@ -87,7 +86,7 @@ class Rewriter:
         )
         for form in forms_of(rule.pattern):
             yield Applier(
-                Pattern(rule, form), template, opsets, self._job.names, self._budget, self._is_wary
+                rule, form, template, opsets, self._job.names, self._budget, self._is_wary
             )
 
     def _note_calls(self, graph: Graph, outer: Mapping[str, Type]) -> None:

@@ -8,14 +8,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy
-from onnx import helper
 
 from onnxc.diagnostics import NOWHERE, Problem, listed, quoted
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.ir.graph import Declared, Graph, Model
 from onnxc.ir.types import UNKNOWN, Shape, Type, differ, tensor
 from onnxc.running.inputs.random_integers import Uses
+from onnxc.tensors.dtypes import dtype_of, element_of
 from onnxc.tensors.elements import BY_NUMBER, Element
+from onnxc.tensors.random import Distribution
 
 DEFAULT_SIZE = 1
 _MOST_RANDOM_ELEMENTS = 1 << 28
@@ -84,11 +85,7 @@ def unknown_input(name: str, types: Mapping[str, Type]) -> Problem:
 
 
 def type_of(array: numpy.ndarray[Any, Any]) -> Type:
-    dtype = numpy.dtype(object) if array.dtype.kind in "OUS" else array.dtype.newbyteorder("=")
-    try:
-        return tensor(helper.np_dtype_to_tensor_dtype(dtype), array.shape)
-    except (KeyError, ValueError):
-        return tensor(0, array.shape)
+    return tensor(element_of(array.dtype), array.shape)
 
 
 def in_precision(value: Any, type: Type) -> Any:
@@ -96,7 +93,7 @@ def in_precision(value: Any, type: Type) -> Any:
     if not isinstance(value, numpy.ndarray) or type.kind != "tensor":
         return value
     kinds = {BY_NUMBER[each.element].kind for each in (type, type_of(value))}
-    dtype = helper.tensor_dtype_to_np_dtype(type.element) if kinds == {"float"} else value.dtype
+    dtype = dtype_of(type.element) if kinds == {"float"} else value.dtype
     return value.astype(dtype, copy=False)
 
 
@@ -108,14 +105,22 @@ def complete(
     style: Style = ORDINARY,
     others: Sequence[Use] = (),
 ) -> dict[str, Any]:
-    """Raises `Problem`."""
+    """An input that is given as a `Distribution` is drawn from that. Raises `Problem`."""
     feeder = _Feeder(model, given, dims, seed, style, others)
     inputs = {each.name: each for each in model.graph.inputs}
     missing = [inputs[name] for name in required_inputs(model.graph) if name not in given]
+    for name in (each for each in given if each not in feeder.feeds):
+        drawn = given[name]._replace(seed=given[name].seed + (seed << 32))
+        feeder.feeds[name] = feeder.random(inputs[name], inputs[name].type, drawn)
     # Indices come last, since they depend on the sizes of the rest.
     for each in sorted(missing, key=lambda each: BY_NUMBER[each.type.element].kind.endswith("int")):
         feeder.feeds[each.name] = feeder.random(each, each.type)
     return feeder.feeds
+
+
+def fixed_names(given: Mapping[str, Any]) -> list[str]:
+    """Those that are the same at each draw."""
+    return [name for name, each in given.items() if not isinstance(each, Distribution)]
 
 
 def settled_sizes(
@@ -153,7 +158,8 @@ class _Feeder:
         for name, value in given.items():
             if name not in types:
                 raise unknown_input(name, types)
-            self.feeds[name] = self.fitted(name, value, types[name])
+            if not isinstance(value, Distribution):
+                self.feeds[name] = self.fitted(name, value, types[name])
 
     def fitted(self, name: str, value: Any, type: Type, binds: bool = True) -> Any:
         if type.kind == "optional":
@@ -191,9 +197,12 @@ class _Feeder:
             else array.astype(array.dtype.newbyteorder("="), copy=False)
         )
 
-    def random(self, input: Declared, type: Type) -> Any:
+    def random(self, input: Declared, type: Type, drawn: Distribution | None = None) -> Any:
         if type.kind in ("optional", "seq") and type.inner:
-            values = [self.random(input, type.inner) for _ in range(_SEQUENCE_LENGTH)]
+            values = [
+                self.random(input, type.inner, drawn and drawn._replace(seed=drawn.seed + each))
+                for each in range(_SEQUENCE_LENGTH)
+            ]
             return values if type.kind == "seq" else values[0]
         shape = [
             dim if isinstance(dim, int) else self.dims.get(dim or "", DEFAULT_SIZE)
@@ -202,7 +211,9 @@ class _Feeder:
         if type.kind != "tensor" or not type.element or math.prod(shape) > _MOST_RANDOM_ELEMENTS:
             message = f"no data can be made up for {input.name}: {type}"
             raise Problem("bad_input", NOWHERE, message, help="give this input")
-        element, dtype = BY_NUMBER[type.element], helper.tensor_dtype_to_np_dtype(type.element)
+        element, dtype = BY_NUMBER[type.element], dtype_of(type.element)
+        if drawn:
+            return drawn.elements(element, 0, math.prod(shape)).reshape(shape)
         if element.kind == "string":
             return numpy.asarray(self._generator.choice(_WORDS, shape)).astype(object)
         if element.kind == "float":
@@ -226,7 +237,7 @@ class _Feeder:
         return low, max(low, high)
 
     def _floats(self, element: Element, shape: list[int]) -> Any:
-        dtype = helper.tensor_dtype_to_np_dtype(element.number)
+        dtype = dtype_of(element.number)
         with numpy.errstate(all="ignore"):
             held = [
                 each
@@ -279,7 +290,7 @@ def _as_array(name: str, value: Any, type: Type) -> numpy.ndarray[Any, Any]:
         ):
             return natural
         kind = BY_NUMBER[type.element].kind
-        converted = natural.astype(helper.tensor_dtype_to_np_dtype(type.element))
+        converted = natural.astype(dtype_of(type.element))
         return (
             converted
             if kind == "float" or (kind != "string" and (converted == natural).all())

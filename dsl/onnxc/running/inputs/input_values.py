@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 import onnx
@@ -14,12 +14,16 @@ from onnxc.analysis.arrays import array_of
 from onnxc.diagnostics import Refusal, quoted, refusal, refuse_errors
 from onnxc.driver.loaded import Loaded
 from onnxc.driver.reading import extension_of, read_bytes
+from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
-from onnxc.lower.state.options import DataFile, TestValue
-from onnxc.lower.toplevel import test_blocks
+from onnxc.lower.state.options import DataFile
+from onnxc.lower.toplevel import test_values
 from onnxc.running.inputs import feeds
 from onnxc.source import Source
 from onnxc.support import limits
+
+if TYPE_CHECKING:
+    from onnxc.lower.state.options import TestValue
 
 _FILES = (".npy", ".npz", ".pb")
 
@@ -27,7 +31,11 @@ _FILES = (".npy", ".npz", ".pb")
 def decoded(value: TestValue) -> Any:
     if isinstance(value, DataFile):
         return _one_of(_read_file(value.path, value.type), value.key, value.path)
-    return list(map(decoded, value)) if isinstance(value, list) else array_of(value)
+    if isinstance(value, dict):  # runtimes take a map's values as Python's own
+        return {key: decoded(each).tolist() for key, each in value.items()}
+    if isinstance(value, Tensor):
+        return array_of(value)
+    return list(map(decoded, value)) if isinstance(value, list) else value
 
 
 def read_all(loaded: Loaded, arguments: Sequence[str]) -> dict[str, Any]:
@@ -88,7 +96,7 @@ def _read_file(path: str, type: Type | None) -> dict[str, Any]:
 def _literal(name: str, text: str, type: Type) -> Any:
     source = Source(text, f"<--input {name}>")
     with limits.room_to_work:
-        value, problems = test_blocks.lower_input(source, type, name)
+        value, problems = test_values.lower_input(source, type, name)
     refuse_errors(problems)
     return decoded(value)
 

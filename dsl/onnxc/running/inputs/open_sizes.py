@@ -19,7 +19,7 @@ from onnxc.ir.sizes import Dim
 from onnxc.ir.types import UNKNOWN, Type, is_fixed
 from onnxc.passes.inline import INLINE
 from onnxc.passes.job import Job, Untransformable
-from onnxc.running.inputs.feeds import Use, open_shape, required_inputs
+from onnxc.running.inputs.feeds import Use, fixed_names, open_shape, required_inputs
 from onnxc.running.inputs.random_integers import INDEXING
 from onnxc.source import Source
 from onnxc.support import limits
@@ -40,7 +40,7 @@ _MOST_ANCESTORS = 200
 
 def open_symbols(model: Model, given: Mapping[str, object], settled: Sizes) -> list[str]:
     """Of the inputs that are to be made up."""
-    missing = set(required_inputs(model.graph)) - given.keys()
+    missing = set(required_inputs(model.graph)) - set(fixed_names(given))
     dims = (dim for each in model.graph.inputs if each.name in missing for dim in open_shape(each))
     return [dim for dim in dict.fromkeys(dims) if isinstance(dim, str) and dim not in settled]
 

@@ -57,7 +57,8 @@ def rounds_of(
 ) -> Iterator[Round]:
     """The first is ordinary. Raises `Problem`."""
     first = feeds.complete(model, given, sizes, seed, others=others)
-    made_up = [each for name, each in first.items() if name not in given]
+    fixed = {name: first[name] for name in feeds.fixed_names(given)}
+    made_up = [each for name, each in first.items() if name not in fixed]
     yield Round(ORDINARY if made_up else GIVEN, first)
     if not made_up:
         return
@@ -68,11 +69,10 @@ def rounds_of(
     later = list(_styles([model, *(each.model for each in others)], fewest))[1:]
     if any(each.dtype.kind == "i" for each in arrays) and not may_not_end(model):
         later.append(_NEGATIVE)
-    fixed = {name: first[name] for name in given}
     for number, style in enumerate(later, 1):
-        yield Round(
-            style, feeds.complete(model, fixed, sizes, seed + number, style, others) | fixed
-        )
+        fed = feeds.complete(model, {**given, **fixed}, sizes, seed + number, style, others)
+        # Inputs that are all drawn from stated ranges are ordinary in every round.
+        yield Round(ORDINARY if first.keys() == given.keys() else style, fed | fixed)
 
 
 def is_heavy(model: Model) -> bool:

@@ -389,3 +389,8 @@ def quoted_type_argument(start: int, end: int, string: ast.String) -> ast.Tensor
 def dotted_type_argument(start: int, end: int, word: str, rest: list[ast.Name]) -> ast.TensorType:
     whole = ".".join([word, *(part.value for part in rest)])
     return ast.TensorType(start, end, spell_dotted(whole), None)
+
+
+def numbered_pair(start: int, end: int, key: ast.Number, value: ast.Value) -> ast.Pair:
+    """A key of a test's map. It is spelt as it was written."""
+    return ast.Pair(start, end, ast.String(key.start, key.end, key.text, key.text), value)

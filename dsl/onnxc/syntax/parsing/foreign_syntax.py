@@ -175,9 +175,27 @@ def _misused_assignment(lead: _Lead) -> ForeignSyntax | None:
     if lead.terminal == "=" and after(lead.driver.states, "_WHILE") is None:
         for found in lead.matches(r"\b(?:if|while) [^{}=\n]+(?P<it>=)"):
             return _foreign(lead.place(found), "a condition cannot assign", "compare with `==`")
-    for found in lead.matches(r"(?:^|[{}]) *\w+(?P<it>\[[^=\n]*\]) *[-+*/]?=(?!=)"):
-        help = "values do not change; `Where` and `ScatterND` make one with some elements replaced"
+    for found in lead.matches(r"(?:^|[{}]| ) *(?P<name>\w+)(?P<it>\[[^=\n]*\]) *[-+*/]?=(?!=)"):
+        help = without_assigning(found["name"])
         return _foreign(lead.place(found), "part of a value cannot be assigned", help)
+    return None
+
+
+def without_assigning(name: str) -> str:
+    """What to do in the place of `name[...] = value`."""
+    return (
+        f"a tensor never changes, so make a new one: `Where(mask, 1, {name})` replaces elements, "
+        f"and `ScatterND({name}, [[i]], row[None])` replaces `{name}[i]`"
+    )
+
+
+def _tuple(lead: _Lead) -> ForeignSyntax | None:
+    if lead.terminal == "," and after(lead.driver.states, ")"):
+        for found in lead.matches(r"[=,(] *(?P<it>\([^()=]*,[^()=]*\))(?! *=>)"):
+            place = lead.place(found)
+            if lead.at < place.end:
+                listing = f"[{lead.driver.text[place.start + 1 : place.end - 1]}]"
+                return _foreign(place, "there are no tuples", f"write {listing}", listing)
     return None
 
 
@@ -213,6 +231,7 @@ _CHECKS = (
     _jump,
     _misused_operator,
     _misused_assignment,
+    _tuple,
     _method,
     _bare_value,
 )

@@ -103,9 +103,10 @@ export class Graph {
       const mark = model.markOf(box);
       if (mark) drawn.dataset.mark = mark;
       const words = [mark && this.#tally(box, mark), amounts[at] && percent(amounts[at] / total)];
-      if (words.some(Boolean)) drawn.append(badge(words.filter(Boolean).join(" · ")));
+      if (words.some(Boolean)) addBadge(drawn, words.filter(Boolean).join(" · "));
     }
     this.scene.classList.toggle("heated", Boolean(measure));
+    this.scene.classList.toggle("compared", this.session.models.length > 1);
     byId("legend").hidden = !measure;
     byId("legend").textContent = this.#legend(total);
   }
@@ -188,12 +189,13 @@ function svgText(tag, text) {
   return made;
 }
 
-/** @param {string} text */
-function badge(text) {
+/** Below the box, where it hides no arrowhead. @param {Element} box @param {string} text */
+function addBadge(box, text) {
   const made = svgText("text", text);
   made.setAttribute("class", "badge");
-  made.setAttribute("y", "-5");
-  return made;
+  const height = box.querySelector("rect")?.height.baseVal.value ?? 0;
+  made.setAttribute("y", `${height + (box.querySelector(".sheet") ? 21 : 13)}`);
+  box.append(made);
 }
 
 /** @param {number} share */

@@ -73,7 +73,24 @@ export class Model {
   /** The word that colours an item, if it has a problem or a change. @param {number} id */
   markOf(id) {
     const words = new Set(this.notesOf(id).map(wordOf));
-    return MARKS.find((each) => words.has(each));
+    const mark = MARKS.find((each) => words.has(each));
+    const isMixed = words.size > 1 && (mark === "added" || mark === "removed");
+    return isMixed ? "changed" : mark;
+  }
+
+  /** The model's inputs that its outputs would still need, were these values given.
+   * @param {number[]} given */
+  inputsNeededBesides(given) {
+    const { inputs = [], outputs = [] } = this.items[0];
+    const needed = new Set(outputs);
+    for (const value of needed) {
+      const maker = given.includes(value) ? undefined : this.makerOf(value);
+      for (const id of maker === undefined ? [] : this.within(maker)) {
+        const { inputs: read = [], outputs: results = [], kind } = this.items[id];
+        for (const each of kind === "subgraph" ? results : read) needed.add(each);
+      }
+    }
+    return inputs.filter((each) => needed.has(each) && !given.includes(each));
   }
 
   /** From the whole model down to the item. @param {number} id */

@@ -195,7 +195,7 @@ export class Panel {
       .ancestry(id)
       .some((each) => this.model.items[each].kind === "subgraph");
     const isValue = this.model.values.some((each) => each.name === path);
-    if (path && !isValue && !isInner) return cutFlags([path]);
+    if (path && !isValue && !isInner) return cutFlags([path], [path]);
     return kind !== "subgraph" && this.#valueCuts(outputs);
   }
 
@@ -204,7 +204,10 @@ export class Panel {
     const values = ids.filter((each) => each >= 0).map((each) => this.model.values[each]);
     const canCut =
       values.length > 0 && values.length <= 8 && !values.some((each) => each.isInner || each.role);
-    return canCut && cutFlags(values.map((each) => each.name));
+    if (!canCut) return undefined;
+    const names = values.map((each) => each.name);
+    const others = this.model.inputsNeededBesides(ids).map((each) => this.model.values[each].name);
+    return cutFlags(names, others.length <= MANY_VALUES ? [...names, ...others] : []);
   }
 
   #operators() {

@@ -106,7 +106,12 @@ function entriesOf(session) {
     const [title, name] = [model.titleOf(id), model.nameOf(id)];
     const path = model.contents.texts[module ?? -1];
     const sort = kind === "module" || kind === "call" ? kind : "node";
-    const words = lowered(title, kind ? name : label, path);
+    const words = lowered(
+      title,
+      kind ? name : label,
+      path,
+      model.contents.operators[operator ?? -1]?.[0],
+    );
     return [{ sort, title, where: path ?? name, words, go: () => session.reveal(id) }];
   });
   const values = model.values.map(({ name, role = "value" }, id) => ({

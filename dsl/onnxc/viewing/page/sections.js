@@ -46,9 +46,10 @@ export function histogram({ min, max, bins = [], nonFinite }) {
   );
 }
 
-/** @param {string[]} names of values, or one of a module */
-export function cutFlags(names) {
-  return section("Cut here", ["--to", "--from"], (flag) => {
+/** Each has the names of values, or of a module. @param {string[]} ends @param {string[]} starts */
+export function cutFlags(ends, starts) {
+  return section("Cut here", starts.length ? ["--to", "--from"] : ["--to"], (flag) => {
+    const names = flag === "--to" ? ends : starts;
     const text = names
       .map((name) => `${flag}${name.startsWith("-") ? "=" : " "}${shellWord(name)}`)
       .join(" ");
