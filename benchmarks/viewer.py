@@ -46,9 +46,10 @@ def netron(browser, model):
     ) as server:
         try:
             page.goto(f"http://127.0.0.1:{int(server.stdout.readline())}/")
-            # It asks before it starts, and before it draws a large graph.
+            # It asks before it starts. While it lays a large graph out, it offers to cancel.
             while not page.locator("body.default").count():
-                if (button := page.locator("#message-button")).is_visible():
+                button = page.locator("#message-button")
+                if button.is_visible() and button.inner_text().lower() != "cancel":
                     button.click()
                 page.wait_for_timeout(50)
                 if time.perf_counter() - start > MINUTES / 1000:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from operator import index
 from typing import Any, NoReturn
 
@@ -47,6 +47,7 @@ __all__ = [
 ]
 __tracebackhide__ = True
 _MOST_SHOWN = 5
+_COMPILE_KEYWORDS = ("defines", "tensors", "opset", "allow", "check")
 
 
 def assert_same_model(
@@ -102,11 +103,12 @@ def assert_equivalent(
     atol: float | None = None,
     dims: Mapping[str, int] | None = None,
     seed: int = 0,
-    defines: Defines = None,
-    **run_options: Any,
+    **options: Any,
 ) -> None:
     """The same outputs for the same inputs. Those that are not given get seeded random data."""
-    first, second = (loaded_of(*each) for each in _with_settings([expected, actual], defines))
+    compile_options, run_options = _divided(options)
+    both = _with_settings([expected, actual], **compile_options)
+    first, second = (loaded_of(*each) for each in both)
     _require_same_interface(first.model.graph, second.model.graph)
     how = run_settings(dims=dims, seed=seed, **run_options)
     question = comparing.question_of(first, second, how, _tolerances(rtol, atol))
@@ -130,16 +132,20 @@ def assert_equivalent(
 def assert_outputs(
     model: AnyModel,
     inputs: Mapping[str, Any],
-    expected: Mapping[str, Any],
+    expected: Mapping[str, Any] | Sequence[Any],
     *,
     rtol: float | None = None,
     atol: float | None = None,
     **run_options: Any,
 ) -> None:
-    """Runs a model as `onnxc.run` does, and compares the outputs that are named."""
-    if not expected:
+    """Runs a model as `onnxc.run` does, and compares the outputs that are named, or listed."""
+    if not len(expected):
         raise ValueError("no output is expected, so nothing would be checked")
     outputs = api.run(model, inputs, **run_options)
+    if not isinstance(expected, Mapping):
+        if not isinstance(expected, (list, tuple)) or len(expected) != len(outputs):
+            raise TypeError(f"expected a dict, or a list of the outputs {', '.join(outputs)}")
+        expected = dict(zip(outputs, expected, strict=True))
     tolerances = _tolerances(rtol, atol)
     faults = []
     for name, value in expected.items():
@@ -148,6 +154,11 @@ def assert_outputs(
         elif difference := arrays.mismatch(outputs[name], _like(outputs[name], value), tolerances):
             faults.append(f"{name} {difference}")
     if faults:
+        loaded = loaded_of(*_with_settings([model], **_divided(run_options)[0])[0])
+        if drawn := [
+            each for each in feeds.required_inputs(loaded.model.graph) if each not in inputs
+        ]:
+            faults.append(f"random data stood for what was not given: {listed(map(quoted, drawn))}")
         raise AssertionError("\n".join(faults))
 
 
@@ -170,11 +181,17 @@ def _fail(*lines: str) -> NoReturn:
     raise AssertionError("\n".join(map(printable, lines)))
 
 
+def _divided(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords of `onnxc.run`: those for compiling, and the others."""
+    own = {key: each for key, each in options.items() if key in _COMPILE_KEYWORDS}
+    return own, {key: each for key, each in options.items() if key not in own}
+
+
 def _with_settings(
-    models: list[AnyModel], defines: Defines
+    models: list[AnyModel], defines: Defines = None, **options: Any
 ) -> list[tuple[Source | Binary, Settings]]:
-    origins = list(map(origin_of, models))
-    return list(zip(origins, settings_for(origins, settings_of(defines=defines)), strict=True))
+    origins, settings = list(map(origin_of, models)), settings_of(defines=defines, **options)
+    return list(zip(origins, settings_for(origins, settings), strict=True))
 
 
 def _decoded(origin: Source | Binary, settings: Settings, options: Options | None = None) -> Loaded:

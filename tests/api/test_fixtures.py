@@ -279,3 +279,34 @@ testing.assert_contains(model, "Rleu(_ @ _)")
         "8",
         "11",
     ]
+
+
+DRAWN = 'g (float[2] x) => (y) <float[2] W = {random: "normal"}> { y = x + W }'
+
+
+def test_a_given_tensor_replaces_the_data_and_keeps_the_type():
+    assert_outputs(DRAWN, {"x": [1, 2]}, [[4, 6]], tensors={"W": np.float32([3, 4])})
+    with pytest.raises(onnxc.CompileError, match=r"float\[3\]"):
+        onnxc.compile(DRAWN, tensors={"W": floats(3)})
+    with pytest.raises(onnxc.CompileError, match="did you mean `W`"):
+        onnxc.compile(DRAWN, tensors={"w": floats(2)})
+
+
+def test_a_tree_may_lack_a_bias_and_an_object_is_named():
+    text = "g (float[2] x) => (y) { y = x * w.weight }"
+    tensors = {"w": {"weight": np.float32([2, 3]), "bias": None}}
+    assert_equivalent(text, "g (float[2] x) => (y) { y = x * [2, 3] }", tensors=tensors, opset=13)
+    with pytest.raises(TypeError, match="the tensor 'w' is not an array"):
+        onnxc.compile(text, tensors={"w": object()})
+
+
+def test_a_failure_says_which_inputs_were_random():
+    with pytest.raises(AssertionError, match="random data stood for what was not given: `b`"):
+        assert_outputs("g (float[1] x, float[1] b) => (y) { y = x + b }", {"x": [1]}, {"y": [1]})
+
+
+def test_a_typed_random_input_of_a_test_needs_no_seed():
+    test = (
+        'test "t" (x = float[3] {random: "uniform", low: 1, high: 2}) => (y = [true, true, true])'
+    )
+    assert not errors("g (float[3] x) => (y) { y = x > 0 }\n" + test)

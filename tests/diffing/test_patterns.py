@@ -96,7 +96,23 @@ def test_a_failure_shows_the_nearest_miss(snapshot):
     snapshot("nearest_miss.txt", "".join(reports))
 
 
-@pytest.mark.parametrize("pattern", ["Rleu(_)", "Relu(_, _)", "Relu(_", "nn.SiLU(_)", ""])
+@pytest.mark.parametrize("pattern", ["Rleu(_)", "Relu(_, _)", "Relu(_", "nn.SiLu(_)", ""])
 def test_a_mistake_in_a_pattern_never_passes(pattern):
     with pytest.raises(onnxc.CompileError):
         assert_contains(DENSE, pattern, count=0)
+
+
+def test_a_name_alone_is_any_node_of_that_operator():
+    model = graph("y = Relu(Relu(x))")
+    assert_contains(model, "Relu", count=2)
+    assert_contains(model, "Conv", count=0)
+    with pytest.raises(AssertionError, match="it has no Gemm, only Identity"):
+        assert_contains(graph("y = x"), "Gemm")
+    with pytest.raises(onnxc.CompileError, match="did you mean `Relu`"):
+        assert_contains(model, "Rleu", count=0)
+
+
+def test_a_pattern_calls_the_standard_library():
+    model = "import nn\n" + graph("y = nn.SiLU(x)")
+    assert_contains(model, "nn.SiLU(_)", count=1)
+    assert_contains(model, "nn.SiLU", count=1)

@@ -244,14 +244,17 @@ def _leaves(tree: Any, path: str) -> Iterator[tuple[str, Tensor]]:
     for key, each in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
         if _is_tree(each):
             yield from _leaves(each, f"{path}{key}.")
-        else:
+        elif each is not None:  # as PyTorch has for a layer without a bias
             yield f"{path}{key}", _tensor(each, f"{path}{key}")
 
 
 def _tensor(value: object, name: str) -> Tensor:
     from onnxc.analysis.arrays import tensor_of
 
-    return tensor_of(numpy.asarray(value), name)
+    array = numpy.asarray(value)
+    if array.dtype == object and not all(isinstance(each, (str, bytes)) for each in array.flat):
+        raise TypeError(f"the tensor {name!r} is not an array of numbers or strings: {value!r:.60}")
+    return tensor_of(array, name)
 
 
 def _static(value: Any) -> Any:

@@ -14,6 +14,7 @@ from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type
 from onnxc.operators.operation import Operation
 from onnxc.source import Placed
 from onnxc.support import limits
+from onnxc.tensors.elements import BY_NUMBER, FLOAT, INT64
 
 # What is said at a call, though found in the body. A body's other warnings are its author's affair.
 CALLERS_WARNINGS = ("underflow", "out_of_range", "size_one")
@@ -41,11 +42,26 @@ def check_call(
     outputs, problem = function.calls[key]
     if problem:
         problem = placed_on_call(node.op.name, places.site(node).place, problem)
+        if problem.code in ("type_mismatch", "integer_division"):
+            problem.help = _of_a_literal(node, inputs) or problem.help
         if problem.is_error:
             raise problem
         if problem.code != "size_one" or not scope.parent:
             scope.unit.report(problem)
     return outputs[: len(node.outputs)]
+
+
+def _of_a_literal(node: Node, inputs: Sequence[Type]) -> str | None:
+    """A parameter with no type demands none of a literal, which is then int64 or float."""
+    site = places.site(node)
+    for place, type in zip(site.operands, inputs, strict=False):
+        text = site.source.excerpt(place)
+        if re.fullmatch(r"[\d\s.e()*/+-]*\d[\s.)]*", text) and type.element in (INT64, FLOAT):
+            floats = (BY_NUMBER[each.element] for each in inputs if each.element not in (0, FLOAT))
+            meant = next((each.name for each in floats if each.kind == "float"), "float")
+            if meant != BY_NUMBER[type.element].name:
+                return f"the argument {text} is {type}; write Cast <to = {meant}> ({text})"
+    return None
 
 
 def placed_on_call(name: str, place: Placed, inner: Problem) -> Problem:

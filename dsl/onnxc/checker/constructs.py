@@ -44,6 +44,15 @@ def _item(scope: Scope, node: Node, site: Site, inputs: Sequence[Type]) -> None:
     scope.unit.report(Problem("size_one", site.place, message, help=help, severity="warning"))
 
 
+def _condition(scope: Scope, node: Node, site: Site, inputs: Sequence[Type]) -> None:
+    """A loop's, which is made a scalar."""
+    if any(isinstance(dim, str) for dim in inputs[0].shape or ()):
+        text = shorten(site.source.one_line(site.place))
+        message = f"a condition must be a single value, but {text} is {inputs[0]}"
+        help = f"to go on while any element is true, write ReduceMax({text})"
+        scope.unit.report(Problem("size_one", site.place, message, help=help, severity="warning"))
+
+
 def _literal(scope: Scope, node: Node, site: Site, inputs: Sequence[Type]) -> None:
     """A literal in a function follows its neighbour's type, which must be able to hold it."""
     element, arguments = _target(node, inputs), scope.unit.arguments
@@ -83,4 +92,10 @@ def _numbers_of(attribute: Attribute | None, place: ast.Reference) -> list[neste
     return [ast.Number(place.start, place.end, f"{each:.7g}") for each in numbers]
 
 
-_CHECKS = {"/": _division, "item": _item, "literal": _literal, "cast": _cast}
+_CHECKS = {
+    "/": _division,
+    "item": _item,
+    "condition": _condition,
+    "literal": _literal,
+    "cast": _cast,
+}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from onnxc.diagnostics import listed, refuse_errors
 from onnxc.diffing import outline
@@ -10,7 +10,7 @@ from onnxc.driver import compiling, patterns
 from onnxc.driver.loaded import Loaded, describe
 from onnxc.driver.settings import Settings
 from onnxc.export.summary import title_of
-from onnxc.ir.graph import Graph, Model, Node
+from onnxc.ir.graph import Graph, Model, Node, Op
 from onnxc.operators.defaults import Defaults
 from onnxc.passes.job import Untransformable
 from onnxc.passes.rewriting.index import Index
@@ -26,6 +26,8 @@ def places_of(pattern: Source, loaded: Loaded) -> tuple[list[Node], list[str]]:
     loaded.infer_types()
     try:
         with limits.room_to_work:
+            if patterns.is_operator(pattern.text):
+                return _nodes_of(pattern, model)
             prepared = Pattern("the pattern", _lowered(pattern, model))
             matcher = Matcher(prepared, Defaults(model.opsets, model.functions), is_loose=True)
             found = [node for body in model.bodies() for node in _matches(matcher, Index(body))]
@@ -34,9 +36,16 @@ def places_of(pattern: Source, loaded: Loaded) -> tuple[list[Node], list[str]]:
     return found, _nearest_miss(matcher, model)
 
 
-def _lowered(pattern: Source, model: Model) -> Graph:
+def _nodes_of(operator: Source, model: Model) -> tuple[list[Node], list[str]]:
+    call = Source(f"{operator.text.strip()}()", operator.name, operator.folder)
+    op = _lowered(call, model, ["input_count"]).nodes[-1].op
+    return [each for each in model.all_nodes() if each.op.key == op.key], _lack_of(op, model)
+
+
+def _lowered(pattern: Source, model: Model, allowed: Sequence[str] = ()) -> Graph:
     source, start = patterns.as_graph(pattern)
-    options = patterns.options_with_holes(Settings(opset=model.opsets.get("")), is_pattern=True)
+    settings = Settings(opset=model.opsets.get(""), allowed_codes=allowed)
+    options = patterns.options_with_holes(settings, is_pattern=True)
     lowered = compiling.lower(source, options)
     refuse_errors(patterns.in_pattern(lowered.problems, pattern, start))
     assert isinstance(lowered.result, Model)
@@ -61,9 +70,12 @@ def _nearest_miss(matcher: Matcher, model: Model) -> list[str]:
             f"the nearest miss stops at {describe(miss.found)}: {miss.reason}",
             *shown(miss.found),
         ]
-    operators = sorted({title_of(each.op) for each in model.all_nodes()})
-    wanted = title_of(matcher.pattern.steps[0].node.op)
-    return [f"it has no {wanted}, only {listed(operators, most=20) or 'inputs and weights'}"]
+    return _lack_of(matcher.pattern.steps[0].node.op, model)
+
+
+def _lack_of(op: Op, model: Model) -> list[str]:
+    operators = listed(sorted({title_of(each.op) for each in model.all_nodes()}), most=20)
+    return [f"it has no {title_of(op)}, only {operators or 'inputs and weights'}"]
 
 
 def shown(node: Node) -> list[str]:

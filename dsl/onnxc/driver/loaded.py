@@ -13,7 +13,7 @@ from onnxc.driver import printing
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.ir.graph import Model, Node
-from onnxc.ir.origins import site_of
+from onnxc.ir.origins import Site, site_of
 from onnxc.lift.context import Lifting
 from onnxc.source import LateSource, Source
 from onnxc.support import limits
@@ -86,6 +86,8 @@ def describe(node: Node | None) -> str:
         return "the model"
     if node.name:
         return f"the {node.op.name} node {quoted(node.name)}"
+    if isinstance(site := node.origin, Site) and not site.call and site.source.one_line(site.place):
+        return quoted(site.source.one_line(site.place))  # only the compiler chose its operator
     return f"the {node.op.name} that gives {quoted(node.first_output)}"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from onnxc.checker.messages.operator_errors import STDLIB_MODULES
 from onnxc.diagnostics import Problem
 from onnxc.driver import compiling
 from onnxc.driver.settings import Settings
@@ -17,6 +18,11 @@ _OPEN_TYPES = ("missing_type", "unknown_rank", "unused")
 # A pattern's other names are open too, and it need not spell out a whole node.
 _OPEN_NODES = ("undefined_name", "missing_attribute", "output_count", "needs_opset")
 _STATEMENT = re.compile(r'(?:\s|#.*)*+[\w\s,"]+=(?!=)').match
+
+
+def is_operator(pattern: str) -> bool:
+    """Whether it is a name and no more, which stands for any node of that operator."""
+    return bool(re.fullmatch(r"\s*[A-Za-z][\w.]*\s*", pattern))
 
 
 def has_holes(text: str) -> bool:
@@ -39,7 +45,9 @@ def drop_casts_of_literals(body: Graph) -> None:
 
 def as_graph(pattern: Source) -> tuple[Source, int]:
     """An expression or some statements as a whole text, and where they start in it."""
-    opening = "pattern () => () { " + ("" if _STATEMENT(pattern.text) else "_ = ")
+    libraries = (each for each in STDLIB_MODULES if re.search(rf"(?<![\w.]){each}\.", pattern.text))
+    opening = "".join(f"import {each}\n" for each in libraries) + "pattern () => () { "
+    opening += "" if _STATEMENT(pattern.text) else "_ = "
     return Source(f"{opening}{pattern.text}\n}}", pattern.name, pattern.folder), len(opening)
 
 

@@ -191,7 +191,9 @@ def _located(loaded: Loaded, how: RunSettings, failure: Failure, node: Node | No
     if failure.kind == "setup":
         refused = refusal(failure.code, failure.subject, reason, failure.help)
     else:
-        message = f"{title_of(how.backend)} cannot run {describe(node)}: {reason}"
+        message = (
+            f"{title_of(how.backend)} cannot run {describe(node)}: {reason or 'it gives no reason'}"
+        )
         refused = loaded.refusal("run", message, node, failure.help)
     return RunFailure(refused, failure.kind, reason)
 

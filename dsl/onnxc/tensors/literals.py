@@ -89,7 +89,9 @@ def float_code(element: Element, number: ast.Number | ast.String) -> int:
         return floats.code_of(element.format, number.text)
     except ValueError:
         message = f"expected a number for {element.name}, found {quoted(number.text)}"
-        raise Problem("bad_literal", number, message) from None
+        is_negated = number.text[:1] == "-" and number.text[1:].isidentifier()
+        help = f"what is computed stands in brackets: ({number.text})" if is_negated else None
+        raise Problem("bad_literal", number, message, help=help) from None
     except OverflowError:
         problem = rounding.lost(element, number)
         problem.severity = "error"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from onnxc.checker.context import Callee, Unit
+from onnxc.checker.messages import foreign_names
 from onnxc.diagnostics import Fix, Problem, listed, quoted, shorten
 from onnxc.diagnostics.spelling import misspelt
 from onnxc.operators import registry
@@ -48,7 +49,8 @@ def unknown_attribute(unit: Unit, callee: Callee, call: ast.Call, given: ast.Att
     if signature.origin == "onnx" and (problem := _in_another_opset(unit, callee, call, given)):
         return problem
     problem = misspelt("unknown_attribute", given.name, message, name, signature.attributes)
-    problem.help = problem.help or f"{signature.name} takes no attributes"
+    advice = foreign_names.for_keyword(signature.name, name, [])
+    problem.help = advice or problem.help or f"{signature.name} takes no attributes"
     # These are accepted by onnx's checker and by onnxruntime, which ignore them.
     if signature.origin == "function" or signature.title == "LayerNormalization":
         problem.severity = "warning"
@@ -170,6 +172,8 @@ def _as_kind(text: str, value: ast.Value, wanted: str) -> str | None:
         bare = re.sub(r"\.0*(?!\d)", "", bare)
     item = {"int": r"-?\d+", "float": r"-?[\d.]+(e-?\d+)?", "string": r'"[^"]*"'}
     pattern = item.get(wanted.removesuffix("s"))
+    if wanted == "tensor" and bare in values.TRUTH_WORDS:
+        return f"bool[1] {{{bare}}}"
     if wanted == "tensor" and (values.as_number(value) or isinstance(value, ast.Numbers)):
         element = "float" if re.search("[.e]", bare) else "int64"
         return f"{element}[{bare.count(',') + 1}] {{{bare}}}"

@@ -13,6 +13,9 @@ _OPERATORS = {
     **{name.lower(): f"add `import nn`, and call nn.{name}" for name in _FROM_NN.split()},
     "swish": "add `import nn`, and call nn.SiLU; the operator Swish needs opset 24",
     "rsqrt": "write 1 / Sqrt(x)",
+    **{f"log{base}": f"write Log(x) / Log({base}.0)" for base in (2, 10)},
+    "exp2": "write 2 ** x",
+    "expm1": "write Exp(x) - 1",
     "square": "write x * x",
     "embedding": "index the table: table[tokens]",
     "stack": "write Concat <axis = 0> (a[None], b[None])",
@@ -30,7 +33,7 @@ _RENAMED = """cat=Concat concatenate=Concat view=Reshape permute=Transpose swapa
     maskedfill=Where"""
 RENAMED = dict(each.split("=") for each in _RENAMED.split())
 # As functions and methods these reduce, and as operators they work element by element.
-_REDUCTIONS = {name.lower(): f"Reduce{name}" for name in ("Sum", "Mean", "Max", "Min", "Prod")}
+REDUCTIONS = {name.lower(): f"Reduce{name}" for name in ("Sum", "Mean", "Max", "Min", "Prod")}
 MODULES = ("op", "ops", "onnx", "np", "numpy", "torch", "F", "tf", "jnp")
 _KEYWORDS = {
     **dict.fromkeys(("dim", "dims", "axis", "axes"), ("axis", "axes", "perm")),
@@ -61,13 +64,17 @@ def operator_for(name: str, operators: list[str]) -> str | None:
     if name in operators:
         return name
     by_spelling = {each.lower(): each for each in operators}
-    return _REDUCTIONS.get(folded) or RENAMED.get(folded) or by_spelling.get(folded)
+    return REDUCTIONS.get(folded) or RENAMED.get(folded) or by_spelling.get(folded)
 
 
 def for_member(name: str, owner: str) -> str | None:
     return f"write {_MEMBERS[name].format(owner)}" if name in _MEMBERS else None
 
 
-def for_keyword(name: str, known: list[str]) -> str | None:
+def for_keyword(operator: str, name: str, known: list[str]) -> str | None:
+    if name in ("dim", "axis", "axes", "keepdims") and operator.lower() in REDUCTIONS:
+        return f"{operator} works element by element; to reduce, write Reduce{operator}(x, [-1])"
     meant = next((each for each in _KEYWORDS.get(name, ()) if each in known), None)
+    if meant == "axes":
+        return "ONNX calls it `axes`, and it is a list, as in axes = [0]"
     return meant and f"ONNX calls it `{meant}`"

@@ -68,13 +68,20 @@ def placed(scope: Scope, node: Node, inputs: Sequence[Type], mismatch: Mismatch)
 
 def _as_written(node: Node, message: str, help: str | None) -> tuple[str, str | None]:
     """With the user's own words in the place of an operator that only the compiler chose."""
-    site, name = places.site(node), node.op.name
-    if site.call or not isinstance(node.origin, Site) or _is_spelt_by_symbol(site, name):
+    words = words_for(node)
+    if words is None:
         return message, help
-    words = quoted(site.source.one_line(site.place))
     message = re.sub(r" as its input `\w+`", "", message)
-    message = re.sub(rf"^{name}\b", lambda _: words, message)
+    message = re.sub(rf"^{node.op.name}\b", lambda _: words, message)
     return message, help and re.sub(r"^`\w+` may be", "it may be", help)
+
+
+def words_for(node: Node) -> str | None:
+    """The text that gave a node whose operator the user did not name."""
+    site = node.origin
+    if not isinstance(site, Site) or site.call or _is_spelt_by_symbol(site, node.op.name):
+        return None
+    return quoted(site.source.one_line(site.place))
 
 
 def _is_spelt_by_symbol(site: Site, operator: str) -> bool:
@@ -131,7 +138,8 @@ def _conversion(scope: Scope, node: Node, inputs: Sequence[Type], indices: list[
         each.name for outer in scope.chain() if outer.loop_depth for each in outer.graph.inputs[2:]
     )
     if node.inputs[whole] in carried:
-        advice = f"start it as a {element}, such as 0.0"
+        example = f"[0.0], or {element}[0] {{}} for an empty one" if inputs[whole].shape else "0.0"
+        advice = f"start it as a {element}, such as {example}"
         return f"{operand_name(whole)} has the type that it starts the loop with; {advice}"
     return f"convert one: Cast <to = {element}> ({operand_name(whole)})"
 

@@ -12,7 +12,7 @@ from onnxc.operators import registry
 from onnxc.operators.signature import UNBOUNDED, Signature
 from onnxc.source import Placed, Span
 from onnxc.syntax import ast
-from onnxc.syntax.strings import spell_name
+from onnxc.syntax.strings import spell_name, spell_string
 
 _SUCCESSORS = {
     "Upsample": "Resize",
@@ -70,6 +70,13 @@ def _suggest(unit: Unit, operator: ast.Operator, problem: Problem) -> None:
     if homes:
         whole = f"{homes[0]}.{spell_name(name)}".removeprefix(".")
         problem.help, problem.fix = f"did you mean {quoted(whole)}?", Fix(operator, whole)
+        if homes[0] not in catalog.def_names and unit.opsets.lacks(homes[0]):
+            problem.help += f" Then add {spell_string(homes[0])} to opset_import"
+            problem.fix = None
+    elif not domain and name in foreign_names.REDUCTIONS:
+        each = "" if name == "prod" else f" {meant} works element by element, on several tensors"
+        problem.help = f"did you mean {quoted(foreign_names.REDUCTIONS[name])}?{each}"
+        problem.fix = Fix(name_place(operator), foreign_names.REDUCTIONS[name])
     elif (
         not domain
         and (meant or "").lower() != name.lower()
@@ -78,7 +85,6 @@ def _suggest(unit: Unit, operator: ast.Operator, problem: Problem) -> None:
         problem.help = advice
     elif meant:
         problem.help = f"did you mean {quoted(meant)}?"
-        # As functions, `max` and `sum` reduce, and the operators of those names do not.
         is_sure = meant.lower() == name.lower() and meant == foreign_names.operator_for(
             name, [meant]
         )

@@ -412,7 +412,7 @@ def _child(tree: Tree, path: str, place: ast.Subscript) -> Tree:
         [] if path.isdecimal() else names,
     )
     if path.lstrip("-").isdecimal() and names:
-        is_counted = len(names) > 1 and all(each.isdecimal() for each in names)
+        is_counted = len(names) > 1 and names == [*map(str, range(len(names)))]
         span = f"{names[0]} to {names[-1]}" if is_counted else listed([*map(quoted, names)])
         problem.help = f"it has {span}"
     problem.fix = problem.fix if isinstance(place, ast.Name) and place.text == path else None

@@ -10,12 +10,15 @@ from collections.abc import Sequence
 from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
 from onnxc.ir.types import POISONED, differ
 from onnxc.lower.consteval import evaluation
+from onnxc.lower.exprs import literals
 from onnxc.lower.state.context import Abandoned
 from onnxc.lower.state.scope import Scope
 from onnxc.operators import choices
 from onnxc.operators.signature import UNBOUNDED, Signature
 from onnxc.syntax import ast
-from onnxc.tensors.elements import BY_NAME, ELEMENT_ATTRIBUTES
+from onnxc.tensors.elements import BY_NAME, ELEMENT_ATTRIBUTES, INT64
+
+_ELEMENTWISE = ("Sum", "Mean", "Max", "Min")
 
 
 def refuse(
@@ -27,6 +30,24 @@ def refuse(
     )
     if problem and scope.unit.report(problem) is POISONED:
         raise Abandoned
+
+
+def warn_of_no_reduction(
+    scope: Scope, call: ast.Call, arguments: Sequence[ast.Expression], is_nested: bool
+) -> None:
+    """`x - Mean(x)` and `Sum(x, [1])`. Exporters write the whole statement `y = Sum(x)`."""
+    name, count = call.operator.text, len(arguments)
+    if name not in _ELEMENTWISE or not scope.unit.session.gives_warnings:
+        return
+    has_axes = count == 2 and name in ("Sum", "Mean") and evaluation.is_static(scope, arguments[1])
+    if has_axes and literals.natural_element(scope, arguments[1:]) == INT64:
+        message = f"{name} takes this for a value, and not for an axis"
+    elif count == 1 and is_nested:
+        message = f"{name} of one tensor is that tensor"
+    else:
+        return
+    help = f"{name} works element by element; to reduce, write Reduce{name}(x, [-1])"
+    scope.unit.report(Problem("no_reduction", call, message, help=help, severity="warning"))
 
 
 def _list_of_tensors(

@@ -34,6 +34,7 @@ def lower(scope: Scope, call: ast.Call, results: Results, demand: Demand) -> Seq
     arguments = _without_none(scope, arguments)
     if signature and not function:
         call_habits.refuse(scope, call, arguments, signature)
+        call_habits.warn_of_no_reduction(scope, call, arguments, is_nested=not results.targets)
     if function and function.function.is_def and signature:
         has_tree = any(
             (tree := evaluation.tree_of(scope, each)) and tree.children for each in arguments
@@ -114,7 +115,8 @@ def _positional(
             problem = misspelt(
                 "unknown_attribute", each.name, message, name, [*inputs, *signature.attributes]
             )
-            if advice := foreign_names.for_keyword(name, [*inputs, *signature.attributes]):
+            known = [*inputs, *signature.attributes]
+            if advice := foreign_names.for_keyword(signature.name, name, known):
                 problem.help, problem.fix = advice, None
             raise problem
         else:

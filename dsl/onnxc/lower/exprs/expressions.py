@@ -56,6 +56,10 @@ def lower(
             scope, expression
         ):
             return _transposed(scope, expression, results)
+        case ast.Name() | ast.Member() | ast.Index() if len(results.names) > 1:
+            message = f"this is one value, but {len(results.names)} are named"
+            help = "there are no tuples; assign each name in a statement of its own"
+            raise Problem("output_count", expression, message, help=help)
         case ast.Name() | ast.Member() | ast.Index():
             return apply(scope, "Identity", [expression], results, expression)
         case ast.Call():

@@ -135,7 +135,10 @@ class _Plan:
                 for each in self._of_kind("tensor")
             ):
                 self._scope.unit.needs_call()
-            help = "use GatherND for pairs of indices; declare the type of one that is a scalar"
+            help = (
+                "to pick one from each row, write GatherND(x, i[:, None], batch_dims = 1); "
+                "declare the type of an index that is a scalar"
+            )
             raise Problem(
                 "bad_index", others[0].syntax, "only one index can be a tensor", help=help
             )

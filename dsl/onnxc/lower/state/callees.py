@@ -95,8 +95,11 @@ def named_by_const(scope: Scope, operator: ast.Operator) -> ast.Operator:
         if is_const and not is_known(scope.unit, "", operator.name)
         else None
     )
-    if not (isinstance(found, Const) and isinstance(found.value, str)):
+    if not isinstance(found, Const):
         return operator
+    if not isinstance(found.value, str):
+        message = f"the const {quoted(operator.name)} names no operator, since it is not a string"
+        raise Problem("unknown_operator", operator, message, help='give it a name, such as "Relu"')
     scope.mention(ast.Name(operator.start, operator.end, operator.text, operator.name))
     domain, _, name = found.value.rpartition(".")
     return operator._replace(domain=domain, name=name)

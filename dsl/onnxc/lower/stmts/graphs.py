@@ -43,6 +43,10 @@ def lower_main(unit: Unit, syntax: ast.Graph) -> tuple[Scope, Named]:
         from onnxc.lower.values import families
 
         syntax, trees = families.spelt_out(Scope(unit), syntax)
+    if unit.module.bound_tensors:
+        from onnxc.lower.values import weights
+
+        syntax = weights.giving_way(unit, syntax)
     scope = Scope(unit, _empty(unit, syntax))
     unit.compilation.main_names = scope.names
     for name, tree in trees.items():

@@ -22,16 +22,21 @@ def split(
         return statement, None
     value, index, name = found
     gap = Span(index.items.start, index.items.start)
+    # At the end of a line, a space alone would not tell it from an index.
+    moved = Fix(
+        Span(gap.start, following[0].start),
+        f"{scope.unit.source.text[index.items.end : following[0].start] or ' '}[{name.text}] ",
+    )
     message = f"{quoted(name.value)} is not defined, so this would be the next node's label"
     meant = scope.undefined(name).fix if scope.unit.session.gives_warnings else None
-    help = "a label stands apart from what comes before it"
+    help = "a label stands at the start of its own statement"
     scope.unit.report(
         Problem(
             "index_or_label",
             index.items,
             message,
             help=f"did you mean {quoted(meant.replacement)}?" if meant else help,
-            fix=meant or Fix(gap, " "),
+            fix=meant or moved,
             upgrade=Upgrade(scope.unit.source, gap, " "),
         )
     )

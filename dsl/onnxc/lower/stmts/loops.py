@@ -10,6 +10,7 @@ from onnxc.ir.types import POISONED, Type, differ, merged, tensor
 from onnxc.lower.consteval import evaluation
 from onnxc.lower.exprs import expressions, variables
 from onnxc.lower.exprs.literals import Demand
+from onnxc.lower.state import callees, nodes
 from onnxc.lower.state.bindings import Gone, assigned_in, names_read
 from onnxc.lower.state.scope import Scope, Value
 from onnxc.lower.stmts import blocks, bodies, branches
@@ -204,7 +205,12 @@ class _Loop:
             value = self._if_in_range(scope, following, condition)
         else:
             value = blocks.condition(scope, condition)
-        return emit("Reshape", value, []) if value.type.shape else value
+        if not value.type.shape:
+            return value
+        op, results = callees.standard_op("Reshape"), scope.fresh()
+        operands = [value, expressions.value_of(scope, emit.literal([]))]
+        (type,) = nodes.emit_construct(scope, "condition", op, operands, results, condition)
+        return Value(results.names[0], type, condition)
 
     def _if_in_range(self, scope: Scope, turn: Value, condition: ast.Expression) -> Value:
         """A condition that uses the index is not computed for one past the end."""

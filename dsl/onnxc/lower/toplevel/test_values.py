@@ -87,6 +87,8 @@ def _data_file(scope: Scope, value: values.Item, type: Type, name: str) -> DataF
 
 def _tensor(scope: Scope, value: values.Item, type: Type, name: str, must_fit: bool) -> Tensor:
     if isinstance(value, ast.Tensor):
+        if isinstance(value.data, ast.Message) and tensors.is_random(value.data):
+            value = value._replace(name=value.name or ast.Name(*value[:2], name, name))  # its seed
         tensor = tensors.lower_literal(scope, value, holds_values=True)
     else:
         tensor = tensors.of_nested(value, type.element or _natural_element(value))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from onnxc.diagnostics import Problem, listed, quoted
-from onnxc.diagnostics.spelling import misspelt
+from onnxc.diagnostics.spelling import misspelt, nearest
 from onnxc.ir.tensors import Tensor
 from onnxc.lower.state import nodes
 from onnxc.lower.state.context import Compilation, Unit
@@ -64,6 +64,27 @@ def divided(
         else:
             plain[name] = each
     return plain, Tree.of(Imported("<tensors>", "", None, dotted), dotted).children | trees
+
+
+def giving_way(unit: Unit, syntax: ast.Graph) -> ast.Graph:
+    """Without the data that a program's tensors replace, which a misspelt one would leave."""
+    given, text = unit.module.bound_tensors, unit.source.text
+    if syntax.locals is None:
+        return syntax
+    stored = {each.name.value: each.name for each in ast.initializers_of(syntax.locals)}
+    left, words = [name for name in stored if name not in given], set(re.findall(r"\w+", text))
+    for name in (each for each in given if each not in words and spell_string(each) not in text):
+        if meant := nearest(name, left):
+            message = f"`tensors` gives {quoted(name)}, which the text never names"
+            help = f"did you mean {quoted(meant)}?"
+            unit.report(Problem("undefined_name", stored[meant], message, help=help))
+    items = [
+        each._replace(data=None)
+        if isinstance(each, ast.Declaration) and each.name.value in given
+        else each
+        for each in syntax.locals.items
+    ]
+    return syntax._replace(locals=syntax.locals._replace(items=items))
 
 
 def _is_convertible(element: Element | None) -> bool:
