@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from onnxc.checker.messages.operand_errors import words_for
 from onnxc.checker.model import check_model, infer_types
 from onnxc.codec.decode import Decoder, Printed
 from onnxc.diagnostics import NOWHERE, Problem, Refusal, quoted, refusal
@@ -13,7 +14,7 @@ from onnxc.driver import printing
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.ir.graph import Model, Node
-from onnxc.ir.origins import Site, site_of
+from onnxc.ir.origins import site_of
 from onnxc.lift.context import Lifting
 from onnxc.source import LateSource, Source
 from onnxc.support import limits
@@ -86,9 +87,7 @@ def describe(node: Node | None) -> str:
         return "the model"
     if node.name:
         return f"the {node.op.name} node {quoted(node.name)}"
-    if isinstance(site := node.origin, Site) and not site.call and site.source.one_line(site.place):
-        return quoted(site.source.one_line(site.place))  # only the compiler chose its operator
-    return f"the {node.op.name} that gives {quoted(node.first_output)}"
+    return words_for(node) or f"the {node.op.name} that gives {quoted(node.first_output)}"
 
 
 def _name_nodes(problems: list[Problem]) -> None:
