@@ -109,3 +109,25 @@ def gelus(count):
         (line.format(i=i, j=i + 1, op="Sin" if i == count // 2 else "Tanh") for i in range(count)),
         count,
     )
+
+
+def noted(count):
+    """Each node has a stack trace of 1 KB, as PyTorch's exporter leaves it."""
+    line = '  v{j} = Relu(v{i}) @{{metadata_props: ["stack_trace": "{trace}"]}}\n'
+    frame = "File model.py, line {}, in forward; "
+    return _chain(
+        (line.format(i=i, j=i + 1, trace=frame.format(i) * 28) for i in range(count)), count
+    )
+
+
+def weights(count):
+    stored = ", ".join(
+        f'float[512, 512] w{i} = {{random: "normal", std: 0.04}}' for i in range(count)
+    )
+    layers = "".join(f"  v{i + 1} = Tanh(v{i} @ w{i})\n" for i in range(count))
+    return f"{HEADER}main (float[1, 512] v0) => (v{count}) <{stored}> {{\n{layers}}}\n"
+
+
+def fixture_program(count):
+    texts = [exporter_style(10, seed) for seed in range(count)]
+    return f"import onnxc\nfor text in {texts!r}:\n    onnxc.compile(text)\n"

@@ -1,6 +1,7 @@
 """Times whole processes beside upstream's, in turns, and prints ours / peer as Markdown.
 
-Usage: speed.py [compile] [fmt] [print] [opset] [fixtures] [growth] [models]  (default: all but models)
+Usage: speed.py [compile] [fmt] [print] [opset] [fixtures] [growth] [models] [EXPORT.onnx]
+The default is all but the last two.
 docs/performance.md has the method.
 """
 
@@ -27,6 +28,8 @@ PEERS = {
     "fmt": PARSE + WRITE_TEXT,
     "print": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
     "print, in full": "import onnx, sys; m = onnx.load(sys.argv[1]); " + WRITE_TEXT,
+    "run": "import sys, numpy, onnxruntime; s = onnxruntime.InferenceSession(sys.argv[1]); "
+    "print(s.run(None, {each.name: numpy.ones((1, 1), 'int64') for each in s.get_inputs()}))",
     "opset": "import onnx, sys; m = onnx.load(sys.argv[1]); "
     "onnx.save(onnx.version_converter.convert_version(m, 21), sys.argv[2])",
 }
@@ -58,10 +61,11 @@ def compare(job, title, path, peers_path=None):
         "fmt": [*ONNXC, "fmt", "-"],
         "print": [*ONNXC, path, "-o", "ours.onnxtxt"],
         "print, in full": [sys.executable, "-c", IN_FULL, path, "ours.onnxtxt"],
+        "run": [*ONNXC, "run", path],
         "opset": [*ONNXC, path, "--opset", "21", "-o", "ours.onnx"],
     }[job]
     peer = [sys.executable, "-c", PEERS[job], peers_path or path, "peer.out"]
-    rounds = 3 if os.path.getsize(path) > 10_000_000 else 9
+    rounds = 3 if os.path.getsize(path) > 10_000_000 and job != "run" else 9
     pairs = [(measure(ours, path), measure(peer)) for _ in range(rounds)]
     (time_a, memory_a), (time_b, memory_b) = (
         map(statistics.median, zip(*side, strict=True)) for side in zip(*pairs, strict=True)
@@ -112,9 +116,21 @@ def models():
 
     for name, path in real_models.download().items():
         compare("print", name, shutil.copy(path, "model.onnx"))
-        small = shutil.copy(real_models.without_weights(path), "small.onnxtxt")
+        small = shutil.copy(real_models.without_weights(path)[1], "small.onnxtxt")
         compare("compile", f"{name}, weights as inputs", small)
         compare("fmt", f"{name}, weights as inputs", small)
+        if name == "MiniLM":
+            compare("run", name, "model.onnx")
+
+
+def export(path):
+    """Each side compiles the text that it printed itself."""
+    import real_models
+
+    binary, theirs = real_models.without_weights(path)
+    measure([*ONNXC, binary, "-o", "export.onnxtxt"])
+    compare("print", f"{path.stem}, weights as inputs", binary)
+    compare("compile", f"{path.stem}, weights as inputs", "export.onnxtxt", theirs)
 
 
 def fixtures():
@@ -145,6 +161,20 @@ def with_flags(*flags):
     return lambda path: [measure([*ONNXC, path, *flags])]
 
 
+def compiled(path):
+    measure([*ONNXC, path, "-o", "grown.onnx"])
+    return "grown.onnx"
+
+
+def print_and_compile(path):
+    printing = measure([*ONNXC, compiled(path), "-o", "grown.onnxtxt"])
+    return [printing, measure([*ONNXC, "grown.onnxtxt", "-o", "out.onnx"])]
+
+
+def on_the_binary(*words):
+    return lambda path: [measure([*ONNXC, *(compiled(path) if w == "IN" else w for w in words)])]
+
+
 def shrink(path):
     return [measure([*ONNXC, "shrink", path, "-o", "small.onnxtxt", "--check", "grep -q Sin {}"])]
 
@@ -153,6 +183,22 @@ GROWN = {
     "nodes": (inputs.exporter_style, 20_000, compile_and_format),
     "errors": (inputs.errors, 5_000, compile_and_format),
     "subgraphs": (inputs.subgraphs, 2_000, compile_and_format),
+    "expressions": (inputs.expressions, 2_000, compile_and_format),
+    "subgraphs, for printing and compiling": (inputs.subgraphs, 2_000, print_and_compile),
+    "nodes with an exporter's notes, the same": (inputs.noted, 2_500, print_and_compile),
+    "layers of 1 MiB, for `run`": (inputs.weights, 20, on_the_binary("run", "IN")),
+    "layers of 1 MiB, for `check`": (inputs.weights, 20, on_the_binary("check", "IN")),
+    "layers of 1 MiB, for `diff`": (inputs.weights, 20, on_the_binary("diff", "IN", "IN")),
+    "layers of 1 MiB, for `view`": (
+        inputs.weights,
+        20,
+        on_the_binary("view", "IN", "--no-browser", "-o", "out.html"),
+    ),
+    "fixtures in one process": (
+        inputs.fixture_program,
+        500,
+        lambda path: [measure([sys.executable, path])],
+    ),
     "function calls": (inputs.calls, 5_000, compile_and_format),
     "comments": (inputs.comments, 10_000, compile_and_format),
     "length of a name": (inputs.long_names, 2_000_000, compile_and_format),
@@ -192,7 +238,8 @@ if __name__ == "__main__":
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     compileall.compile_dir(os.path.dirname(onnxc.__file__), quiet=1)  # as installing does
     print("| job | input | ours, s | peer, s | time | memory |\n|---|---|---|---|---|---|")
+    wanted = [each if each in JOBS else Path(each).resolve() for each in sys.argv[1:]]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name in sys.argv[1:] or [each for each in JOBS if each != "models"]:
-            JOBS[name]()
+        for each in wanted or [name for name in JOBS if name != "models"]:
+            JOBS[each]() if each in JOBS else export(each)

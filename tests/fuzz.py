@@ -7,8 +7,11 @@ import sys
 import time
 import traceback
 import warnings
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from functools import cache
+from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import lark
@@ -16,8 +19,10 @@ import onnx
 import onnx.parser
 from google.protobuf.message import DecodeError
 
+import exported
 import onnxc
 import random_inputs
+from onnxc import cli
 from onnxc.codec.decode import Decoder
 from onnxc.codec.encode import encoded
 from onnxc.diagnostics import Refusal
@@ -26,12 +31,14 @@ from onnxc.driver import compiling, printing
 from onnxc.driver.loaded import check_binary
 from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
+from onnxc.ir.origins import site_of
 from onnxc.lift.context import Lifting
 from onnxc.source import Source
 from onnxc.syntax.generate import grammar_parser
+from onnxc.syntax.keywords import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.parser import parse
-from onnxc.syntax.parsing.lexer import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.printer import print_file
+from onnxc.wire import decode as wire
 from onnxc.wire.encode import joined
 from support import ONNX_RELEASE, ROOT, essence, messages_in, node_cases
 
@@ -183,7 +190,62 @@ def _clear_nan_payloads(message):
             message.CopyFrom(onnx.numpy_helper.from_array(array, message.name))
 
 
+def forms_hold(text):
+    """A statement that is copied from an earlier one gives what lowering it would, in its own places."""
+
+    def outcome():
+        lowered = compiling.lower(Source(text), compiling.options_of(Settings()))
+        nodes = lowered.result.all_nodes() if hasattr(lowered.result, "graph") else []
+        sites = [site_of(node.origin) for node in nodes]
+        places = [
+            [each[:2] for each in (site.place, *site.operands, *site.targets)]
+            for site in sites
+            if site
+        ]
+        has_errors = any(each.is_error for each in lowered.problems)
+        data = has_errors or joined(encoded(lowered.result or b""))
+        return render_all(lowered.problems), data, places
+
+    with mock.patch("onnxc.lower.stmts.fast_forms._key", lambda *_: ((), [])):
+        expected = outcome()
+    assert outcome() == expected
+
+
+def decoders_agree(data):
+    def outcome():
+        try:
+            return joined(encoded(Decoder().model(data)))
+        except (wire.DecodeError, wire.TooDeep):
+            return None
+
+    with (
+        mock.patch("onnxc.codec.fast_messages.node", lambda _: None),
+        mock.patch("onnxc.codec.fast_messages.value_info", lambda _: None),
+    ):
+        expected = outcome()
+    assert (found := outcome()) == expected or _parsed(found) == _parsed(expected) is not None
+
+
+def _parsed(data):
+    with suppress(DecodeError, TypeError):
+        return onnx.ModelProto.FromString(data).SerializeToString()
+
+
+def export_holds(data):
+    """Through a text whose notes are in a side file."""
+    decoders_agree(data)
+    with TemporaryDirectory() as folder, redirect_stderr(StringIO()) as said:
+        given, text, again = (f"{folder}/{name}" for name in ("a.onnx", "m.onnxtxt", "b.onnx"))
+        Path(given).write_bytes(data)
+        if cli.execute(*cli.arguments.parse([given, "-o", text])) or said.getvalue():
+            return
+        assert not cli.execute(*cli.arguments.parse([text, "-o", again, "--no-check"]))
+        if _parsed(data):
+            assert essence(onnx.load(again)) == essence(onnx.ModelProto.FromString(data))
+
+
 def binary_holds(data):
+    decoders_agree(data)
     check_binary(Binary(data), Settings())
     try:
         text, _ = printing.to_text(Binary(data), Lifting())
@@ -231,6 +293,11 @@ def shrinking_holds(text):
     assert has_it(onnxc.shrink(model, has_it))
 
 
+@cache
+def _export():
+    return exported.decoder().SerializeToString()
+
+
 def _rule(rng):
     rules = re.findall(r"(?ms)^rule .*?^}$", (ROOT / "stdlib/fuse.onnxtxt").read_text())
     return random_inputs.mutated_text(rng.choice(rules), rng)
@@ -266,7 +333,11 @@ def one_round(seed):
         lambda: (readable_holds, _mutated_model(model, rng)),
         lambda: (readable_holds, random_inputs.random_model(rng)),
         lambda: (rules_hold, _rule(rng)),
+        lambda: (forms_hold, random_inputs.repeated_forms(rng)),
+        lambda: (text_holds, random_inputs.mutated_text(random_inputs.BRANCHES, rng)),
     ]
+    if seed % 23 == 22:  # it takes ten times as long
+        kinds = [lambda: (export_holds, random_inputs.mutated_bytes(_export(), rng))]
     if seed % 101 == 100:  # it takes a hundred times as long
         kinds = [lambda: (shrinking_holds, _blocks(rng))]
     with warnings.catch_warnings():

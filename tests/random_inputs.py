@@ -238,3 +238,32 @@ def program(pick, depth, indices):
             text += f" {heading} {{{inner} }}"
             lines += [f"{heading.removeprefix('static ')}:", *(f" {each}" for each in inner_lines)]
     return text, lines
+
+
+BRANCHES = """g (float[2] x, bool c) => (float[2] z) {
+  y = If (c) <then_branch = a () => (float[2] p) { p = Elu <alpha = 0.5> (x) }, else_branch = b () => (float[2] q) { q = Neg(x) }>
+  z = If (c) <then_branch = a () => (float[2] r) { r = Elu <alpha = 0.2> (y) }, else_branch = b () => (float[2] s) { s = Neg(y) }>
+}"""
+_FORMS = [
+    *("A * 0.5 + B", "Relu(A - B) * A", "-A", "A", "A[0] + B[::-1]", "A // 2", "A % B", "A / B", "A != B"),
+    *("Softmax <axis = -1> (A + 1)", "Cast(A, to = int64) + 1", "Concat(A, B * 2, axis = 0)", "A ** 2"),
+    *("Where(A > B, A, 0)", "A + N", "A * k", "A.T", "ReduceSum(A, [0]) + len([1])", "[A[0], 1]", "A - Mean(A)"),
+]  # fmt: skip
+
+
+def repeated_forms(rng):
+    """A few expressions, each many times over with other names, some of which are also words."""
+    names, forms, lines = ["x", "axis", "longer_name", "to"], rng.sample(_FORMS, 3), []
+    for index in range(14):
+        first, second = (rng.choice(names[:4] if rng.random() < 0.7 else names) for _ in range(2))
+        value = re.sub(r"\bB\b", second, re.sub(r"\bA\b", first, rng.choice(forms)))
+        names.append("v" * rng.randint(1, 50) + str(index))
+        lines.append(f"  {names[-1]} = {value}")
+    inputs = "float[N] x, float[N] axis, float[N] longer_name, int64[3] to"
+    opset = rng.choice([8, 13, 21, 21])
+    text = (
+        f'<opset_import: ["" : {opset}]> const k = 3 g ({inputs}) => ({names[-1]}) {{\n'
+        + "\n".join(lines)
+        + "\n}"
+    )
+    return mutated_text(text, rng) if rng.random() < 0.3 else text

@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 
 import onnxc
-from onnxc.operators import generate, versions
+from onnxc.operators import generate, native, registry, table, versions
 from support import ROOT, floats, in_onnxruntime
 
 # A default, onnx's own inference, its refusal, and the list of all operators.
@@ -94,3 +94,17 @@ def test_onnxruntimes_signatures_are_current():
 def first_inputs(data):
     records = map(json.loads, data.splitlines())
     return {(r["domain"], r["name"], r["since"]): [i[0] for i in r["inputs"][:1]] for r in records}
+
+
+@pytest.mark.parametrize("opset", range(1, table.NEWEST_OPSET + 1))
+def test_the_stored_signatures_are_the_installed_ones(opset):
+    for name in table.OPERATORS:
+        installed = registry.from_schema(native.find_schema("", name, opset))
+        found = registry.find("", name, opset)
+        assert (found if found and found.origin == "onnx" else None) == installed
+
+
+def test_a_usual_model_loads_none_of_onnxs_schemas(tmp_path):
+    (tmp_path / "m.onnxtxt").write_text(relu_at(21))
+    program = "import sys, onnxc.cli; onnxc.cli.execute(*onnxc.cli.arguments.parse(['m.onnxtxt'])); print(*sys.modules)"
+    assert "onnx.onnx_cpp2py_export" not in python(program, tmp_path).split()

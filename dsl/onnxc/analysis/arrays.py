@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import mmap
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -57,6 +59,14 @@ def blocks_of(tensor: Tensor) -> Iterator[Tensor]:
         count = min(left, len(data) * 8 // (element.bits * element.parts))
         left -= count
         yield Tensor(tensor.element, (count,), [data])
+        _release(tensor)
+
+
+def _release(tensor: Tensor) -> None:
+    """The pages of a mapped file count as memory until they are given back. They stay readable."""
+    for file in (each.obj for each in tensor.raw or () if isinstance(each, memoryview)):
+        if isinstance(file, mmap.mmap) and sys.platform != "win32":
+            file.madvise(mmap.MADV_DONTNEED)
 
 
 def _byte_blocks(tensor: Tensor) -> Iterator[bytes | memoryview]:

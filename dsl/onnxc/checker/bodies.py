@@ -95,7 +95,10 @@ def _use(operation: Operation, inputs: tuple[Type, ...]) -> Use | None:
     signature = operation.signature
     if signature is None or POISONED in inputs:
         return None
-    outputs = constraints.output_types(signature, inputs, len(operation.has_outputs))
+    if (outputs := operation.outputs.get(inputs)) is None:
+        outputs = constraints.output_types(signature, inputs, len(operation.has_outputs))
+        if signature.name == "If":  # whose one input has few types
+            operation.outputs[inputs] = outputs
     use = Use(operation, signature, inputs, outputs)
     return use if control_flow.is_control_flow(use) else None
 

@@ -8,7 +8,6 @@ from onnxc.checker import declared_types, nodes, places, tensors
 from onnxc.checker.messages import name_errors
 from onnxc.checker.scope import Named, Passed, Scope
 from onnxc.diagnostics import NOWHERE, Problem, counted, quoted
-from onnxc.ir.editing import producers
 from onnxc.ir.graph import Declared
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import ABSENT, POISONED, UNKNOWN, Type, merged
@@ -225,7 +224,11 @@ def _cast_from_double(scope: Scope) -> Iterator[int]:
 
 def _warn_of_unused(scope: Scope, own: dict[str, Type]) -> None:
     names = sorted(name for name in own.keys() - scope.used if name and not name.startswith("_"))
-    makers = producers(scope.graph) if names else {}
+    if not names:
+        return
+    from onnxc.ir.editing import producers
+
+    makers = producers(scope.graph)
     for name in names:
         found = scope.text.find(name)
         if name in makers and makers[name].origin is None:  # decoded, with no text to point into

@@ -16,11 +16,16 @@ from onnxc.ir.graph import Node
 from onnxc.ir.types import Type
 from onnxc.operators import control_flow, inference
 from onnxc.operators.operation import Mismatch, Operation, Use
+from onnxc.operators.shapes import RULES
 
 _USUAL_SIZES = range(2, 17)
+# These shape rules ask nothing of any size.
+_BLIND_RULES = {"same_shape", "unary", "identity", "cast", "shape", "softmax", "transpose"}
 
 
 def check(scope: Scope, node: Node, operation: Operation, inputs: tuple[Type, ...]) -> None:
+    if not node.op.domain and _fits_at_any_size(node.op.name, inputs):
+        return
     numbers = {each for type in inputs for each in (*(type.shape or ()), *(type.data or ()))}
     symbols = {name for each in numbers if isinstance(each, str) for name in sizes.symbols_of(each)}
     if not symbols or _refusal(operation, inputs, dict.fromkeys(symbols, 2)) is None:
@@ -35,6 +40,18 @@ def check(scope: Scope, node: Node, operation: Operation, inputs: tuple[Type, ..
             if symbol in scope.unit.session.open_sizes and not scope.parent:
                 _report(scope, node, operation, inputs, symbol)
             return
+
+
+def _fits_at_any_size(operator: str, inputs: tuple[Type, ...]) -> bool:
+    """Spares a second inference where the sizes that must agree are the very same."""
+    rule = RULES.places.get(operator, ("", ""))[1]
+    if rule not in ("broadcasting", "matmul") or len(inputs) != 2:
+        return rule in _BLIND_RULES
+    left, right = inputs[0].shape or (), inputs[1].shape or ()
+    if rule == "matmul":
+        return len(right) == 2 and left[-1:] == right[:1]
+    pairs = zip(reversed(left), reversed(right), strict=False)
+    return left[-len(right) :] == right or all(a == b or 1 in (a, b) for a, b in pairs)
 
 
 def _report(

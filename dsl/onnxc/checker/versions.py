@@ -10,7 +10,7 @@ from onnxc.diagnostics import NOWHERE, Problem, quoted
 from onnxc.ir.graph import Attribute, Function, Graph, Model, has_default
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
-from onnxc.operators import native, versions
+from onnxc.operators import native, table, versions
 from onnxc.operators.registry import ONNX_DOMAINS
 from onnxc.operators.versions import IR_VERSIONS
 from onnxc.tensors.elements import BY_NUMBER
@@ -35,7 +35,8 @@ def problems(ir_version: int | None, imports: Opsets, with_warnings: bool) -> It
 
 
 def _opset_problem(domain: str, version: int, with_warnings: bool) -> Problem | None:
-    newest = native.newest_versions().get(domain, version)
+    is_usual = not domain and 1 <= version <= table.NEWEST_OPSET
+    newest = version if is_usual else native.newest_versions().get(domain, version)
     subject = f"opset {version} of {quoted(domain)}" if domain else f"opset {version}"
     if not 1 <= version <= newest:
         # onnx's checker takes any later opset for the newest.

@@ -18,50 +18,32 @@ Compiles ONNX's textual syntax, and prints models as text. The extensions say fr
 """
 # With a width of its own, argparse does not import shutil to ask for the terminal's.
 _FORMATTER = partial(RawDescriptionHelpFormatter, width=100)
+_Add = Callable[..., object]
 
 
-def _search_flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "-I",
-        dest="include",
-        metavar="DIR",
-        action="append",
-        default=[],
-        help="also look for imports here",
-    )
-    parser.add_argument(
-        "--allow-dir",
-        metavar="DIR",
-        action="append",
-        default=[],
-        help="let weights be read from this folder too",
-    )
+def _group(parser: ArgumentParser, title: str) -> _Add:
+    """--help shows the flags of one job together."""
+    return parser.add_argument_group(title).add_argument
+
+
+def _search_flags(parser: ArgumentParser) -> _Add:
+    add = partial(_group(parser, "reading sources"), action="append", default=[])
+    add("-I", dest="include", metavar="DIR", help="also look for imports here")
+    add("--allow-dir", metavar="DIR", help="let weights be read from this folder too")
+    return add
 
 
 def _text_flags(parser: ArgumentParser) -> None:
-    _search_flags(parser)
-    parser.add_argument(
-        "-D",
-        dest="define",
-        metavar="NAME=VALUE",
-        action="append",
-        type=_pair,
-        default=[],
-        help="set a const",
-    )
+    _search_flags(parser)("-D", dest="define", metavar="NAME=VALUE", type=_pair, help="set a const")
 
 
-def _warning_flags(parser: ArgumentParser) -> None:
+def _warning_flags(parser: ArgumentParser) -> _Add:
     _text_flags(parser)
-    parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
-    parser.add_argument(
-        "--allow",
-        metavar="CODE",
-        action="extend",
-        type=_codes,
-        default=[],
-        help="silence a warning, or waive an error of the checker",
-    )
+    add = _group(parser, "checking")
+    add("--strict", action="store_true", help="treat warnings as errors")
+    help = "silence a warning, or waive an error of the checker"
+    add("--allow", metavar="CODE", action="extend", type=_codes, default=[], help=help)
+    return add
 
 
 def _codes(text: str) -> list[str]:
@@ -109,59 +91,60 @@ def _renaming(text: str) -> tuple[str, str]:
 
 
 def _cut_flags(parser: ArgumentParser) -> None:
-    add = partial(parser.add_argument, action="append", default=[], metavar="NAME")
-    add("--from", dest="inputs", help="cut: start at this value or module")
-    add("--to", dest="outputs", help="cut: end at this value or module")
+    group = _group(parser, "cutting, renaming and sizes")
+    add = partial(group, action="append", default=[], metavar="NAME")
+    add("--from", dest="inputs", help="start at this value or module")
+    add("--to", dest="outputs", help="end at this value or module")
     add("--expose", help="add this value, or those that leave this module, to the outputs")
     add("--rename", metavar="OLD=NEW", type=_renaming, help="rename a value or a symbolic size")
     add("--dim", metavar="N=4", type=_dimension, help="fix a symbolic size")
     add("--shape", metavar="x=N,3", type=_shape, help="fix, name or open the sizes of an input")
 
 
-def _convert(parser: ArgumentParser) -> None:
-    from onnxc.driver.settings import PRECISIONS
-
-    add = parser.add_argument
-    add("input", metavar="IN", help="a .onnxtxt, .onnxtext or .onnx file, or - for standard input")
+def _writing_flags(parser: ArgumentParser) -> None:
+    add = _group(parser, "writing")
     add("-o", "--output", metavar="OUT", help="the file to write, or - for standard output")
-    add("--version", action="version", version=f"onnxc {__version__}")
-    add("--no-check", action="store_true", help="lower what is written, valid or not")
+    switch = partial(add, action="store_true")
+    switch("--readable", help="print source as a person would write it")
+    switch("--plain", help="print only what onnx.parser reads")
+    switch("--types", help="print or store each value's inferred type")
+    switch("--external-data", help="keep large tensors in a file beside the output")
+    add("--style", choices=("helper", "light", "builder"), help="of a .py output (default: helper)")
+    add("--depfile", metavar="F", help="write a rule for make or ninja")
+
+
+def _transform_flags(parser: ArgumentParser) -> None:
+    add = _group(parser, "transforming")
     add("--opset", metavar="N", type=_natural, help="convert to this opset")
     add_level = partial(add, dest="optimise", action="store_const", default=0)
     add_level("-O", const=1, help="simplify, without changing the arithmetic")
     add_level("-O2", const=2, help="also fuse where only rounding changes")
-    add(
-        "--rewrite",
-        metavar="RULES",
-        action="append",
-        default=[],
-        help="apply the rules in a file or a standard module",
-    )
+    help = "apply the rules in a file or a standard module"
+    add("--rewrite", metavar="RULES", action="append", default=[], help=help)
     add("--inline", action="store_true", help="replace calls by their functions' nodes")
-    add(
-        "--precision", choices=PRECISIONS, help="compute and store in this type, where that is safe"
-    )
-    add("--precision-io", action="store_true", help="convert the inputs and outputs too")
-    add(
-        "--keep",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="leave this operator or module in its type",
-    )
     add("--strip", action="store_true", help="drop stack traces, doc strings and other notes")
-    add(
-        "--external-data",
-        action="store_true",
-        help="keep large tensors in a file beside the output",
-    )
-    add("--depfile", metavar="F", help="write a rule for make or ninja")
-    add("--readable", action="store_true", help="print source as a person would write it")
-    add("--plain", action="store_true", help="print only what onnx.parser reads")
-    add("--types", action="store_true", help="print or store each value's inferred type")
-    add("--style", choices=("helper", "light", "builder"), help="of a .py output (default: helper)")
+
+
+def _precision_flags(parser: ArgumentParser) -> None:
+    from onnxc.driver.settings import PRECISIONS
+
+    add = _group(parser, "lowering the precision")
+    add("--precision", choices=PRECISIONS, help="compute and store in this type, where it is safe")
+    add("--precision-io", action="store_true", help="convert the inputs and outputs too")
+    help = "leave this operator or module in its type"
+    add("--keep", metavar="NAME", action="append", default=[], help=help)
+
+
+def _convert(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="IN", help="a .onnxtxt, .onnxtext or .onnx file, or - for standard input")
+    add("--version", action="version", version=f"onnxc {__version__}")
+    _writing_flags(parser)
+    _transform_flags(parser)
+    _precision_flags(parser)
     _cut_flags(parser)
-    _warning_flags(parser)
+    help = "compile what is written, valid or not"
+    _warning_flags(parser)("--no-check", action="store_true", help=help)
 
 
 def _check(parser: ArgumentParser) -> None:
@@ -198,7 +181,7 @@ def _amount(text: str) -> float:
 
 
 def _backend_flags(parser: ArgumentParser, seconds: float) -> None:
-    add = parser.add_argument
+    add = _group(parser, "the backend")
     help = (
         "onnxruntime (the default), reference, both, or any with onnx's prepare(model).run(inputs)"
     )
@@ -215,21 +198,26 @@ def _backend_flags(parser: ArgumentParser, seconds: float) -> None:
 
 def _running_flags(parser: ArgumentParser, seconds: float = 0) -> None:
     _backend_flags(parser, seconds)
-    parser.add_argument("--seed", type=_natural, default=0, help="of the inputs that are not given")
     _warning_flags(parser)
 
 
 def _input_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument
+    add = _group(parser, "inputs")
     help = "a literal, or a .npy, .npz or .pb file"
     add("--input", metavar="NAME=VALUE", action="append", default=[], help=help)
     help = "a symbolic size"
     add("--dim", metavar="N=4", action="append", type=_dimension, default=[], help=help)
+    _seed_flag(add)
+
+
+def _seed_flag(add: _Add) -> None:
+    add("--seed", type=_natural, default=0, help="of the inputs that are not given")
 
 
 def _tolerance_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--rtol", type=_amount, help="relative tolerance (default: by type)")
-    parser.add_argument("--atol", type=_amount, help="absolute tolerance (default: by type)")
+    add = _group(parser, "tolerances")
+    add("--rtol", type=_amount, help="relative tolerance (default: by type)")
+    add("--atol", type=_amount, help="absolute tolerance (default: by type)")
 
 
 def _run(parser: ArgumentParser) -> None:
@@ -249,6 +237,7 @@ def _test(parser: ArgumentParser) -> None:
         "--update", action="store_true", help="first write the results into the tests"
     )
     parser.add_argument("--export", metavar="DIR", help="also write ONNX's backend test data")
+    _seed_flag(parser.add_argument)
     _running_flags(parser, seconds=60)
 
 
@@ -364,6 +353,7 @@ def parser_of(command: str) -> ArgumentParser:
         add_flags = _convert
         parser = ArgumentParser(
             "onnxc",
+            usage="onnxc IN [-o OUT] [FLAG...]\n       onnxc COMMAND ...",
             description=_OVERVIEW,
             epilog=epilog,
             formatter_class=_FORMATTER,

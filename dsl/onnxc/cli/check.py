@@ -81,7 +81,7 @@ def _problems(path: str, settings: Settings) -> list[Problem]:
             if b"onnx" in data
             else []
         )
-    origin = reading.read(path)
+    origin = reading.read_lazily(path)
     if isinstance(origin, Source):
         return compiling.lower(origin, compiling.options_of(settings)).problems
     from onnxc.driver.loaded import check_binary

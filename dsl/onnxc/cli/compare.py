@@ -16,7 +16,7 @@ def execute(arguments: Namespace) -> int:
         arguments.usage_error("two models run in one backend; `run --backend both` compares two")
     first, second = running.load_all(arguments, [arguments.first, arguments.second])
     inputs = input_values.read_all(first, arguments.input)
-    with running.backend_of(arguments) as how:
+    with running.backend_of(arguments) as how, output.working("running both models"):
         found = comparing.compare(first, second, inputs, how, running.tolerances_of(arguments))
     output.write_text("".join(f"{printable(line)}\n" for line in comparing.lines(found)))
     return int(not found.agrees)

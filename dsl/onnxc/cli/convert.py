@@ -37,7 +37,8 @@ def execute(arguments: Namespace) -> int:
         is_implied=is_implied,
     )
     # The arguments outlive this function, so the process ends with the product not yet freed.
-    arguments.product = product = convert.convert(origin, request, settings_of(arguments))
+    with output.working(f"converting {origin.name}"):
+        arguments.product = product = convert.convert(origin, request, settings_of(arguments))
     output.show(product.warnings)
     output.tell(product.remarks)
     if request.output != reading.STANDARD_STREAM:

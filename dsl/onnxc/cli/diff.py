@@ -13,8 +13,10 @@ from onnxc.driver.compiling import settings_for_each
 
 def execute(arguments: Namespace) -> int:
     origins = [reading.read_lazily(path) for path in (arguments.first, arguments.second)]
-    first, second = map(diffing.load, origins, settings_for_each(origins, settings_of(arguments)))
+    with output.working("comparing"):
+        settings = settings_for_each(origins, settings_of(arguments))
+        first, second = map(diffing.load, origins, settings)
+        lines = diffing.differences(first, second, arguments.ignore_names, arguments.ignore_names)
     output.show(first.missing_data + second.missing_data)
-    lines = diffing.differences(first, second, arguments.ignore_names, arguments.ignore_names)
     output.write_diff(lines)
     return int(bool(lines))

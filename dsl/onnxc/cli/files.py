@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -53,7 +54,7 @@ def results(job: Callable[[str], T], paths: Sequence[str]) -> Iterator[T]:
         os.path.getsize(path) + _BYTES_FOR_EACH_FILE for path in paths if os.path.isfile(path)
     )
     if min(cores, len(paths)) < 2 or work < _WORTH_PROCESSES or "-" in paths:
-        yield from map(job, paths)
+        yield from _with_progress(map(job, paths), paths)
         return
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import active_children
@@ -63,11 +64,20 @@ def results(job: Callable[[str], T], paths: Sequence[str]) -> Iterator[T]:
     with ProcessPoolExecutor(workers, initializer=_leave_interrupts_to_the_parent) as pool:
         try:
             chunk = max(1, len(paths) // (cores * 8))
-            yield from pool.map(partial(_until_stopped, job), paths, chunksize=chunk)
+            outcomes = pool.map(partial(_until_stopped, job), paths, chunksize=chunk)
+            yield from _with_progress(outcomes, paths)
         except BaseException:
             for worker in set(active_children()) - others:
                 worker.terminate()
             raise
+
+
+def _with_progress(outcomes: Iterator[T], paths: Sequence[str]) -> Iterator[T]:
+    for number, path in enumerate(paths, 1):
+        # Standard input may be the terminal itself.
+        with nullcontext() if path == "-" else output.working(f"{path} ({number} of {len(paths)})"):
+            outcome = next(outcomes)
+        yield outcome
 
 
 def _leave_interrupts_to_the_parent() -> None:

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TextIO
 
 from onnxc.diagnostics import Problem
+
+_STARTED = time.monotonic()
+_PATIENCE, _TICK = 1.0, 0.25
+# A line that wraps cannot be written over.
+_LONGEST_TASK = 70
 
 
 def has_colour(stream: TextIO) -> bool:
@@ -57,6 +64,31 @@ def write_diff(lines: Iterable[str]) -> None:
             for line in safe
         )
     )
+
+
+@contextmanager
+def working(task: str) -> Iterator[None]:
+    """Around silent work. Once the command has taken long, a terminal shows it and the time."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from threading import Event, Thread
+
+    def tick() -> None:
+        wait, is_shown = _STARTED + _PATIENCE - time.monotonic(), False
+        while not finished.wait(max(wait, 0)):
+            progress(f"{task[-_LONGEST_TASK:]}: {time.monotonic() - _STARTED:.0f} s", is_kept=False)
+            wait, is_shown = _TICK, True
+        if is_shown:
+            progress("", is_kept=False)
+
+    finished, ticker = Event(), Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        ticker.join()
 
 
 def progress(line: str, is_kept: bool) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from onnxc.diagnostics import Refusal
 from onnxc.diagnostics.render import printable
 from onnxc.driver import reading, writing
 from onnxc.driver.loaded import Loaded
-from onnxc.running import arrays, runs, trace_report, tracing
+from onnxc.running import arrays, runs
 from onnxc.running.inputs import input_values, open_sizes
 from onnxc.running.requests import ONNXRUNTIME, RunSettings
 
@@ -38,34 +39,51 @@ def execute(arguments: Namespace) -> int:
     with running.backend_of(arguments) as how:
         if arguments.profile:
             return _profile(loaded, inputs, how)
-        if not arguments.trace:
-            results, sizes = runs.at_working_sizes(
-                loaded, inputs, how, partial(runs.run, loaded, inputs)
-            )
-            _told(sizes)
-        else:
-            trace = tracing.trace(loaded, inputs, how)
-            if trace.failure:
-                with suppress(Refusal):
-                    sizes = runs.at_working_sizes(
-                        loaded, inputs, how, partial(runs.run, loaded, inputs)
-                    )[1]
-                    trace = tracing.trace(
-                        loaded, inputs, how._replace(dims={**how.dims, **_told(sizes)})
-                    )
-            output.write_text("".join(f"{line}\n" for line in trace_report.lines(trace)))
-            if arguments.output:
-                save({name: each for name, each in trace.values.items() if _has_tensors(each)})
-            if trace.failure:
-                output.write_text(trace_report.conclusion(trace))
-                raise trace.failure
-            results = {name: trace.values[name] for name in loaded.model.graph.output_names}
-    if not arguments.output:
-        output.write_text("\n" * arguments.trace + "".join(map(_row, results, results.values())))
-    if arguments.trace:
-        output.write_text(trace_report.conclusion(trace))
-    elif arguments.output:
+        if arguments.trace:
+            return _trace(loaded, inputs, how, save if arguments.output else None)
+        if how.backend == ONNXRUNTIME and _is_model_file(arguments.file):
+            how = how._replace(file=arguments.file)
+        with output.working("running"):
+            job = partial(runs.run, loaded, inputs)
+            results, sizes = runs.at_working_sizes(loaded, inputs, how, job)
+    _told(sizes)
+    if arguments.output:
         save(results)
+    else:
+        output.write_text("".join(map(_row, results, results.values())))
+    return 0
+
+
+def _is_model_file(path: str) -> bool:
+    return reading.extension_of(path) == ".onnx" and os.path.isfile(path)
+
+
+def _trace(
+    loaded: Loaded,
+    inputs: Mapping[str, Any],
+    how: RunSettings,
+    save: Callable[[Mapping[str, Any]], None] | None,
+) -> int:
+    from onnxc.running import trace_report, tracing
+
+    with output.working("tracing"):
+        trace = tracing.trace(loaded, inputs, how)
+    if trace.failure:
+        with suppress(Refusal):
+            sizes = runs.at_working_sizes(loaded, inputs, how, partial(runs.run, loaded, inputs))[1]
+            trace = tracing.trace(loaded, inputs, how._replace(dims={**how.dims, **_told(sizes)}))
+    output.write_text("".join(f"{line}\n" for line in trace_report.lines(trace)))
+    if save:
+        save({name: each for name, each in trace.values.items() if _has_tensors(each)})
+    elif not trace.failure:
+        rows = (
+            _row(name, trace.values[name])
+            for name in dict.fromkeys(loaded.model.graph.output_names)
+        )
+        output.write_text("\n" + "".join(rows))
+    output.write_text(trace_report.conclusion(trace))
+    if trace.failure:
+        raise trace.failure
     return 0
 
 
@@ -73,9 +91,9 @@ def _profile(loaded: Loaded, inputs: Mapping[str, Any], how: RunSettings) -> int
     from onnxc import modules
     from onnxc.running import profiling
 
-    found, sizes = runs.at_working_sizes(
-        loaded, inputs, how, partial(profiling.profile, loaded, inputs)
-    )
+    with output.working("profiling"):
+        job = partial(profiling.profile, loaded, inputs)
+        found, sizes = runs.at_working_sizes(loaded, inputs, how, job)
     _told(sizes)
     lines = profiling.lines(found, modules.find(loaded.model))
     output.write_text("".join(f"{printable(line)}\n" for line in lines))

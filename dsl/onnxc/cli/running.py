@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import zipfile
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,7 +18,6 @@ from onnxc.driver import compiling, reading
 from onnxc.driver.loaded import Loaded
 from onnxc.running import arrays, runs
 from onnxc.running.inputs import input_values
-from onnxc.running.isolation import Worker
 from onnxc.running.requests import BOTH, ONNXRUNTIME, RunSettings, is_built_in
 
 
@@ -28,12 +26,13 @@ def load(arguments: Namespace, path: str) -> Loaded:
 
 
 def load_all(arguments: Namespace, paths: list[str]) -> list[Loaded]:
-    origins = list(map(reading.read, paths))
-    models = list(
-        map(compiling.load, origins, compiling.settings_for_each(origins, settings_of(arguments)))
-    )
-    for loaded in models:
-        output.show([*loaded.warnings, *runs.findings(loaded)])
+    origins = list(map(reading.read_lazily, paths))
+    with output.working("checking"):
+        settings = compiling.settings_for_each(origins, settings_of(arguments))
+        models = list(map(compiling.load, origins, settings))
+        findings = [[*loaded.warnings, *runs.findings(loaded)] for loaded in models]
+    for problems in findings:
+        output.show(problems)
     return models
 
 
@@ -60,9 +59,13 @@ def run_settings(arguments: Namespace) -> RunSettings:
 def backend_of(arguments: Namespace) -> Iterator[RunSettings]:
     """A built-in one stays in this process if it can, which saves copying a large model."""
     how = run_settings(arguments)
+    if is_built_in(how.backend) and not arguments.timeout:
+        yield how
+        return
+    from onnxc.running.isolation import Worker
+
     with Worker(arguments.timeout) as worker:
-        is_apart = arguments.timeout or not is_built_in(how.backend)
-        yield how._replace(worker=worker if is_apart else None)
+        yield how._replace(worker=worker)
 
 
 def tolerances_of(arguments: Namespace) -> dict[str, float]:
@@ -72,6 +75,8 @@ def tolerances_of(arguments: Namespace) -> dict[str, float]:
 
 def npz(results: Mapping[str, Any], path: str) -> bytes:
     """A sequence's items are saved as `name.0`, `name.1`. Nothing is pickled."""
+    import zipfile
+
     flat: dict[str, Any] = {}
     for name, value in results.items():
         if isinstance(value, list):

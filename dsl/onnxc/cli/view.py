@@ -15,7 +15,8 @@ def execute(arguments: Namespace) -> int:
     if arguments.output and reading.extension_of(arguments.output) != convert.PAGE:
         arguments.usage_error(f"the output's extension must be {convert.PAGE}")
     origins = [reading.read_lazily(path) for path in (arguments.file, arguments.other) if path]
-    product = convert.page(origins, settings_of(arguments))
+    with output.working(f"drawing {origins[-1].name}"):
+        product = convert.page(origins, settings_of(arguments))
     output.show(product.warnings)
     path = arguments.output or browsing.new_path(arguments.file)
     convert.write(product, convert.Request(arguments.file, path, convert.PAGE))

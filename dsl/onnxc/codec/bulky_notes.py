@@ -9,7 +9,7 @@ value_info, so after an edit each gets the inferred type.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from functools import cache
 
 from onnxc.codec.decode import Decoder
 from onnxc.codec.encode import encoded, type_field
@@ -18,18 +18,19 @@ from onnxc.ir.graph import Declared, Graph, Header, Model, Node, Op
 from onnxc.ir.notes import BULKY_BYTES, WORTH_A_FILE_BYTES, separated
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
-from onnxc.wire.encode import joined
+from onnxc.wire.encode import joined, utf8
 
 _ORPHANS = "orphans"
 
 
-def _keyed(model: Model) -> Iterator[tuple[Node, tuple[str, str, str]]]:
+def _keyed(model: Model) -> dict[Node, tuple[str, str, str]]:
     """Each node, with its function, its label and its first output."""
     scopes = ["", *(":".join(each.key) for each in model.functions)]
-    for scope, body in zip(scopes, model.bodies(), strict=True):
-        yield from (
-            (node, (scope, node.name or "", node.first_output)) for node in body.all_nodes()
-        )
+    return {
+        node: (scope, node.name or "", node.first_output)
+        for scope, body in zip(scopes, model.bodies(), strict=True)
+        for node in body.all_nodes()
+    }
 
 
 def take_from_nodes(model: Model) -> dict[Node, bytes]:
@@ -55,15 +56,16 @@ def take_from_declarations(graph: Graph) -> dict[tuple[str, str], bytes]:
 
 def set_aside(model: Model) -> bytes:
     """Empty if there are too few, and the model is then as it was."""
-    keys, before = dict(_keyed(model)), {node: node.extra for node in model.all_nodes()}
+    keys = _keyed(model)
+    before = {node: node.extra for node in keys}
     outputs = Counter((scope, output) for scope, _, output in keys.values())
     taken = take_from_nodes(model)
     is_worthwhile = sum(map(len, taken.values())) > WORTH_A_FILE_BYTES
-    store = Graph()
+    store, blank = Graph(), cache(lambda scope: Op("", domain=scope))
     for node, notes in taken.items():
         scope, label, output = keys[node]
         if is_worthwhile and outputs[scope, output] == 1:
-            store.nodes.append(Node(Op("", domain=scope), [], [output], None, label, notes))
+            store.nodes.append(Node(blank(scope), [], [output], None, label, notes))
         else:
             node.extra = before[node]
     if not store.nodes:
@@ -102,19 +104,22 @@ def _fingerprint(model: Model) -> str:
             return f"{value:.4g}"
         return "" if isinstance(value, Graph) else str(value)
 
-    facts: list[object] = [sorted(model.opsets.items())]
+    @cache
+    def of_op(op: Op) -> str:
+        return ascii((op.key, [(each.name, plain(each.value)) for each in op.attributes]))
+
+    facts, spelt = [ascii(sorted(model.opsets.items()))], cache(str)
     for graph in (graph for body in model.bodies() for graph in body.all_graphs()):
-        facts += ((each.name, str(each.type)) for each in graph.inputs)
-        facts += sorted((each.name or "", repr(plain(each))) for each in graph.initializers)
+        facts += [f"{each.name}:{spelt(each.type)}" for each in graph.inputs]
+        facts += sorted(ascii((each.name or "", plain(each))) for each in graph.initializers)
         for node in graph.nodes:
-            attributes = [(each.name, plain(each.value)) for each in node.op.attributes]
-            facts.append((node.op.key, [*node.inputs], [*node.outputs], attributes))
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+            facts += of_op(node.op), *node.inputs, "=", *node.outputs
+    return hashlib.sha256(utf8("\0".join(facts))).hexdigest()
 
 
 def put_back(model: Model, data: bytes, is_checked: bool) -> None:
     """Raises `DecodeError`."""
-    store, graph, keys = Decoder().model(data).graph, model.graph, dict(_keyed(model))
+    store, graph, keys = Decoder().model(data).graph, model.graph, _keyed(model)
     by_output = {
         (each.op.domain, each.first_output): each for each in store.nodes if not each.op.name
     }

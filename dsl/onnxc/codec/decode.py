@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from onnxc.codec import fast_messages
 from onnxc.codec.types import decode_type, meaning_of
 from onnxc.ir.graph import (
     Attribute,
@@ -47,7 +48,6 @@ from onnxc.wire.schema import ATTRIBUTE_KINDS, ATTRIBUTE_WORDS, DELIMITED, field
 _Raw = dict[int, list[Any]]
 _UNSET = {"float": bytes(4), "int": 0, "string": b"", "floats": b"", "ints": b""}
 _NODE_TAGS = {name: spec.number << 3 | DELIMITED for name, spec in fields_of("Node").items()}
-_INPUT, _OUTPUT, _LABEL = (_NODE_TAGS[name] for name in ("input", "output", "name"))
 _OP_TAGS = [_NODE_TAGS[name] for name in ("op_type", "domain", "overload", "attribute")]
 _LONGEST_SHARED = 4096
 
@@ -147,38 +147,44 @@ class Decoder:
     def _infos(
         self, fields: Fields, part: str, text: GraphText | None, depth: int
     ) -> list[Declared]:
-        infos = []
+        infos, types = [], self._types
+        find = partial(_declaration, text, part) if text else None
         for index, data in enumerate(fields.get(part, ())):
-            raw = split(data)
-            name = _taken("ValueInfo", raw, "name").get("name", "")
-            rest = joined(raw_fields(raw))
-            if rest not in self._types:
-                _validate("ValueInfo", rest, depth)
-                written = interpret("ValueInfo", raw).get("type")
-                self._types[rest] = meaning_of(decode_type(bytes(written))) if written else UNKNOWN
-            infos.append(Declared(name, self._types[rest], rest, _origin(text, part, index)))
+            name, typed, rest = fast_messages.value_info(bytes(data)) or _info_parts(data)
+            if typed not in types:
+                _validate("ValueInfo", typed, depth)
+                written = decode("ValueInfo", typed).get("type")
+                types[typed] = meaning_of(decode_type(bytes(written))) if written else UNKNOWN
+            infos.append(Declared(name, types[typed], rest, (find, index) if find else None))
         return infos
 
     def _nodes(self, encoded: Sequence[Buffer], text: GraphText | None, depth: int) -> list[Node]:
         nodes, site = [], text.site if text else None
         for index, data in enumerate(encoded):
-            raw, origin = split(data), site and (site, index)
-            inputs = [str(each, "utf-8", "surrogateescape") for each in raw.pop(_INPUT, ())]
-            outputs = [str(each, "utf-8", "surrogateescape") for each in raw.pop(_OUTPUT, ())]
-            label = str(raw.pop(_LABEL)[-1], "utf-8", "surrogateescape") if _LABEL in raw else None
-            head = tuple([tuple(raw.pop(tag, ())) for tag in _OP_TAGS])
-            is_short = len(data) <= _LONGEST_SHARED
-            op = self._ops.get(head) if is_short else None
+            parts = fast_messages.node(data) if isinstance(data, bytes) else None
+            inputs, outputs, label, head, extra = parts or self._node_parts(data, depth)
+            origin, is_shared = site and (site, index), isinstance(head, bytes)
+            op = self._ops.get(head) if is_shared else None
             if op is None:
-                op = self._op(dict(zip(_OP_TAGS, map(list, head), strict=True)), origin, depth)
-                if is_short and not op.graphs:
+                op = self._op(head, origin, depth)
+                if is_shared and not op.graphs:
                     self._ops[head] = op
-            extra = self._opaque("Node", raw, depth) if raw else b""
             nodes.append(Node(op, inputs, outputs, origin, label, extra))
         return nodes
 
-    def _op(self, raw: _Raw, origin: NodeOrigin, depth: int) -> Op:
-        fields = interpret("Node", {tag: values for tag, values in raw.items() if values})
+    def _node_parts(
+        self, data: Buffer, depth: int
+    ) -> tuple[list[str], list[str], str | None, bytes | _Raw, bytes]:
+        """As `fast_messages.node`. The operator of a long node is not copied."""
+        raw = split(data)
+        names = _taken("Node", raw, "input", "output", "name")
+        fields = {tag: raw.pop(tag) for tag in _OP_TAGS if tag in raw}
+        head = joined(raw_fields(fields)) if len(data) <= _LONGEST_SHARED else fields
+        extra = self._opaque("Node", raw, depth)
+        return names.get("input", []), names.get("output", []), names.get("name"), head, extra
+
+    def _op(self, head: bytes | _Raw, origin: NodeOrigin, depth: int) -> Op:
+        fields = decode("Node", head) if isinstance(head, bytes) else interpret("Node", head)
         attributes = [
             self.attribute(each, partial(self._subgraph_text, origin, index), depth + 1)
             for index, each in enumerate(fields.get("attribute", ()))
@@ -313,10 +319,18 @@ def _validate(message: str, data: bytes, depth: int) -> None:
     deque(messages_in(message, data, depth), maxlen=0)
 
 
-def _origin(text: GraphText | None, part: str, index: int) -> DeclarationOrigin:
-    def declaration(position: int) -> Any:
-        """None for a value_info that is set aside with the exporter's notes."""
-        found = text.declarations[part] if text else []
-        return found[position] if position < len(found) else None
+def _info_parts(data: Buffer) -> tuple[str, bytes, bytes]:
+    """As `fast_messages.value_info`, with all but the name in the place of the type."""
+    raw = split(data)
+    name = _taken("ValueInfo", raw, "name").get("name", "")
+    return name, (rest := joined(raw_fields(raw))), rest
 
-    return (declaration, index) if text else None
+
+def _origin(text: GraphText | None, part: str, index: int) -> DeclarationOrigin:
+    return (partial(_declaration, text, part), index) if text else None
+
+
+def _declaration(text: GraphText, part: str, index: int) -> Any:
+    """None for a value_info that is set aside with the exporter's notes."""
+    found = text.declarations[part]
+    return found[index] if index < len(found) else None

@@ -99,12 +99,15 @@ class Encoder:
     def graph(self, graph: Graph) -> list[Piece]:
         """Each field stands where a text gives it, so that a source always gives the same bytes."""
         infos, inputs = graph.value_infos, graph.inputs
+        name = b"" if graph.name is None else GRAPH.text("name", graph.name)
+        if not (infos or inputs or graph.initializers or graph.extra):  # as in most branches
+            return [*self._nodes(graph.nodes, GRAPH), name + _infos(GRAPH, "output", graph.outputs)]
         declared: list[Piece] = []
         made: list[Piece] = []
         for tensor in graph.initializers:
             field = "sparse_initializer" if tensor.is_sparse else "initializer"
             encoder = Encoder() if tensor.name in self._kept else self
-            content = _compact(GRAPH.pieces(field, encoder.tensor(tensor)))
+            content = _block(GRAPH, field, encoder.tensor(tensor))
             (made if made or tensor.form in ("operand", "linked") else declared).extend(content)
         written, noted = b"", b""
         if infos:
@@ -112,7 +115,6 @@ class Encoder:
                 _infos(GRAPH, "value_info", [each for each in infos if each.form in forms])
                 for forms in (("written", "untyped"), ("noted",))
             )
-        name = b"" if graph.name is None else GRAPH.text("name", graph.name)
         return [
             *self._nodes(graph.nodes, GRAPH),
             name + written + _infos(GRAPH, "input", inputs) if inputs else name + written,
@@ -144,9 +146,9 @@ class Encoder:
         prefixes = _NODE_PREFIXES[writer]
         for node in nodes:
             head = node.op.encoded or self._head(node.op)
-            if not head or node.extra:
+            if not head:
                 pieces.append("".join(texts).encode("latin-1"))
-                pieces += _compact(writer.pieces("node", self.node(node)))
+                pieces += _block(writer, "node", self.node(node))
                 texts.clear()
                 continue
             text = ""
@@ -156,7 +158,10 @@ class Encoder:
                 text += f"{_OUTPUT[len(name)]}{name}"
             if (label := node.name) is not None:
                 text += f"{_LABEL[len(label)]}{label}"
-            texts.append(f"{prefixes[len(text) + len(head)]}{text}{head}")
+            texts.append(f"{prefixes[len(text) + len(head) + len(node.extra)]}{text}{head}")
+            if node.extra:
+                pieces += "".join(texts).encode("latin-1"), node.extra
+                texts.clear()
         pieces.append("".join(texts).encode("latin-1"))
 
     def _head(self, op: Op) -> str:
@@ -169,7 +174,7 @@ class Encoder:
     def _operator(self, op: Op) -> list[Piece]:
         pieces: list[Piece] = [NODE.text("op_type", op.name)]
         for attribute in op.attributes:
-            pieces += NODE.pieces("attribute", self.attribute(attribute))
+            pieces += _block(NODE, "attribute", self.attribute(attribute))
         if op.domain or op.states_domain:
             pieces.append(NODE.text("domain", op.domain))
         if op.overload is not None:
@@ -189,7 +194,7 @@ class Encoder:
             return [*self._opaque("Attribute", encoded or b""), ending]
         field, items = ATTRIBUTE_KINDS[kind].field, value if kind.endswith("s") else (value,)
         if kind.startswith("graph"):
-            parts = [ATTRIBUTE.pieces(field, _compact(self.graph(each))) for each in items]
+            parts = [_block(ATTRIBUTE, field, self.graph(each)) for each in items]
         elif kind.startswith("tensor"):
             parts = [ATTRIBUTE.pieces(field, self.tensor(each)) for each in items]
         else:
@@ -227,6 +232,8 @@ class Encoder:
 
 
 def _has_ascii_names(nodes: Sequence[Node]) -> bool:
+    if len(nodes) == 1:
+        return "".join([*nodes[0].inputs, *nodes[0].outputs, nodes[0].name or ""]).isascii()
     values = chain.from_iterable([*map(_inputs_of, nodes), *map(_outputs_of, nodes)])
     return "".join([*values, *filter(None, map(_name_of, nodes))]).isascii()
 
@@ -237,8 +244,11 @@ def _holds_much(attribute: Attribute) -> bool:
     return attribute.kind == "tensors" or len(attribute.encoded or b"") > limits.INLINE_TENSOR_BYTES
 
 
-def _compact(pieces: list[Piece]) -> list[Piece]:
-    return [joined(pieces)] if sum(map(len, pieces)) <= _LONGEST_COPIED else pieces
+def _block(writer: Writer, field: str, content: list[Piece]) -> list[Piece]:
+    """As one piece, if it is short."""
+    if sum(map(len, content)) > _LONGEST_COPIED:
+        return writer.pieces(field, content)
+    return [writer.block(field, joined(content))]
 
 
 def _simple_values(kind: str, field: str, items: Iterable[object]) -> bytes:

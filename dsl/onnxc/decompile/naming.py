@@ -10,7 +10,7 @@ from functools import lru_cache
 from onnxc.analysis.scopes import Path, path_of
 from onnxc.decompile.flow import Buffer, Step, Value, Weight
 from onnxc.ir.types import UNKNOWN
-from onnxc.syntax.parsing.lexer import CONTROL_WORDS, KEYWORDS
+from onnxc.syntax.keywords import CONTROL_WORDS, KEYWORDS
 from onnxc.tensors.elements import BY_NAME, INT64
 
 _KEYWORDS = frozenset((*KEYWORDS, *CONTROL_WORDS))

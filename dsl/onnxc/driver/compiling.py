@@ -13,7 +13,6 @@ from onnxc.driver.reading import Binary
 from onnxc.driver.settings import Settings
 from onnxc.ir.graph import Graph, Header, Model
 from onnxc.lower.state.options import Lowered, Options
-from onnxc.lower.toplevel import model
 from onnxc.source import Source
 from onnxc.support import limits
 from onnxc.syntax import ast
@@ -119,6 +118,8 @@ def with_defines_among(settings: Settings, names: Collection[str]) -> Settings:
 
 def lower(text: Source | ast.File, options: Options, kind: str = "model") -> Lowered:
     """Never raises on bad input."""
+    from onnxc.lower.toplevel import model  # which a binary model does without
+
     with limits.room_to_work:
         return model.lower(parse(text) if isinstance(text, Source) else text, options, kind)
 
@@ -129,7 +130,9 @@ def compile_model(text: Source | ast.File, settings: Settings, options: Options)
     problems = settings.judged(lowered.problems)
     refuse_errors(problems)
     if lowered.result is None:
-        problem = model.no_graph().found_in(text if isinstance(text, Source) else text.source)
+        from onnxc.lower.toplevel.model import no_graph
+
+        problem = no_graph().found_in(text if isinstance(text, Source) else text.source)
         problem.help = "a library is not compiled by itself: import it from a file that has a graph"
         refuse_errors([problem])
     return _with_imports(lowered._replace(problems=problems), options)

@@ -42,15 +42,19 @@ def side_file_name(output: str, still_needed: Iterable[str] = ()) -> str:
 
 def weight_file_name(output: str, still_needed: Iterable[str]) -> str:
     """`m.safetensors` for `m.onnxtxt`, or a numbered name if that has other weights of ours."""
-    from onnxc.tensors.weight_files import is_ours
-
     stem = os.path.splitext(_followed(output))[0]
     # A model is often published beside a checkpoint of that very name.
-    if os.path.isfile(path := stem + WEIGHTS) and not is_ours(path):
+    if os.path.isfile(path := stem + WEIGHTS) and not _is_ours(path):
         message = "onnxc did not write this file, so it is not overwritten"
         raise refusal("io", path, message, "give the output another name, or move the file")
     refuse_clashes([path], still_needed)
     return _name_for(output, stem, WEIGHTS, ())
+
+
+def _is_ours(path: str) -> bool:
+    from onnxc.tensors.weight_files import is_ours
+
+    return is_ours(path)
 
 
 def _name_for(output: str, stem: str, extension: str, still_needed: Iterable[str]) -> str:
@@ -101,11 +105,9 @@ def _mapped(path: str) -> Iterator[bytes]:
 
 
 def _belongs(path: str, model: bytes, kind: str) -> bool:
-    from onnxc.tensors.weight_files import is_ours
-
     name = os.path.basename(path)
     spelt = ENTRY.text("value", name) if kind == ".onnx" else utf8(spell_string(name))
-    if model.find(spelt) < 0 or (path.endswith(WEIGHTS) and not is_ours(path)):
+    if model.find(spelt) < 0 or (path.endswith(WEIGHTS) and not _is_ours(path)):
         return False
     if tensors := re.findall(_TENSOR_IN_TEXT % re.escape(spelt), model):
         return _holds_only(

@@ -1,6 +1,7 @@
 """The words that editors highlight and offer. None of them is reserved."""
 
-from onnxc.syntax.parsing.lexer import CONTROL_WORDS, FLOOR_DIVISION, KEYWORDS
+from onnxc.syntax.keywords import CONTROL_WORDS, KEYWORDS
+from onnxc.syntax.parsing.lexer import FLOOR_DIVISION
 from onnxc.tensors.elements import BY_NAME
 from onnxc.wire.schema import ATTRIBUTE_KINDS
 

@@ -13,6 +13,7 @@ from onnxc.support.stopping import uninterrupted
 from onnxc.wire.encode import Piece, chunks_of
 
 _PROGRESS_BYTES = 256 << 20
+_BUFFER_BYTES = 1 << 17
 
 
 def identity_of(path: str) -> object:
@@ -82,7 +83,7 @@ def _write(path: str, pieces: Sequence[Piece], shown: str) -> None:
     chunks: Iterable[bytes | memoryview] = chunks_of(pieces)
     if sys.stderr.isatty() and (total := sum(map(len, pieces))) >= _PROGRESS_BYTES:
         chunks = _with_progress(chunks, total, shown)
-    with open(path, "wb") as file:
+    with open(path, "wb", buffering=_BUFFER_BYTES) as file:
         file.writelines(chunks)
 
 

@@ -99,7 +99,8 @@ class Node:
 
     @property
     def first_output(self) -> str:
-        return next(filter(None, self.outputs), "")
+        outputs = self.outputs
+        return outputs[0] if len(outputs) == 1 else next(filter(None, outputs), "")
 
 
 class Declared:

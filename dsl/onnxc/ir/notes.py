@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
+from itertools import chain
 
-from onnxc.wire.decode import Buffer, decode, split
+from onnxc.wire.decode import Buffer, decode, read_varint, split
 from onnxc.wire.encode import ENTRY, Writer, joined, raw_fields
+from onnxc.wire.fast_fields import skip
 from onnxc.wire.schema import DELIMITED, fields_of
 
 _NOTES = ("metadata_props", "doc_string")
@@ -16,8 +19,10 @@ WORTH_A_FILE_BYTES = 4096
 
 
 @cache
-def _numbers(message: str) -> set[int]:
-    return {each.number for each in fields_of(message).values() if each.name in _NOTES}
+def _tags(message: str) -> set[int]:
+    return {
+        each.number << 3 | DELIMITED for each in fields_of(message).values() if each.name in _NOTES
+    }
 
 
 def metadata_of(message: str, encoded: bytes | None) -> dict[str, str]:
@@ -34,8 +39,11 @@ def encoded_metadata(message: str, entries: Mapping[str, str]) -> bytes:
 
 def separated(message: str, encoded: bytes) -> tuple[bytes, bytes]:
     """The notes, and all other fields."""
-    fields, numbers = split(encoded) if encoded else {}, _numbers(message)
-    notes = {tag: fields.pop(tag) for tag in list(fields) if tag >> 3 in numbers}
+    tags = _tags(message)
+    if skip(encoded, 0, tags) == len(encoded):
+        return encoded, b""
+    fields = split(encoded)
+    notes = {tag: fields.pop(tag) for tag in list(fields) if tag in tags}
     return (joined(raw_fields(notes)), joined(raw_fields(fields))) if notes else (b"", encoded)
 
 
@@ -52,14 +60,23 @@ def without_notes(message: str, encoded: bytes) -> bytes:
     return joined(raw_fields(fields))
 
 
+def _leading_nodes(graph: Buffer) -> Iterator[Buffer]:
+    """One by one, since the first few of an export settle the question."""
+    position, tag = 0, fields_of("Graph")["node"].number << 3 | DELIMITED
+    with suppress(IndexError):  # decoding will report the damage
+        while graph[position] == tag:
+            start, length = position + 2, graph[position + 1]
+            if length > 127:
+                length, start = read_varint(graph, position + 1)
+            if (position := start + length) > start + BULKY_BYTES:
+                yield graph[start:position]
+
+
 def has_bulky_notes(data: Buffer) -> bool:
     """Of an encoded model. It looks only at the main graph's and the functions' largest nodes."""
     model = decode("Model", data)
-    bodies = [
-        ("Graph", model.get("graph", b"")),
-        *(("Function", each) for each in model.get("functions", ())),
-    ]
-    nodes = (node for message, body in bodies for node in decode(message, body).get("node", ()))
+    functions = (decode("Function", each).get("node", ()) for each in model.get("functions", ()))
+    nodes = chain(_leading_nodes(model.get("graph", b"")), chain.from_iterable(functions))
     notes = (
         len(separated("Node", bytes(each))[0])
         for each in nodes

@@ -10,14 +10,16 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import TYPE_CHECKING, Any
 
 from onnxc.diagnostics import Label
 from onnxc.source import Placed, Source
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
-from onnxc.syntax.parser import parse_row
-from onnxc.syntax.parsing import fast_nodes
-from onnxc.tensors.nested import Nested
+from onnxc.syntax.columns import bare_names
+
+if TYPE_CHECKING:
+    from onnxc.tensors.nested import Nested
 
 
 class Site(NamedTuple):
@@ -71,6 +73,38 @@ class _PlaceOf:
         return Site(whole.source, whole.place, trail=whole.trail)
 
 
+class Moved:
+    """The sites of one statement's nodes, in another statement that differs only in its names."""
+
+    __slots__ = ("_new", "_old", "_sites")
+
+    def __init__(self, sites: Sequence[Site], old: ast.Assign, new: ast.Assign) -> None:
+        self._sites, self._old, self._new = sites, old, new
+
+    def __call__(self, index: int) -> Site:
+        both = zip(ast.walk(self._old), ast.walk(self._new), strict=True)
+        pairs = [(old, new) for old, new in both if hasattr(old, "start")]
+        trees = {id(old): new for old, new in pairs}
+        starts, ends = ({old[at]: new[at] for old, new in pairs} for at in (0, 1))
+
+        def moved(place: Any) -> Any:
+            return trees.get(id(place)) or place._replace(
+                start=starts.get(place.start, self._new.start),
+                end=ends.get(place.end, self._new.end),
+            )
+
+        site = self._sites[index]
+        operands, targets = list(map(moved, site.operands)), list(map(moved, site.targets))
+        call = site.call and moved(site.call)
+        return site._replace(place=moved(site.place), call=call, operands=operands, targets=targets)
+
+
+def expression_site(origin: NodeOrigin) -> Site | None:
+    """The site of a node that was lowered from a tree, and not from a plain row."""
+    is_moved = origin is not None and isinstance(origin[0], Moved)
+    return site_of(origin) if is_moved or isinstance(origin, Site) else None
+
+
 class GraphText:
     """The text of one graph, and where it defines and declares each name."""
 
@@ -91,6 +125,9 @@ class GraphText:
 
     def row(self, run: ast.NodeRun, index: int) -> ast.Assign:
         """One node of a plain run, parsed in full."""
+        from onnxc.syntax.parser import parse_row
+        from onnxc.syntax.parsing import fast_nodes
+
         if run.start not in self._bounds:
             self._bounds[run.start] = fast_nodes.row_bounds(run, self.source.text)
         return parse_row(self.source.text, *self._bounds[run.start][index : index + 2])
@@ -171,7 +208,7 @@ class GraphText:
             if isinstance(statement, ast.Assign):
                 yield from ((each.name.value, "value", each.name) for each in statement.targets)
             elif isinstance(statement, ast.NodeRun):
-                for index, names in enumerate(fast_nodes.bare_names(statement.outputs)):
+                for index, names in enumerate(bare_names(statement.outputs)):
                     yield from ((name, "value", (statement, index)) for name in names.split(","))
 
     @cached_property
@@ -181,7 +218,7 @@ class GraphText:
             if isinstance(statement, ast.Assign) and statement.label:
                 labels.setdefault(statement.label.value, statement.label)
             elif isinstance(statement, ast.NodeRun):
-                for index, label in enumerate(fast_nodes.bare_names(statement.labels)):
+                for index, label in enumerate(bare_names(statement.labels)):
                     labels.setdefault(label, (statement, index))
         return labels
 

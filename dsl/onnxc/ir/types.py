@@ -145,6 +145,8 @@ def better_dim(first: Dim, second: Dim) -> Dim:
 
 def either(first: Type, second: Type) -> Type | None:
     """What holds of a value that is one of two, or None if they differ in more than shape."""
+    if first == second and first.kind == "tensor" and first.data is None:
+        return first
     common = merged(first.without_shape(), second.without_shape())
     if common is None or first.kind != second.kind:
         return common

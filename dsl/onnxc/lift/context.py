@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from onnxc.support import limits
+from onnxc.support.records import make
 from onnxc.syntax import ast, strings
 from onnxc.tensors.external import FindData, SideFile
 from onnxc.wire.decode import Buffer, Fields, TooDeep, interpret, split
 from onnxc.wire.encode import utf8
 
 T = TypeVar("T")
-
-# Makes a named tuple without the Python-level call that its own constructor costs.
-make = tuple.__new__
 
 
 class Lifting:

@@ -7,9 +7,9 @@ from functools import cache, lru_cache, partial
 
 from onnxc.codec.types import decode_dimension, encode_dimension
 from onnxc.ir.types import spell_dim
-from onnxc.lift.context import make
+from onnxc.support.records import make
 from onnxc.syntax import ast
-from onnxc.syntax.parsing.fast_declarations import WORTH_COLUMNS, tensor_type
+from onnxc.syntax.columns import WORTH_COLUMNS, tensor_type
 from onnxc.tensors.elements import BY_NUMBER
 from onnxc.wire.decode import Buffer
 

@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 
 from onnxc.lift import nodes
-from onnxc.lift.context import Lifting, make
+from onnxc.lift.context import Lifting
+from onnxc.support.records import make
 from onnxc.syntax import ast
-from onnxc.syntax.parsing.fast_nodes import LONGEST_HEAD, RUN_LENGTH
+from onnxc.syntax.columns import LONGEST_HEAD, RUN_LENGTH
 from onnxc.wire.decode import Buffer
 
 # The tags of a node's inputs, outputs and name.

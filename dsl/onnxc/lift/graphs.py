@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from onnxc.lift import fast_declarations, fast_nodes, fields, nodes, tensors, types
-from onnxc.lift.context import Lifting, field, items, make, word
+from onnxc.lift.context import Lifting, field, items, word
 from onnxc.source import Source
+from onnxc.support.records import make
 from onnxc.syntax import ast
-from onnxc.syntax.parsing.lexer import KEYWORDS
+from onnxc.syntax.keywords import KEYWORDS
 from onnxc.tensors.elements import BY_NAME
 from onnxc.wire.decode import Buffer, Fields
 from onnxc.wire.schema import fields_of

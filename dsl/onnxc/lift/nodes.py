@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from onnxc.lift import fields
-from onnxc.lift.context import Lifting, bare, items, make, word
+from onnxc.lift.context import Lifting, bare, items, word
+from onnxc.support.records import make
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted
 from onnxc.tensors.elements import BY_NUMBER, ELEMENT_ATTRIBUTES

@@ -6,7 +6,7 @@ import os
 from functools import cache
 from typing import Any
 
-from onnxc.operators import native
+from onnxc.operators import native, table
 from onnxc.operators.signature import AttributeSpec, Parameter, Signature
 
 ONNX_DOMAINS = ("", "ai.onnx.ml", "ai.onnx.training", "ai.onnx.preview", "ai.onnx.preview.training")
@@ -25,8 +25,7 @@ def find(domain: str, name: str, version: int) -> Signature | None:
     key = domain, name, version
     if key in _standard:
         return _standard[key]
-    if schema := native.find_schema(*key):
-        signature = from_schema(schema)
+    if signature := _from_table(*key) or from_schema(native.find_schema(*key)):
         if domain in ONNX_DOMAINS:  # a program may register and withdraw schemas of its own
             _standard[key] = signature
         return signature
@@ -60,7 +59,26 @@ def _standard_versions() -> dict[tuple[str, str], list[int]]:
     return versions
 
 
-def from_schema(schema: Any) -> Signature:
+def _from_table(domain: str, name: str, version: int) -> Signature | None:
+    """To load onnx's schemas takes a quarter of a small job, so the usual ones are stored."""
+    rows = () if domain or version > table.NEWEST_OPSET else table.OPERATORS.get(name, ())
+    for since, inputs, outputs, attributes, *counts in rows:
+        if since <= version:
+            specs = {name: AttributeSpec(*spec) for name, *spec in attributes}
+            parameters = [*map(_stored, inputs)], [*map(_stored, outputs)]
+            return Signature("", name, *parameters, specs, counts[0], counts[1], "onnx", since)
+    return None
+
+
+@cache
+def _stored(row: tuple[str, str, int, str]) -> Parameter:
+    name, variable, types, option = row
+    return Parameter(name, variable, frozenset(table.TYPES[types].split()), option)
+
+
+def from_schema(schema: Any) -> Signature | None:
+    if schema is None:
+        return None
     # A formal parameter has its own `types`, but reading them crashes onnx 1.20.
     types = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
 
@@ -84,7 +102,6 @@ def from_schema(schema: Any) -> Signature:
         "onnx",
         schema.since_version,
         schema.deprecated,
-        schema,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from onnxc.ir.types import UNKNOWN, Type
+from onnxc.operators import native
 from onnxc.support.records import NamedTuple
 
 UNBOUNDED = (1 << 31) - 1
@@ -44,7 +45,12 @@ class Signature(NamedTuple):
     origin: str
     since: int = 1
     is_deprecated: bool = False
-    schema: Any = None
+
+    @property
+    def schema(self) -> Any:
+        """onnx's own account of the operator, or None for one that is not onnx's."""
+        is_onnxs = self.origin == "onnx"
+        return native.find_schema(self.domain, self.name, self.since) if is_onnxs else None
 
     @property
     def title(self) -> str:

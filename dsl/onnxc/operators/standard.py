@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from onnxc.ir.types import Type, tensor
-from onnxc.operators import checks, upstream
-from onnxc.operators.checks.demands import product
+from onnxc.operators import checks
 from onnxc.operators.operation import AttributeValue, Mismatch, Operation, Use, operand
 from onnxc.operators.shapes import RULES
 from onnxc.wire.encode import ATTRIBUTE
@@ -15,7 +14,7 @@ from onnxc.wire.schema import ATTRIBUTE_KINDS
 
 def results(use: Use) -> Sequence[Type]:
     if use.signature.domain:
-        return upstream.infer(use)
+        return _by_onnx(use)
     checks.guard(use)
     if use.name == "STFT" and use.attribute("onesided") is None:
         use = _with_default(use, "onesided", 1)  # old releases of onnx infer as if it were 0
@@ -28,8 +27,14 @@ def results(use: Use) -> Sequence[Type]:
 
 
 def _by_rule(use: Use) -> Sequence[Type]:
-    rule = RULES.get(use.name)
-    return (rule and rule(use)) or upstream.infer(use)
+    rule = RULES[use.name]
+    return (rule and rule(use)) or _by_onnx(use)
+
+
+def _by_onnx(use: Use) -> Sequence[Type]:
+    from onnxc.operators import upstream
+
+    return upstream.infer(use)
 
 
 def _with_default(use: Use, name: str, value: int) -> Use:
@@ -66,6 +71,8 @@ def _top_none(use: Use) -> Sequence[Type] | None:
 
 def _sizes_of_any_rank(use: Use) -> None:
     """onnxruntime reads the sizes in row order, whatever their rank."""
+    from onnxc.operators.checks.demands import product
+
     index = len(use.inputs) - 1
     sizes = use.inputs[index]
     if sizes.shape is not None and len(sizes.shape) != 1:

@@ -85,7 +85,7 @@ def _in_onnxruntime(request: Request) -> Run:
 
     options, providers = _options(request), _providers(request)
     with _onnxruntime_errors(is_preparing=True):
-        session = runtime.session_of(request.model, options, providers)
+        session = runtime.session_of(request.model, options, providers, request.is_temporary)
     session.disable_fallback()  # or a provider's failure would be hidden by a run on the CPU
     # onnxruntime only warns of a provider that it cannot start.
     if missing := [each for each in providers if each not in session.get_providers()]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial, reduce
@@ -23,9 +22,6 @@ from onnxc.ir.fresh_names import ModelNames
 from onnxc.ir.graph import Declared, Model, Node
 from onnxc.ir.types import UNKNOWN, either
 from onnxc.passes.cleanup import drop_dead
-from onnxc.passes.inline import INLINE
-from onnxc.passes.job import Job, Untransformable
-from onnxc.passes.opset import to_opset
 from onnxc.running import adapters
 from onnxc.running.inputs.feeds import required_inputs, type_of
 from onnxc.running.requests import (
@@ -96,6 +92,8 @@ def compute_each(
         loaded.infer_types()
     if how.backend == REFERENCE:
         return _in_reference(loaded, feeds, wanted, how, pinned)
+    if how.file and not pinned and (results := _from_file(loaded, feeds, wanted, how)):
+        return results
     model = copied_model(loaded.model)
     model.graph.types = loaded.model.graph.types
     is_onnxruntime = how.backend in (ONNXRUNTIME, BOTH)
@@ -167,23 +165,44 @@ def _pin(
 def _execute(
     model: Model, feeds: Sequence[Values], wanted: Sequence[str], how: RunSettings
 ) -> list[Reply]:
-    def run(given: bytes | str) -> list[Reply]:
-        backend = ONNXRUNTIME if how.backend == BOTH else how.backend
-        options = how.custom_ops, how.optimization, how.providers, how.profile_prefix
-        # An object may not survive being sent to another process.
-        execute = how.worker if how.worker and isinstance(backend, str) else adapters.execute
-        return list(execute(Request(backend, given, feeds, [*wanted], *options)))
-
     with limits.room_to_work:
         pieces = encoded(model)
     if sum(map(len, pieces)) < limits.MODEL_BYTES:
-        return run(joined(pieces))
+        return _ask(joined(pieces), feeds, wanted, how)
+    import tempfile
+
     with tempfile.TemporaryDirectory() as folder:
         side_file, path = SideFile("weights"), os.path.join(folder, "model.onnx")
         pieces = encoded_apart(model, side_file)
         data = os.path.join(folder, side_file.name), side_file.pieces
         write_files([(path, pieces), data], inputs=())
-        return run(path)
+        return _ask(path, feeds, wanted, how)
+
+
+def _ask(
+    model: bytes | str, feeds: Sequence[Values], wanted: Sequence[str], how: RunSettings
+) -> list[Reply]:
+    backend = ONNXRUNTIME if how.backend == BOTH else how.backend
+    options = how.custom_ops, how.optimization, how.providers, how.profile_prefix
+    is_temporary = isinstance(model, str) and model != how.file
+    # An object may not survive being sent to another process.
+    execute = how.worker if how.worker and isinstance(backend, str) else adapters.execute
+    return list(execute(Request(backend, model, feeds, [*wanted], *options, is_temporary)))
+
+
+def _from_file(
+    loaded: Loaded, feeds: Sequence[Mapping[str, Any]], wanted: Sequence[str], how: RunSettings
+) -> list[Values | RunFailure] | None:
+    """None if the model must be changed first, as it must to tell which node fails."""
+    graph = loaded.model.graph
+    if not {*graph.output_names}.issuperset(wanted) or _narrow_names(dict(feeds[0])):
+        return None
+    if any(_is_narrow(graph.types.get(name, UNKNOWN).element) for name in wanted):
+        return None
+    replies = _ask(how.file, list(map(dict, feeds)), wanted, how)
+    if any(isinstance(each, Failure) and each.kind != "hang" for each in replies):
+        return None
+    return _results(replies, wanted, lambda failure: _located(loaded, how, failure, None))
 
 
 def _located(loaded: Loaded, how: RunSettings, failure: Failure, node: Node | None) -> RunFailure:
@@ -302,6 +321,10 @@ def _in_reference(
 
 def _for_reference(loaded: Loaded, wanted: Sequence[str], converts: bool) -> Model:
     """The evaluator knows neither overloads nor all defaults, and needs callees to come first."""
+    from onnxc.passes.inline import INLINE
+    from onnxc.passes.job import Job, Untransformable
+    from onnxc.passes.opset import to_opset
+
     model = copied_model(loaded.model)
     if not (model.functions or converts):
         return model

@@ -31,6 +31,7 @@ class Request(NamedTuple):
     optimization: str = "none"
     providers: Sequence[str] = ()
     profile_prefix: str = ""  # of the file that onnxruntime's profiler is to write
+    is_temporary: bool = False  # whether the path is of files that must be removed
 
 
 class Failure(Exception):
@@ -54,7 +55,10 @@ Reply = list[Any] | Failure
 
 
 class RunSettings(NamedTuple):
-    """`backend` is a name or an object. With no `worker`, it runs in this process."""
+    """`backend` is a name or an object. With no `worker`, it runs in this process.
+
+    `file` holds the very model that is run. onnxruntime reads it itself, so no weight is copied.
+    """
 
     backend: Any = ONNXRUNTIME
     dims: Mapping[str, int] = {}
@@ -64,6 +68,7 @@ class RunSettings(NamedTuple):
     providers: Sequence[str] = ()
     worker: Callable[[Request], Iterable[Reply]] | None = None
     profile_prefix: str = ""
+    file: str = ""
 
 
 def is_built_in(backend: Any) -> bool:

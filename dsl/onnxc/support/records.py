@@ -64,3 +64,6 @@ if typing.TYPE_CHECKING:
     from typing import NamedTuple as NamedTuple
 else:
     NamedTuple = _Record("NamedTuple", (), {})
+
+# Makes a record from a tuple of all its fields, without the call that its own constructor costs.
+make = tuple.__new__

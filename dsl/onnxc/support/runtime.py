@@ -19,10 +19,13 @@ def quiet_options() -> Any:
 
 
 def session_of(
-    model: bytes | str, options: Any, providers: Sequence[str] = ("CPUExecutionProvider",)
+    model: bytes | str,
+    options: Any,
+    providers: Sequence[str] = ("CPUExecutionProvider",),
+    is_temporary: bool = False,
 ) -> Any:
-    """A path is of temporary files, which being killed would leave behind."""
-    with nullcontext() if isinstance(model, str) else stopping.killable():
+    """Being killed would leave a model's temporary files behind."""
+    with nullcontext() if is_temporary else stopping.killable():
         return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
 
 

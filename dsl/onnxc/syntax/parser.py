@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from onnxc.diagnostics import NOWHERE, Problem
@@ -15,6 +16,7 @@ from onnxc.syntax.parsing.lalr import Driver, KnownRuns
 from onnxc.syntax.strings import is_bare
 
 _STATEMENTS = tables.START_STATES["statements"]
+_LONGEST_HEADER = 300
 
 
 def parse(
@@ -32,6 +34,8 @@ def parse(
     driver.known = known
     try:
         _refuse_unreadable(source.text)
+        if fast_paths and start == "file" and (header := _known_header(source.text)):
+            driver.feed("header", header.start, header.end, header)
         misfit = driver.run()
         if misfit is None and start == "file":
             driver.problems += map(misplaced_family, _families_of_callables(driver.values[-1]))
@@ -45,6 +49,22 @@ def parse(
         items = [ast.Broken(0, len(source.text), ())]
     problems = [problem.found_in(source) for problem in driver.problems]
     return ast.File(source, items, sorted(set(driver.comments)), problems)
+
+
+def _known_header(text: str) -> ast.Header | None:
+    end = text.find(">", 0, _LONGEST_HEADER) + 1
+    return _header_alone(text[:end]) if end and text[:end].lstrip()[0] == "<" else None
+
+
+@lru_cache(maxsize=256)
+def _header_alone(text: str) -> ast.Header | None:
+    """Fast path: a suite's fixtures start with the same few headers, so each is parsed once."""
+    driver = Driver(text, tables.START_STATES["file"], 0, parse_head)
+    with suppress(Problem):
+        if driver.run() is None and not (driver.problems or driver.comments):
+            (header,) = driver.values[-1]
+            return header if isinstance(header, ast.Header) else None
+    return None
 
 
 def _families_of_callables(items: Sequence[object]) -> Iterator[ast.Family]:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from onnxc.source import Placed
 from onnxc.syntax import ast
+from onnxc.syntax.columns import bare_names
 from onnxc.syntax.parser import parse_row
-from onnxc.syntax.parsing.fast_nodes import bare_names, row_bounds
+from onnxc.syntax.parsing.fast_nodes import row_bounds
 
 _NEXT_NAME = re.compile(r'(?:[\s,]|(?:#|//).*+|\[(?:"[^"]*+"|\w++)\])*+("[^"\\]*+"|\w++)')
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from onnxc.analysis.constants import constant_of
 from onnxc.ir.graph import Graph, Node
-from onnxc.ir.origins import Site
+from onnxc.ir.origins import expression_site
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.passes.inline import Expansion
@@ -141,7 +141,7 @@ class Dataflow:
         if len(made := self.given_by(node)) != 1 or made[0].role != "constant":
             return False
         # A literal beside a mistake is made, but never read.
-        is_literal = isinstance(node.origin, Site) and not node.origin.targets
+        is_literal = (site := expression_site(node.origin)) is not None and not site.targets
         return bool(made[0].readers or is_literal) and not made[0].is_output
 
     def _find_sizes(self, nodes: list[Node]) -> None:
@@ -162,8 +162,8 @@ def _pass_on_constant(operator: str, given: Value, made: Value) -> None:
 
 def _as_written(node: Node, slot: int) -> str:
     """Lowering gives an operand with a mistake in it a name of its own."""
-    site = node.origin
-    if isinstance(site, Site) and slot < len(site.operands):
+    site = expression_site(node.origin)
+    if site and slot < len(site.operands):
         return site.source.one_line(site.operands[slot])
     return ""
 

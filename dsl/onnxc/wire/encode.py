@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from onnxc.wire.schema import DELIMITED, fields_of
 
 _ONE_BYTE = [bytes((value,)) for value in range(128)]
+_AT_HAND = frozenset((bytes, memoryview))
 
 
 class Deferred(Protocol):
@@ -23,6 +24,8 @@ Piece = bytes | memoryview | Deferred
 def varint(value: int) -> bytes:
     if 0 <= value < 128:
         return _ONE_BYTE[value]
+    if 0 < value < 1 << 14:
+        return bytes((value & 127 | 128, value >> 7))
     value &= 0xFFFF_FFFF_FFFF_FFFF
     encoded = bytearray()
     while value > 127:
@@ -93,6 +96,8 @@ def chunks_of(pieces: Iterable[Piece]) -> Iterator[bytes | memoryview]:
 
 
 def joined(pieces: Iterable[Piece]) -> bytes:
+    if isinstance(pieces, list) and _AT_HAND.issuperset(map(type, pieces)):
+        return b"".join(pieces)
     return b"".join(chunks_of(pieces))
 
 

@@ -10,7 +10,7 @@ from onnxc.checker.messages.name_errors import defined_at
 from onnxc.checker.scope import Scope
 from onnxc.diagnostics import Fix, Label, Problem, quoted, shorten
 from onnxc.ir.graph import Node
-from onnxc.ir.origins import Site
+from onnxc.ir.origins import Site, expression_site
 from onnxc.ir.types import Type
 from onnxc.operators.operation import OPERAND_PATTERN, Mismatch, operand_name
 from onnxc.source import Span
@@ -78,8 +78,8 @@ def _as_written(node: Node, message: str, help: str | None) -> tuple[str, str | 
 
 def words_for(node: Node) -> str | None:
     """The text that gave a node whose operator the user did not name."""
-    site = node.origin
-    if not isinstance(site, Site) or site.call or _is_spelt_by_symbol(site, node.op.name):
+    site = expression_site(node.origin)
+    if site is None or site.call or _is_spelt_by_symbol(site, node.op.name):
         return None
     return quoted(site.source.one_line(site.place))
 

@@ -24,6 +24,8 @@ from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NUMBER, Element
 from onnxc.tensors.trees import Tree
 
+_PATHS = ast.Name, ast.Member, ast.Index
+
 
 def lower(
     scope: Scope, expression: ast.Expression, results: Results, demand: Demand = NO_DEMAND
@@ -32,6 +34,8 @@ def lower(
     if isinstance(expression, ast.Call) and not evaluation.built_in(scope, expression):
         return calls.lower(scope, expression, results, demand)
     scope.unit.require_types()
+    if isinstance(expression, ast.Chain) and not evaluation.is_static(scope, expression):
+        return _chain(scope, expression, results, demand)
     if literals.is_literal(scope, expression) or literals.is_worked_out(scope, expression):
         return constants.lower(scope, expression, results, demand)
     match expression:
@@ -82,7 +86,7 @@ def value_of(scope: Scope, argument: Argument, demand: Demand = NO_DEMAND) -> Va
     scope.unit.require_types()
     if isinstance(argument, ast.Parenthesized):
         return value_of(scope, argument.inner, demand)
-    if tree := evaluation.tree_of(scope, argument):
+    if isinstance(argument, _PATHS) and (tree := evaluation.tree_of(scope, argument)):
         return weights.value_of(scope, tree, argument)
     if isinstance(argument, ast.Member) and not evaluation.is_static(scope, argument):
         if not _is_transposition(scope, argument):
@@ -331,11 +335,15 @@ def operands_of(
     scope: Scope, signature: Signature | None, arguments: Sequence[Argument], demand: Demand
 ) -> list[Value]:
     """Lowers the literals last, since the other operands decide their types."""
-    lowered = [
-        None if literals.takes_any_type(scope, argument) else value_of(scope, argument)
-        for argument in arguments
-    ]
-    if None not in lowered or signature is None or not signature.inputs:
+    lowered: list[Value | None] = []
+    for each in arguments:
+        if type(each) is ast.Name and (value := scope.plain_value(each)):
+            lowered.append(value)
+        else:
+            lowered.append(None if literals.takes_any_type(scope, each) else value_of(scope, each))
+    if all(lowered):
+        return lowered  # type: ignore[return-value]
+    if signature is None or not signature.inputs:
         return [
             value or value_of(scope, each) for value, each in zip(lowered, arguments, strict=True)
         ]

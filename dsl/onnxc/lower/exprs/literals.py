@@ -83,8 +83,10 @@ def _is_exact_in_any_type(scope: Scope, chain: ast.Chain) -> bool:
 
 def takes_any_type(scope: Scope, expression: object) -> bool:
     """Whether an operand is a literal, or is computed from nothing else."""
-    if isinstance(expression, Value):
-        return False
+    if isinstance(expression, (Value, ast.Number)):
+        return isinstance(expression, ast.Number)
+    if isinstance(expression, ast.Name):
+        return evaluation.is_static(scope, expression)
     if isinstance(expression, ast.Parenthesized):
         return takes_any_type(scope, expression.inner)
     if isinstance(expression, ast.Negation):
@@ -113,6 +115,8 @@ def kind_of(scope: Scope, reference: ast.Reference) -> str:
 
 
 def natural_element(scope: Scope, literals: Sequence[object]) -> int:
+    if len(literals) == 1 and isinstance(literals[0], ast.Number):
+        return next(_elements_in(scope, literals[0]))
     return _widest({element for literal in literals for element in _elements_in(scope, literal)})
 
 

@@ -11,7 +11,7 @@ from onnxc.ir.graph import Attribute
 from onnxc.source import Placed
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
-from onnxc.syntax.parsing import fast_nodes
+from onnxc.syntax.columns import bare_names
 from onnxc.tensors.elements import Element
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def assigned_in(
         elif isinstance(each, ast.For):
             yield from assigned_in(each.body.items)
         elif isinstance(each, ast.NodeRun):
-            names = ",".join(fast_nodes.bare_names(each.outputs)).split(",")
+            names = ",".join(bare_names(each.outputs)).split(",")
             yield from (ast.Name(each.start, each.start, name, name) for name in names if name)
         elif isinstance(each, ast.Broken):
             yield from (ast.Name(each.end, each.end, name, name) for name in each.names)
@@ -162,9 +162,7 @@ def _reads_in(root: object) -> Iterator[tuple[str, int]]:
             yield node.value, node.start
         elif isinstance(node, (ast.NodeRun, ast.DeclarationRun)):
             column = node.inputs if isinstance(node, ast.NodeRun) else node.names
-            yield from (
-                (name, node.start) for name in ",".join(fast_nodes.bare_names(column)).split(",")
-            )
+            yield from ((name, node.start) for name in ",".join(bare_names(column)).split(","))
 
 
 def leaves(value: Static) -> Iterator[Static]:

@@ -16,7 +16,7 @@ from onnxc.ir.graph import Attribute, Model, Op, canonical_domain
 from onnxc.lower.state.bindings import Const
 from onnxc.lower.state.context import Unit
 from onnxc.lower.state.scope import Scope
-from onnxc.operators import registry
+from onnxc.operators import registry, table
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 
@@ -63,6 +63,8 @@ def resolve(unit: Unit, operator: ast.Operator) -> Resolved:
         return _in_library(unit, operator, module.libraries[domain])
     if name in module.defs and not canonical_domain(domain):
         domain = ""  # `ai.onnx.` only served to get past the def
+    if operator.text == name and name in table.OPERATORS and module.is_alone:
+        return standard(unit, name)
     return _in_domain(unit, domain, name, operator.overload)
 
 

@@ -48,3 +48,5 @@ class Caches(state.Caches):
         # By the text of a row's head; None for one that is lowered in full at each use.
         self.ops_by_head: dict[str, Op | None] = {}
         self.standard_operators: dict[str, Resolved] = {}
+        # True for a form that was met once, and False for one that cannot be copied.
+        self.forms: dict[tuple[object, ...], tuple[object, ...] | bool] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 from onnxc.checker.opsets import Opsets
@@ -29,7 +30,14 @@ def ir_version(header: ast.Header | None) -> int | None:
     return None
 
 
-def opsets(header: ast.Header | None, file: ast.File) -> Opsets:
+def opsets(header: ast.Header | None, file: ast.File, known: Header | None = None) -> Opsets:
+    """`known` is what an earlier lowering made of the same header."""
+    version, stated, is_listed = (*known[1:3], True) if known else _versions(header)
+    written = Header(b"", version, stated, lambda: header)
+    return Opsets(written, file.source, is_listed, lambda: _calls_tree_ensemble(file))
+
+
+def _versions(header: ast.Header | None) -> tuple[int | None, Mapping[str, int], bool]:
     fields, stated = _fields(header, "opset_import"), {}
     is_listed = bool(fields)
     for field in fields:
@@ -40,8 +48,7 @@ def opsets(header: ast.Header | None, file: ast.File) -> Opsets:
                 stated[canonical_domain(item.key.value)] = values.integer(item.value)
         except Problem:
             is_listed = False  # so that no missing import is reported on top
-    written = Header(b"", ir_version(header), stated, lambda: header)
-    return Opsets(written, file.source, is_listed, lambda: _calls_tree_ensemble(file))
+    return ir_version(header), stated, is_listed
 
 
 def _calls_tree_ensemble(file: ast.File) -> bool:

@@ -11,6 +11,7 @@ from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import UNKNOWN, Type
 from onnxc.lower.state.scope import Results, Scope, Value
 from onnxc.source import Placed
+from onnxc.support.records import make
 from onnxc.syntax import ast
 from onnxc.tensors.nested import Nested
 
@@ -25,7 +26,8 @@ def node_of(
     names, targets, label, extra = results
     call = place if isinstance(place, ast.Call) else None
     places = [each.place for each in operands]
-    site = Site(scope.unit.source, place, call, places, targets, label, scope.unit.trail)
+    unit = scope.unit
+    site = make(Site, (unit.source, place, call, places, targets, label, unit.trail, "", None))
     name = label and label.value
     if name and name in scope.labels and (scope.names.in_block or scope.names.renames):
         name = scope.unit.fresh_names.new(name)  # for a statement that is repeated
@@ -41,6 +43,8 @@ def add(scope: Scope, node: Node, is_sound: bool = True, is_lost: bool = False) 
         check_node(scope, node, is_sound)
     if scope.pending:
         scope.fill_pending(node.op.graphs)
+    if len(node.outputs) == 1:
+        return [scope.types.get(node.outputs[0], UNKNOWN)]
     return [scope.types.get(name, UNKNOWN) for name in node.outputs]
 
 

@@ -10,7 +10,6 @@ from onnxc.checker.context import Callee
 from onnxc.ir.graph import Op
 from onnxc.lower.state.context import Unit
 from onnxc.operators.operation import Operation
-from onnxc.syntax import ast
 
 _MOST_KEPT = 256
 _LONGEST_HEAD = 200
@@ -19,11 +18,8 @@ _learnt: dict[object, tuple[dict[str, Op | None], dict[Op, tuple[Callee, Operati
 
 def _key(unit: Unit) -> object:
     module, options, opsets = unit.module, unit.compilation.options, unit.opsets
-    is_alone = all(
-        each is module.main or isinstance(each, (ast.Header, ast.Test)) for each in module.items
-    )
     if (
-        not (is_alone and options.checks)
+        not (module.is_alone and options.checks)
         or options.models
         or options.symbol_table
         or module.file.problems
@@ -39,6 +35,8 @@ def recall(unit: Unit) -> None:
 
 def keep(unit: Unit) -> None:
     if (key := _key(unit)) is None or unit.compilation.totals.hides_structure:
+        return
+    if key in _learnt and unit.caches.ops_by_head.keys() <= _learnt.get(key, ({},))[0].keys():
         return
     if len(_learnt) >= _MOST_KEPT or len(_learnt.get(key, [()])[0]) >= _MOST_KEPT:
         _learnt.clear()

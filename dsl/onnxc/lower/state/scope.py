@@ -16,7 +16,7 @@ from onnxc.ir.types import POISONED, Type
 from onnxc.lower.state.bindings import Names
 from onnxc.lower.state.context import Unit
 from onnxc.source import Placed
-from onnxc.support.records import NamedTuple
+from onnxc.support.records import NamedTuple, make
 from onnxc.syntax import ast
 
 if TYPE_CHECKING:
@@ -102,6 +102,14 @@ class Scope(scope.Scope):
             return name
         return self.unit.module.static(name)
 
+    def plain_value(self, name: ast.Name) -> Value | None:
+        """Fast path: the value of that very name, if nothing else is to be done for it."""
+        type, names = self.types.get(name.value), self.names
+        if type is None or self.frame or self.unit.symbol_table or not self.unit.infers:
+            return None
+        is_plain = names.attributes is None and name.value not in names.bindings
+        return make(Value, (name.value, type, name)) if is_plain and name.text != "_" else None
+
     def size_source(self, symbol: str) -> tuple[str, int] | None:
         """An input that has a symbolic size, and the axis. A file's defs see its main graph's."""
         found, unit = _size_in(self.names.signatures, symbol), self.unit
@@ -132,7 +140,7 @@ class Scope(scope.Scope):
         return name
 
     def fresh(self) -> Results:
-        return Results([self.unit.fresh_names.new()])
+        return make(Results, ([self.unit.fresh_names.new()], (), None, b""))
 
     def fill_pending(self, graphs: Sequence[Graph]) -> None:
         """Lowers those of these subgraphs that no check has asked for."""

@@ -17,7 +17,7 @@ from onnxc.lower.state.bindings import Const, Static, leaves
 from onnxc.source import Placed, Source, Span
 from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast, runs
-from onnxc.syntax.parsing.fast_nodes import bare_names
+from onnxc.syntax.columns import bare_names
 from onnxc.tensors.trees import Tree
 
 if TYPE_CHECKING:

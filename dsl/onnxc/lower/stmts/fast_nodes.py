@@ -15,7 +15,7 @@ from onnxc.lower.state import callees
 from onnxc.lower.state.scope import Scope
 from onnxc.lower.values import attributes
 from onnxc.syntax import ast
-from onnxc.syntax.parsing.fast_nodes import bare_names
+from onnxc.syntax.columns import bare_names
 
 # Such a tensor counts anew at each use.
 _IS_STORED_OR_FILLED = re.compile(r'\.\.\.|\{[^}]*:|"\s*:').search

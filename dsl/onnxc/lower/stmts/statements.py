@@ -15,7 +15,7 @@ from onnxc.lower.exprs.literals import NO_DEMAND, Demand
 from onnxc.lower.state.bindings import Gone, assigned_in
 from onnxc.lower.state.context import Abandoned, NeedsCall
 from onnxc.lower.state.scope import Results, Scope
-from onnxc.lower.stmts import branches, loops, unrolling
+from onnxc.lower.stmts import branches, fast_forms, loops, unrolling
 from onnxc.lower.values import declarations, families, fields
 from onnxc.syntax import ast
 
@@ -56,7 +56,7 @@ def give_up(scope: Scope, statement: ast.Statement) -> None:
 
 def _lower(scope: Scope, statement: ast.Statement) -> None:
     if isinstance(statement, ast.Assign):
-        return _assign(scope, statement)
+        return fast_forms.lower(scope, statement, _assign)
     if isinstance(statement, (ast.Broken, ast.NodeRun)):
         raise Abandoned
     scope.unit.require_types()
@@ -96,7 +96,8 @@ def _yield(scope: Scope, statement: ast.Yield) -> None:
 
 def _assign(scope: Scope, statement: ast.Assign) -> None:
     unit, targets = scope.unit, [families.plain_target(scope, each) for each in statement.targets]
-    statement = statement._replace(targets=targets)
+    if targets != statement.targets:
+        statement = statement._replace(targets=targets)
     unit.fresh_names.stem = (targets[0].name.value if targets else "") or "value"
     if (binding := _without_a_node(scope, statement)) is not None:
         variables.refuse_second(scope, targets[0].name)
@@ -127,6 +128,8 @@ def _without_a_node(scope: Scope, statement: ast.Assign) -> Binding | None:
         or statement.annotation
         or not scope.unit.infers
     ):
+        return None
+    if isinstance(value, (ast.Call, ast.Chain)) and not scope.names.in_block:
         return None
     tree = evaluation.tree_of(scope, value)
     if not scope.names.in_block:

@@ -16,6 +16,7 @@ from onnxc.syntax.strings import spell_plain_string, value_of
 _OPERAND = r"[-( ]*(?:\d[\d.]*|[A-Za-z_]\w*)[) ]*"
 _DIVISOR = rf"//({_OPERAND}(?:(?://|\*\*|[-+*/%]){_OPERAND})*)"
 _LINE_END = r"[^\S\n]*+(?:\n|#|//)"
+_LABEL = r'(?<=[\w)\]}">])[ \t]+(\[ *(?:\w+|"[^"\n]*") *\])\Z'
 _LONGEST_LINE = 1000
 
 
@@ -83,9 +84,9 @@ def _commented_divisors(file: ast.File) -> Iterator[Problem]:
 def _labels_at_line_ends(file: ast.File) -> Iterator[Problem]:
     """`row = x [k]` would give all of `x`, and `[k]` would label the next line's node."""
     source, text, starts = file.source, file.source.text, set[int]()
-    label = re.compile(r'(?<=[\w)\]}">])[ \t]+(\[ *(?:\w+|"[^"\n]*") *\])\Z')
     for end in (each.start() + 1 for each in re.finditer(rf"\]{_LINE_END}", text)):
         opener = text.rfind("[", max(end - _LONGEST_LINE, 0), end)
+        label = re.compile(_LABEL)
         found = label.search(text, max(opener - 100, 0), end) if opener > 0 else None
         if found and found.start(1) in (starts := starts or _later_statements(file)):
             place, gap = Span(*found.span(1)), Span(found.start(), found.start(1))

@@ -12,10 +12,10 @@ from onnxc.checker.scope import Named
 from onnxc.checker.versions import lowest_ir_version
 from onnxc.codec.encode import version_fields
 from onnxc.diagnostics import NOWHERE, Problem, Refusal
-from onnxc.ir.graph import Graph, Model
+from onnxc.ir.graph import Graph, Header, Model
 from onnxc.ir.origins import GraphText
 from onnxc.lower.state import headers, operator_cache
-from onnxc.lower.state.context import Compilation, NeedsTypes
+from onnxc.lower.state.context import Compilation, NeedsTypes, Unit
 from onnxc.lower.state.options import Lowered, Options, Result, TestCase
 from onnxc.lower.state.scope import Scope
 from onnxc.lower.stmts import bodies, graphs
@@ -27,6 +27,9 @@ from onnxc.syntax import ast, edits
 from onnxc.wire.encode import MODEL
 
 _Outcome = tuple[Result, list[TestCase]]
+# Fast path: a suite's fixtures have the same few headers, so each is lowered once.
+_known_headers: dict[str, Header] = {}
+_MOST_KNOWN = 256
 
 
 def lower(file: ast.File, options: Options, kind: str = "model") -> Lowered:
@@ -71,7 +74,8 @@ def _model(module: Module) -> _Outcome:
     compilation, unit = module.compilation, module.unit
     checks = compilation.options.checks
     module.collect_definitions()
-    unit.opsets = compilation.opsets = headers.opsets(module.header, module.file)
+    known = _known_headers.get(text := _header_text(module))
+    unit.opsets = compilation.opsets = headers.opsets(module.header, module.file, known)
     if compilation.options.default_opset:
         unit.opsets.defaults[""] = compilation.options.default_opset
     compilation.ir_version = unit.opsets.header.ir_version
@@ -81,7 +85,7 @@ def _model(module: Module) -> _Outcome:
         each for each in given if (each.name.value, ast.word_of(each.value)) != ("graph", "none")
     ]
     notes = [each for each in kept if each.name.value == "notes"]
-    header = fields.encode(Scope(unit), "Model", [each for each in kept if each not in notes])
+    header = known.encoded if known else _header(unit, [e for e in kept if e not in notes], text)
     if len(kept) < len(given) and not (checks or module.main):
         return header, []
     module.load_imports()
@@ -109,6 +113,23 @@ def _model(module: Module) -> _Outcome:
 
         put_back(unit, field, model)
     return model, tests
+
+
+def _header_text(module: Module) -> str:
+    """Empty unless the header means the same in any file, and has its versions alone."""
+    header = module.header
+    if header is None or module.consts.items or module.file.problems:
+        return ""
+    has_versions = [each.name.value for each in header.items] == ["ir_version", "opset_import"]
+    return module.source.excerpt(header) if has_versions and module.is_alone else ""
+
+
+def _header(unit: Unit, given: list[ast.Field], text: str) -> bytes:
+    count = unit.findings.count
+    encoded = fields.encode(Scope(unit), "Model", given)
+    if text and unit.findings.count == count and len(_known_headers) < _MOST_KNOWN:
+        _known_headers[text] = Header(encoded, *unit.opsets.header[1:3])
+    return encoded
 
 
 def _add_given_models(module: Module) -> None:

@@ -63,6 +63,14 @@ class Module:
         self.unit = Unit(compilation, self)
 
     @cached_property
+    def is_alone(self) -> bool:
+        """Whether it is the main file, and defines and imports nothing besides its graph."""
+        others = (each for each in self.items if each is not self.main)
+        return self is self.compilation.main and all(
+            isinstance(each, (ast.Header, ast.Test)) for each in others
+        )
+
+    @cached_property
     def taken_numbers(self) -> set[str]:
         return _taken_numbers(self.file, self.compilation.options.tensors)
 

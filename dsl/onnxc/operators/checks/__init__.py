@@ -6,14 +6,13 @@ warning if only onnxruntime objects, or if onnxruntime runs it all the same.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 
 from onnxc.ir.types import Type
-from onnxc.operators.checks.demands import Node
+from onnxc.operators.dispatch import ByOperator
 from onnxc.operators.operation import Use
 
-# For each module, the operators that each of its functions checks. It is imported when needed.
+_Check = Callable[..., None]
 _CHECKS = {
     "attention": {"attention": "Attention", "rotary_embedding": "RotaryEmbedding"},
     "common": {
@@ -94,35 +93,24 @@ _GUARDS = {
     }
 }
 
-_Places = dict[str, tuple[str, str]]
-
-
-def _by_operator(modules: dict[str, dict[str, str]]) -> _Places:
-    return {
-        operator: (f"{__name__}.{module}", function)
-        for module, functions in modules.items()
-        for function, operators in functions.items()
-        for operator in operators.split()
-    }
-
-
-_BEFORE, _AFTER = _by_operator(_GUARDS), _by_operator(_CHECKS)
+_BEFORE, _AFTER = ByOperator[_Check](__name__, _GUARDS), ByOperator[_Check](__name__, _CHECKS)
 
 
 def guard(use: Use) -> None:
     """Before the results are inferred. Raises `Mismatch`."""
-    _run(_BEFORE, use, use.outputs)
+    if use.name in _BEFORE.places:
+        _run(_BEFORE, use, use.outputs)
 
 
 def check(use: Use, results: Sequence[Type]) -> None:
     """Raises `Mismatch`."""
-    _run(_AFTER, use, results)
+    if use.name in _AFTER.places:
+        _run(_AFTER, use, results)
 
 
-def _run(places: _Places, use: Use, results: Sequence[Type]) -> None:
-    place = places.get(use.name)
-    if place and use.signature.origin == "onnx" and not use.signature.domain:
-        module, function = place
-        node = Node(use, results)
-        getattr(import_module(module), function)(node)
+def _run(checks: ByOperator[_Check], use: Use, results: Sequence[Type]) -> None:
+    if use.signature.origin == "onnx" and not use.signature.domain and (run := checks[use.name]):
+        from onnxc.operators.checks.demands import Node
+
+        run(node := Node(use, results))
         node.raise_warning()

@@ -62,13 +62,17 @@ def by_elements(use: Use) -> None:
             raise Mismatch("shape_mismatch", message)
 
 
-def by_coordinates(use: Use) -> None:
+def by_coordinates(use: Use) -> list[Type] | None:
     shape, indices = use.shape(0), use.inputs[1]
     width, batch = indices.shape[-1] if indices.shape else None, use.attribute("batch_dims", 0)
     if shape and isinstance(width, int) and width > 0 and 0 <= batch <= len(shape) - width:
         for position, index in enumerate(indices.data or ()):
             axis = batch + position % width
             _check_index(use, index, axis, shape[axis])
+        gathered = (*(indices.shape or ())[:-1], *shape[width:])
+        if use.name == "GatherND" and not batch and len(gathered) <= HIGHEST_RANK:
+            return use.result(gathered)
+    return None
 
 
 def cumulative(use: Use) -> None:

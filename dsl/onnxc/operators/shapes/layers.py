@@ -5,7 +5,6 @@ from __future__ import annotations
 from onnxc.ir.types import Dim, Shape, Type, differ, spell_dim
 from onnxc.operators.operation import Mismatch, Use, operand
 from onnxc.operators.shapes.elementwise import broadcast
-from onnxc.operators.shapes.windows import convolved
 
 
 def _check_inner(use: Use, left: Dim, right: Dim) -> None:
@@ -56,6 +55,8 @@ def gemm(use: Use) -> list[Type] | None:
 
 
 def conv(use: Use) -> list[Type]:
+    from onnxc.operators.shapes.windows import convolved
+
     image, kernel = use.shape(0), use.shape(1)
     refusal = f"{use.name} cannot apply {operand(1)} to {operand(0)}"
     if image is not None and kernel is not None and (len(image) != len(kernel) or len(image) < 3):

@@ -7,8 +7,6 @@ from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy
-import onnx
-from onnx import numpy_helper
 
 from onnxc.analysis.arrays import array_of
 from onnxc.diagnostics import Refusal, quoted, refusal, refuse_errors
@@ -17,7 +15,6 @@ from onnxc.driver.reading import extension_of, read_bytes
 from onnxc.ir.tensors import Tensor
 from onnxc.ir.types import Type
 from onnxc.lower.state.options import DataFile
-from onnxc.lower.toplevel import test_values
 from onnxc.running.inputs import feeds
 from onnxc.source import Source
 from onnxc.support import limits
@@ -76,14 +73,7 @@ def _read_file(path: str, type: Type | None) -> dict[str, Any]:
         if extension_of(path) != ".pb":
             content = numpy.load(BytesIO(data), allow_pickle=False)
             return {"": content} if isinstance(content, numpy.ndarray) else dict(content)
-        if type and type.kind == "seq":
-            return {"": numpy_helper.to_list(onnx.SequenceProto.FromString(data))}
-        if type and type.kind == "optional":
-            return {"": numpy_helper.to_optional(onnx.OptionalProto.FromString(data))}
-        tensor = onnx.TensorProto.FromString(data)
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            raise ValueError("its data is in another file")
-        return {tensor.name: numpy_helper.to_array(tensor)}
+        return _in_message(data, type.kind if type else "tensor")
     except Exception as error:  # numpy, zipfile and protobuf each have errors of their own
         reason = (
             "it is damaged, or holds pickled objects, which are never loaded"
@@ -93,7 +83,23 @@ def _read_file(path: str, type: Type | None) -> dict[str, Any]:
         raise refusal("bad_input", path, f"cannot read the file: {reason}") from None
 
 
+def _in_message(data: bytes, kind: str) -> dict[str, Any]:
+    import onnx
+    from onnx import numpy_helper
+
+    if kind == "seq":
+        return {"": numpy_helper.to_list(onnx.SequenceProto.FromString(data))}
+    if kind == "optional":
+        return {"": numpy_helper.to_optional(onnx.OptionalProto.FromString(data))}
+    tensor = onnx.TensorProto.FromString(data)
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        raise ValueError("its data is in another file")
+    return {tensor.name: numpy_helper.to_array(tensor)}
+
+
 def _literal(name: str, text: str, type: Type) -> Any:
+    from onnxc.lower.toplevel import test_values
+
     source = Source(text, f"<--input {name}>")
     with limits.room_to_work:
         value, problems = test_values.lower_input(source, type, name)

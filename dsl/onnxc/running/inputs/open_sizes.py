@@ -17,8 +17,6 @@ from onnxc.ir.editing import copied_model, producers
 from onnxc.ir.graph import Declared, Model, Node
 from onnxc.ir.sizes import Dim
 from onnxc.ir.types import UNKNOWN, Type, is_fixed
-from onnxc.passes.inline import INLINE
-from onnxc.passes.job import Job, Untransformable
 from onnxc.running.inputs.feeds import Use, fixed_names, open_shape, required_inputs
 from onnxc.running.inputs.random_integers import INDEXING
 from onnxc.source import Source
@@ -202,6 +200,9 @@ def _without_calls(model: Model) -> Model:
         for each in (*graph.inputs, *graph.outputs):
             each.origin = None
     if model.functions:
+        from onnxc.passes.inline import INLINE
+        from onnxc.passes.job import Job, Untransformable
+
         with suppress(Untransformable):
             INLINE.run(Job(model, Source("")))
     return model

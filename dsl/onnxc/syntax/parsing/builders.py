@@ -12,13 +12,12 @@ from typing import Any, TypeVar
 from onnxc.diagnostics import Problem
 from onnxc.source import Span
 from onnxc.support import limits
+from onnxc.support.records import make
 from onnxc.syntax import ast
 from onnxc.syntax.strings import spell_dotted, value_of
 
 T = TypeVar("T")
 
-# Makes a named tuple without the Python-level call that its own constructor costs.
-_make = tuple.__new__
 
 # Rules whose symbols are a node's fields.
 const = ast.Const
@@ -47,7 +46,7 @@ yield_ = ast.Yield
 
 def _listing(node: Any) -> Callable[[int, int, Any], Any]:
     """For a node whose only field after its span is its items."""
-    return lambda start, end, items: _make(node, (start, end, items or []))
+    return lambda start, end, items: make(node, (start, end, items or []))
 
 
 bracketed: Callable[[int, int, Any], ast.Items[Any]] = _listing(ast.Items)
@@ -113,7 +112,7 @@ def declarations(start: int, end: int, items: list[Any] | None) -> ast.Items[ast
     flat = []
     for item in items or ():
         flat += item if isinstance(item, list) else [item]
-    return _make(ast.Items, (start, end, flat))
+    return make(ast.Items, (start, end, flat))
 
 
 def declare_untyped(
@@ -165,7 +164,7 @@ def variadic_marker(start: int, end: int) -> str:
 
 
 def name(start: int, end: int, text: str) -> ast.Name:
-    return _make(ast.Name, (start, end, text, value_of(text, start) if text[-1] == '"' else text))
+    return make(ast.Name, (start, end, text, value_of(text, start) if text[-1] == '"' else text))
 
 
 def string(start: int, end: int, text: str) -> ast.String:
@@ -191,7 +190,7 @@ def assign(
     targets = slots or []
     if None in targets:
         targets = [slot or ast.Target(start, start, None, _omitted(start)) for slot in targets]
-    return _make(ast.Assign, (start, end, label, targets, value, annotation))
+    return make(ast.Assign, (start, end, label, targets, value, annotation))
 
 
 def update(start: int, end: int, name: ast.Name, symbol: str, value: ast.Expression) -> ast.Update:
@@ -233,7 +232,7 @@ def arguments(
     items: list[ast.Argument] = []
     for slot in slots or ():
         items.append(slot or _omitted(items[-1].end if items else start + 1))
-    return _make(ast.Items, (start, end, items))
+    return make(ast.Items, (start, end, items))
 
 
 def call_with_attributes_last(
@@ -243,14 +242,14 @@ def call_with_attributes_last(
     arguments: ast.Items[ast.Argument],
     attributes: ast.Items[ast.Attribute],
 ) -> ast.Call:
-    return _make(ast.Call, (start, end, operator, attributes, arguments))
+    return make(ast.Call, (start, end, operator, attributes, arguments))
 
 
 def operator(
     start: int, end: int, parts: list[ast.Name], overload: ast.Name | None
 ) -> ast.Operator:
     if len(parts) == 1 and not overload:
-        return _make(ast.Operator, (start, end, parts[0].text, "", parts[0].value, None))
+        return make(ast.Operator, (start, end, parts[0].text, "", parts[0].value, None))
     text = ".".join([part.text for part in parts]) + (f":{overload.text}" if overload else "")
     domain = ""
     for part in parts[:-1]:
@@ -272,11 +271,11 @@ def range_call(start: int, end: int, word: str, arguments: ast.Items[ast.Argumen
 def chain(
     start: int, end: int, left: ast.Expression, symbol: str, right: ast.Expression
 ) -> ast.Chain:
-    step = _make(ast.ChainLink, (symbol, right))
+    step = make(ast.ChainLink, (symbol, right))
     if isinstance(left, ast.Chain):
         left.steps.append(step)
-        return _make(ast.Chain, (start, end, left.first, left.steps))
-    return _make(ast.Chain, (start, end, left, [step]))
+        return make(ast.Chain, (start, end, left.first, left.steps))
+    return make(ast.Chain, (start, end, left, [step]))
 
 
 def members(start: int, end: int, path: list[ast.Name]) -> ast.Expression:

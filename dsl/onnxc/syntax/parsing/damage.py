@@ -9,7 +9,7 @@ from typing import Any
 
 from onnxc.diagnostics import Problem
 from onnxc.syntax import ast
-from onnxc.syntax.parsing.fast_nodes import bare_names
+from onnxc.syntax.columns import bare_names
 
 _NAMES = r'"([^"\n]*)"|([A-Za-z_]\w*)'
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
+from onnxc.support.records import make
 from onnxc.syntax import ast
+from onnxc.syntax.columns import RUN_LENGTH, WORTH_COLUMNS, tensor_type
 from onnxc.syntax.parsing import fast_numbers
-from onnxc.syntax.parsing.fast_nodes import PLAIN_CHARACTER, RUN_LENGTH
-
-# Fewer declarations than this cost less as trees than as columns.
-WORTH_COLUMNS = 4
+from onnxc.syntax.parsing.fast_nodes import PLAIN_CHARACTER
 
 _WORD = r"[A-Za-z_]\w*+"
 _DIMENSION = rf'(?:\d++|{_WORD}|\?|"{PLAIN_CHARACTER}*+")'
@@ -25,9 +23,6 @@ _DECLARATION: Any = re.compile(  # Any, for its `scanner`, which the type stubs 
     re.ASCII,
 )
 _match_separator = re.compile(_SEPARATOR, re.ASCII).match
-
-# Makes a named tuple without the Python-level call that its own constructor costs.
-_make = tuple.__new__
 
 
 def scan(text: str, start: int) -> list[ast.Declaration | ast.DeclarationRun]:
@@ -61,25 +56,18 @@ def _matches(text: str, start: int, most: int) -> Iterator[re.Match[str]]:
 
 def _columns(text: str, matches: list[re.Match[str]]) -> ast.DeclarationRun:
     types, names, _ = zip(*map(re.Match.groups, matches), strict=True)
-    start = matches[0].start()
-    expand = cache(lambda: list(map(_tree, _matches(text, start, len(names)))))
+    start, trees = matches[0].start(), list[ast.Declaration]()
+
+    def expand() -> list[ast.Declaration]:
+        if not trees:
+            trees[:] = map(_tree, _matches(text, start, len(names)))
+        return trees
+
     return ast.DeclarationRun(start, matches[-1].end(2), types, names, expand)
 
 
 def _tree(found: re.Match[str], data: ast.Numbers | None = None) -> ast.Declaration:
     (start, type_end), (name_start, end), spelling = found.span(1), found.span(2), found[2]
-    type = _make(ast.TensorType, (start, type_end, *_element_and_dims(found[1])))
-    name = _make(ast.Name, (name_start, end, spelling, spelling.strip('"')))
-    return _make(ast.Declaration, (start, data.end if data else end, type, name, None, data, None))
-
-
-def tensor_type(spelling: str, start: int = 0, end: int = 0) -> ast.TensorType:
-    """For a type none of whose dimensions has a comma in it."""
-    return _make(ast.TensorType, (start, end, *_element_and_dims(spelling)))
-
-
-@lru_cache(maxsize=4096)
-def _element_and_dims(spelling: str) -> tuple[str, tuple[str, ...] | None]:
-    element, bracket, rest = spelling.partition("[")
-    dims = tuple(rest[:-1].replace(", ", ",").split(",")) if len(rest) > 1 else ()
-    return element, dims if bracket else None
+    type = tensor_type(found[1], start, type_end)
+    name = make(ast.Name, (name_start, end, spelling, spelling.strip('"')))
+    return make(ast.Declaration, (start, data.end if data else end, type, name, None, data, None))

@@ -8,16 +8,16 @@ nearly every node that an exporter writes. A comment or a blank line ends a run.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from onnxc.support.records import make
 from onnxc.syntax import ast
+from onnxc.syntax.columns import LONGEST_HEAD, RUN_LENGTH
 from onnxc.syntax.parsing import tables
 from onnxc.syntax.parsing.lexer import MARKS
 
-RUN_LENGTH = 512
-LONGEST_HEAD = 2000
 PLAIN_CHARACTER = r"[!#-+\--\[\]-~]"
 PLAIN_NAME = rf'(?:"{PLAIN_CHARACTER}*+"|[A-Za-z_]\w*+)'
 _ATTRIBUTES = r'<(?:[^<>()"#/@]++|"[^"\\]*+")*+>'
@@ -52,7 +52,7 @@ def scan(
         end = found.end()
     if not rows:
         return None
-    return tuple.__new__(ast.NodeRun, (start, end, *zip(*rows), calls, ()))  # noqa: B905
+    return make(ast.NodeRun, (start, end, *zip(*rows), calls, ()))  # noqa: B905
 
 
 def row_bounds(run: ast.NodeRun, text: str) -> list[int]:
@@ -61,8 +61,3 @@ def row_bounds(run: ast.NodeRun, text: str) -> list[int]:
         return [run.start + each for each in run.bounds]
     matches = islice(iter(_NODE.scanner(text, run.start).match, None), len(run.heads))
     return [run.start, *(found.end() for found in matches)]
-
-
-def bare_names(column: Sequence[str]) -> list[str]:
-    """A column without quotes and spaces, so that `split(",")` gives each row's names."""
-    return "\0".join(column).encode().translate(None, b'" \t\n\r\f\v').decode().split("\0")

@@ -12,11 +12,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from onnxc.support.records import make
 from onnxc.syntax import ast
+from onnxc.syntax.columns import tensor_type
+from onnxc.syntax.keywords import KEYWORDS
 from onnxc.syntax.parsing import fast_declarations, fast_numbers
 from onnxc.syntax.parsing.fast_declarations import TENSOR_TYPE
 from onnxc.syntax.parsing.fast_nodes import PLAIN_NAME
-from onnxc.syntax.parsing.lexer import KEYWORDS, SPECIAL_WORDS
+from onnxc.syntax.parsing.lexer import SPECIAL_WORDS
 
 # A symbol of the grammar, where it starts, and its value.
 Symbol = tuple[str, int, Any]
@@ -43,9 +46,6 @@ _AFTER_OUTPUTS = r",?+\s*+(\))\s*+([<{])\s*+"
 _AFTER_LOCALS = r",?+\s*+(>)\s*+(\{)\s*+"
 _GRAPH_END = rf"\s*+\}}{_ATTRIBUTE_END}"
 
-# Makes a named tuple without the Python-level call that its own constructor costs.
-_make = tuple.__new__
-
 
 @cache
 def _matcher(pattern: str) -> Matcher:
@@ -60,22 +60,22 @@ def opening(text: str, start: int) -> tuple[list[Symbol], int] | None:
         return None
     first, others, _, word, inputs = found.groups()
     names = _names(text, start, found.end(2)) if others else [_name(first, start)]
-    targets = [_make(ast.Target, (name[0], name[1], None, name)) for name in names]
+    targets = [make(ast.Target, (name[0], name[1], None, name)) for name in names]
     symbols: list[Symbol] = [("slots{target}", start, targets), ("=", found.start(3), "=")]
     if not word or word in SPECIAL_WORDS:
         return symbols, found.end(3)
     start, end = found.span(4)
-    symbols.append(("callee", start, _make(ast.Operator, (start, end, word, "", word, None))))
+    symbols.append(("callee", start, make(ast.Operator, (start, end, word, "", word, None))))
     if inputs:
         start, end = found.span(5)
         symbols.append(
-            ("arguments", start, _make(ast.Items, (start, end, _names(text, start, end))))
+            ("arguments", start, make(ast.Items, (start, end, _names(text, start, end))))
         )
     return symbols, end
 
 
 def _name(text: str, start: int) -> ast.Name:
-    return _make(ast.Name, (start, start + len(text), text, text.strip('"')))
+    return make(ast.Name, (start, start + len(text), text, text.strip('"')))
 
 
 def _names(text: str, start: int, end: int) -> list[ast.Name]:
@@ -99,20 +99,20 @@ def attribute(
         is_graph = scan_nodes and spelling not in KEYWORDS
         value = _graph(text, _name(spelling, value_start), scan_nodes) if is_graph else None  # type: ignore[arg-type]
     elif form == "number":
-        value = _make(ast.Number, (value_start, end, spelling))
+        value = make(ast.Number, (value_start, end, spelling))
     elif form == "string":
-        value = _make(ast.String, (value_start, end, spelling, spelling[1:-1]))
+        value = make(ast.String, (value_start, end, spelling, spelling[1:-1]))
     else:
         value = fast_numbers.scan(text, found.end())
         if not value or not _matcher(_ATTRIBUTE_END)(text, value.end):
             return None
         if form == "tensor":
-            type = fast_declarations.tensor_type(spelling, value_start, end)
-            value = _make(ast.Tensor, (value_start, value.end, type, None, value, None))
+            type = tensor_type(spelling, value_start, end)
+            value = make(ast.Tensor, (value_start, value.end, type, None, value, None))
     if value is None:
         return None
     kind = _name(found[2], found.start(2)) if found[2] else None
-    return _make(ast.Attribute, (start, value.end, _name(found[1], start), None, kind, None, value))
+    return make(ast.Attribute, (start, value.end, _name(found[1], start), None, kind, None, value))
 
 
 def _graph(
@@ -130,8 +130,8 @@ def _graph(
     if not closer:
         return None
     end = closer.end()
-    body = _make(ast.Items, (found.start(2), end, [run]))
-    return _make(
+    body = make(ast.Items, (found.start(2), end, [run]))
+    return make(
         ast.Graph, (name.start, end, name, inputs, outputs, None, locals, body, None, False)
     )
 
@@ -145,7 +145,7 @@ def _declarations(text: str, opened: Any, closing: str) -> tuple[ast.Declaration
     closed = _matcher(closing)(text, items[-1].end if items else position)
     if not closed:
         return None, None
-    return _make(ast.Items, (opened.start(opened.lastindex), closed.end(1), items)), closed
+    return make(ast.Items, (opened.start(opened.lastindex), closed.end(1), items)), closed
 
 
 def head(text: str) -> ast.Call | None:
@@ -158,9 +158,9 @@ def head(text: str) -> ast.Call | None:
     while each := attribute(text, position):
         attributes.append(each)
         if each.end == len(text) - 1:
-            operator = _make(ast.Operator, (0, 0, word, "", word, None))
-            given = _make(ast.Items, (0, 0, attributes))
-            return _make(ast.Call, (0, 0, operator, given, _NO_INPUTS))
+            operator = make(ast.Operator, (0, 0, word, "", word, None))
+            given = make(ast.Items, (0, 0, attributes))
+            return make(ast.Call, (0, 0, operator, given, _NO_INPUTS))
         if not text.startswith(", ", each.end):
             break
         position = each.end + 2

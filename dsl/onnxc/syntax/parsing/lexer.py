@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 
 from onnxc.source import Span
+from onnxc.syntax.keywords import CONTROL_WORDS, KEYWORDS
 from onnxc.syntax.parsing import tables
 from onnxc.syntax.parsing.automaton import ACTIONS, END, after
 
@@ -16,26 +17,6 @@ Token = tuple[str, int, int]
 # Stands for a character that no terminal starts with.
 STRAY = "STRAY"
 
-KEYWORDS = {
-    "import": "_IMPORT",
-    "extern": "_EXTERN",
-    "def": "DEF",
-    "rule": "_RULE",
-    "as": "_AS",
-    "test": "_TEST",
-    **dict.fromkeys(("seq", "map", "optional", "sparse_tensor", "opaque"), "CONSTRUCTOR"),
-}
-# The words of constants and blocks, which onnx.parser takes for names everywhere.
-CONTROL_WORDS = {
-    "const": "_CONST",
-    "static": "STATIC",
-    "if": "_IF",
-    "else": "_ELSE",
-    "for": "_FOR",
-    "in": "_IN",
-    "while": "_WHILE",
-    "yield": "_YIELD",
-}
 _TERMINAL_OF = KEYWORDS | CONTROL_WORDS | {"range": "RANGE"}
 
 # The terminals that are a second meaning of some punctuation, or begin as it does.
