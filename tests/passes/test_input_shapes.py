@@ -129,6 +129,25 @@ def test_a_size_that_a_weight_has_is_refused():
         resized(model_of(f"y = x @ {literal(6, 2)}"), x=[1, 4, "C"])
 
 
+@pytest.mark.parametrize(
+    "body",
+    ["y = x[:, :, :6]", "y = x[:, :, 5]", "y = ReduceSum(x, [-1]) / 6", "y = (1 / 24) * Squeeze(ReduceSum(x))",
+     "y = ReduceSumSquare(x, [2]) / 5"],
+)  # fmt: skip
+def test_a_number_that_was_computed_from_the_size_is_refused(body):
+    with pytest.raises(onnxc.CompileError, match=r"it ends at 6|it divides a sum"):
+        resized(model_of(body), x=[1, 4, "C"])
+
+
+@pytest.mark.parametrize(
+    "body", ["y = x[:, :4, :3] / 6", "y = x[:, :, -1]", "y = ReduceSum(x, [1]) / 4"]
+)
+def test_other_numbers_stay(body):
+    changed, x = resized(model_of(body), x=[1, 4, "C"]), floats(1, 4, 9)
+    expected = in_onnxruntime(model_of(body, "float[1, 4, 9] x"), x=x)[0]
+    np.testing.assert_array_equal(in_onnxruntime(changed, x=x)[0], expected)
+
+
 def test_from_the_command_line(onnxc_cli):
     write("m.onnx", model_of("y = Reshape(x, [1, 24])"))
     assert onnxc_cli("m.onnx", "--shape", "x=[N, 4, 6]", "-O", "-o", "out.onnx") == (0, "", "")

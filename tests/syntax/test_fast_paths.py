@@ -284,3 +284,8 @@ def test_what_one_compilation_learnt_does_not_mislead_the_next():
         assert codes('<opset_import: ["" : 13]>') == ["needs_opset"]
         assert codes('<opset_import: ["other" : 1]>') == ["missing_opset"]
         assert codes("", "def Gelu (p, q) => (r) { r = p + q }") == ["input_count"]
+
+
+def test_a_tensor_that_is_divided_in_a_condition():
+    fuzz.fast_paths_agree(text := "g (int64 n) => (y) { y = n if n < int64 { 7 } // 2 { y = -n } }")
+    assert not parse(Source(text), fast_paths=False).problems

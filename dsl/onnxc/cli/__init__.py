@@ -19,7 +19,7 @@ from onnxc.support import stopping
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 # These keep nothing open, so they may skip the time that freeing a large tree takes.
-_LEAN_COMMANDS = ("convert", "check", "fmt", "info", "diff", "view")
+_LEAN_COMMANDS = ("convert", "check", "fmt", "info", "diff", "view", "run")
 
 
 def execute(command: str, parsed: Namespace) -> int:

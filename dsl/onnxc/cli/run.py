@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from argparse import Namespace
 from collections.abc import Callable, Mapping
@@ -28,6 +29,8 @@ def execute(arguments: Namespace) -> int:
         arguments.trace or arguments.output or arguments.backend != ONNXRUNTIME
     ):
         arguments.usage_error("--profile is for onnxruntime, and goes with neither --trace nor -o")
+    if arguments.trace or arguments.backend != ONNXRUNTIME:
+        gc.enable()  # each of many runs may leave cycles behind
     loaded = running.load(arguments, arguments.file)
     read = running.files_read(arguments, loaded)
     writing.refuse_clashes([arguments.output] if arguments.output else [], read)

@@ -12,6 +12,7 @@ from onnxc.ir.graph import Node
 from onnxc.ir.types import Shape, Type, is_fixed
 from onnxc.passes.conversion.adapting import OpsetChange, Rewrite
 from onnxc.passes.job import Job
+from onnxc.passes.resizing.baked import BakedNumbers
 
 Sizes = tuple[int, ...]
 
@@ -24,7 +25,9 @@ def open_lengths(job: Job, inputs: Mapping[str, Type], old_sizes: Mapping[str, i
         {name: view.type(name) for name in graph.bound_names()} | dict(inputs)
     )
     nodes: list[Node] = []
+    baked = BakedNumbers(view, types, old_sizes)
     for node in graph.nodes:
+        baked.refuse(node)
         rewrite, rule = Rewrite(node, view, change), _RULES.get(node.op.standard_name)
         if rule and len(node.inputs) == 2 and (shape := types[node.inputs[0]].shape):
             is_baked = types[node.inputs[1]].data == view.type(node.inputs[1]).data

@@ -39,7 +39,7 @@ _PATTERNS = {
     # Braces, and then more of a condition or its block. After `{}`, a `while` is a new loop.
     "data in a condition": (
         rf'\{{{_GAP}((?:[^{{}}"#]|{tables.PATTERNS["STRING"]}|#.*+)++)?\}}'
-        rf"{_GAP}(?:[-+*/%@&|^<>{{]|[=!]=|(?(1)while\b|(?!)))"
+        rf"(?:(?(1)[ \t]*//|(?!))|{_GAP}(?:[-+*/%@&|^<>{{]|[=!]=|(?(1)while\b|(?!))))"
     ),
     # Two habits from Python that would make the next line a declaration of an unknown type.
     "not": (
