@@ -80,7 +80,7 @@ def calls(count):
 
 def comments(count):
     return _chain(
-        (f"  # step {i}\n  v{i + 1} = Relu(v{i})  // trailing\n" for i in range(count)), count
+        (f"  # step {i}\n  v{i + 1} = Relu(v{i})  # trailing\n" for i in range(count)), count
     )
 
 

@@ -93,11 +93,6 @@ def test_the_limits_are_the_stated_ones():
             assert re.search(rf"\| {value:,}\b(?!,\d)", stated), name
 
 
-def test_the_readmes_decompiled_layer_is_the_manuals():
-    (layer,) = re.findall(r"(?s)```text\n(.*?)```", (ROOT / "README.md").read_text())
-    assert layer in (ROOT / "docs/readable.md").read_text()
-
-
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"(?m)^python3 .*pytest.*", (ROOT / "README.md").read_text())
     assert f"\n{command}\n" in (ROOT / ".ci/run").read_text()

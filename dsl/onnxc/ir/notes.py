@@ -66,7 +66,9 @@ def _leading_nodes(graph: Buffer) -> Iterator[Buffer]:
     with suppress(IndexError):  # decoding will report the damage
         while graph[position] == tag:
             start, length = position + 2, graph[position + 1]
-            if length > 127:
+            if length > 127 and graph[start] < 128:
+                length, start = length - 128 + (graph[start] << 7), start + 1
+            elif length > 127:
                 length, start = read_varint(graph, position + 1)
             if (position := start + length) > start + BULKY_BYTES:
                 yield graph[start:position]
