@@ -155,7 +155,9 @@ def plain_holds(model):
         is_read = essence(_without(onnx.parser.parse_model(text), dropped)) == expected
     except (onnx.parser.ParseError, UnicodeDecodeError):
         is_read = False
-    assert is_read != any("cannot read" in each for each in dropped)
+    assert is_read != any(
+        "cannot read" in each and "older releases" not in each for each in dropped
+    )
 
 
 def _without(model, dropped):
@@ -204,7 +206,7 @@ def forms_hold(text):
         ]
         has_errors = any(each.is_error for each in lowered.problems)
         data = has_errors or joined(encoded(lowered.result or b""))
-        return render_all(lowered.problems), data, places
+        return render_all(lowered.problems), data, places, [(n.inputs, n.outputs) for n in nodes]
 
     with mock.patch("onnxc.lower.stmts.fast_forms._key", lambda *_: ((), [])):
         expected = outcome()

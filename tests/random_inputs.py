@@ -248,6 +248,7 @@ _FORMS = [
     *("A * 0.5 + B", "Relu(A - B) * A", "-A", "A", "A[0] + B[::-1]", "A // 2", "A % B", "A / B", "A != B"),
     *("Softmax <axis = -1> (A + 1)", "Cast(A, to = int64) + 1", "Concat(A, B * 2, axis = 0)", "A ** 2"),
     *("Where(A > B, A, 0)", "A + N", "A * k", "A.T", "ReduceSum(A, [0]) + len([1])", "[A[0], 1]", "A - Mean(A)"),
+    *("A.T @ B", "Where(A < 0, B, 0)", "Where(A == B, A, B)", "Where(A <= 1, B, A)"),
 ]  # fmt: skip
 
 

@@ -80,6 +80,7 @@ def test_what_fixtures_leave_behind_is_bounded():
 
 def test_long_work_shows_on_a_terminal_and_is_erased(monkeypatch, capsys):
     monkeypatch.setattr(output, "_PATIENCE", 0)
+    monkeypatch.setenv("TERM", "xterm")
     with output.working("converting"):
         assert not capsys.readouterr().err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

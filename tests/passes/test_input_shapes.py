@@ -132,7 +132,8 @@ def test_a_size_that_a_weight_has_is_refused():
 @pytest.mark.parametrize(
     "body",
     ["y = x[:, :, :6]", "y = x[:, :, 5]", "y = ReduceSum(x, [-1]) / 6", "y = (1 / 24) * Squeeze(ReduceSum(x))",
-     "y = ReduceSumSquare(x, [2]) / 5"],
+     "y = ReduceSumSquare(x, [2]) / 5", "y = Gather <axis = 2> (x, [5])", "y = ReduceSum(Cast <to = float16> (x), [2]) * (1 / 6)",
+     "y = x  if x[0, 0, 0] > 0 { y = x - ReduceSum(x, [2]) / 6 }"],
 )  # fmt: skip
 def test_a_number_that_was_computed_from_the_size_is_refused(body):
     with pytest.raises(onnxc.CompileError, match=r"it ends at 6|it divides a sum"):

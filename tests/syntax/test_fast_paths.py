@@ -289,3 +289,10 @@ def test_what_one_compilation_learnt_does_not_mislead_the_next():
 def test_a_tensor_that_is_divided_in_a_condition():
     fuzz.fast_paths_agree(text := "g (int64 n) => (y) { y = n if n < int64 { 7 } // 2 { y = -n } }")
     assert not parse(Source(text), fast_paths=False).problems
+
+
+@pytest.mark.parametrize("form", ["x.T @ {}", "Where(x < 0, {}, 0)", "Relu(x * 2 + {})"])
+def test_a_copied_statement_reads_its_own_values(form):
+    body = "".join(f"  v{at} = {form.format(name)}\n" for at, name in enumerate("pxxqq"))
+    inputs = "float[2, 2] x, float[2, 2] p, float[2, 2] q"
+    fuzz.forms_hold(f"g ({inputs}) => (y) {{\n{body}  y = Sum(v0, v1, v2, v3, v4)\n}}")

@@ -69,7 +69,7 @@ def write_diff(lines: Iterable[str]) -> None:
 @contextmanager
 def working(task: str) -> Iterator[None]:
     """Around silent work. Once the command has taken long, a terminal shows it and the time."""
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield
         return
     from threading import Event, Thread

@@ -130,7 +130,8 @@ class _Report:
         self._said.update(keys)
 
     def add(self, case: Case | RuleCase, outcome: Future[Verdict]) -> None:
-        verdict = outcome.result().strictly() if self._is_strict else outcome.result()
+        with output.working(f"testing {case.title}"):
+            verdict = outcome.result().strictly() if self._is_strict else outcome.result()
         self.counts[verdict.status] += 1
         if isinstance(case, RuleCase):
             self.warn(case.warnings)

@@ -19,8 +19,9 @@ from onnxc.support.records import NamedTuple
 from onnxc.syntax import ast
 from onnxc.tensors.elements import BY_NAME
 
-# The words that are neither an operator's nor an attribute's name.
+# The words that cannot be an operator's or an attribute's name.
 _split = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)(?!\s*+[(=<.])").split
+_words = re.compile(r"[A-Za-z_]\w*+").findall
 _LONGEST = 400
 
 
@@ -63,16 +64,22 @@ def _key(scope: Scope, statement: ast.Assign) -> tuple[tuple[object, ...], list[
         return (), []
     parts: list[Any] = _split(text)
     values = list(dict.fromkeys([word for word in parts[1::2] if word in types]))
-    parts[1::2] = [values.index(word) if word in types else word for word in parts[1::2]]
-    if not BY_NAME.keys().isdisjoint(values):  # which may be a type in one place, and a value
+    # Each value must be left out at every place, as in `x.T @ x`, and must be no type at any.
+    if not types.keys().isdisjoint(_words(" ".join(parts[::2]))) or BY_NAME.keys() & values:
         return (), []
+    parts[1::2] = [values.index(word) if word in types else word for word in parts[1::2]]
     return (unit.module, *parts, *map(types.get, values)), [*values, name]
 
 
 def _progress(scope: Scope) -> tuple[object, int, int]:
     """All that a copy could not repeat; then the counts of nodes and of fresh names."""
     unit, graph = scope.unit, scope.graph
-    effects = unit.snapshot(), len(graph.initializers), len(scope.names.bindings)
+    effects = (
+        unit.snapshot(),
+        len(graph.initializers),
+        len(scope.names.bindings),
+        {**unit.emitted.sizes},
+    )
     return effects, len(graph.nodes), unit.fresh_names.made
 
 

@@ -27,7 +27,6 @@ def open_lengths(job: Job, inputs: Mapping[str, Type], old_sizes: Mapping[str, i
     nodes: list[Node] = []
     baked = BakedNumbers(view, types, old_sizes)
     for node in graph.nodes:
-        baked.refuse(node)
         rewrite, rule = Rewrite(node, view, change), _RULES.get(node.op.standard_name)
         if rule and len(node.inputs) == 2 and (shape := types[node.inputs[0]].shape):
             is_baked = types[node.inputs[1]].data == view.type(node.inputs[1]).data
@@ -36,6 +35,7 @@ def open_lengths(job: Job, inputs: Mapping[str, Type], old_sizes: Mapping[str, i
         for each in rewrite.nodes():
             infer(each)
             nodes.append(each)
+        baked.refuse(node)
     graph.nodes = nodes
 
 
