@@ -10,7 +10,7 @@ import pytest
 
 import onnxc
 from onnxc.operators import generate, native, registry, table, versions
-from support import ROOT, floats, in_onnxruntime
+from support import ONNX_RELEASE, ROOT, floats, in_onnxruntime
 
 # A default, onnx's own inference, its refusal, and the list of all operators.
 QUESTIONS = """
@@ -98,7 +98,8 @@ def first_inputs(data):
 
 @pytest.mark.parametrize("opset", range(1, table.NEWEST_OPSET + 1))
 def test_the_stored_signatures_are_the_installed_ones(opset):
-    for name in table.OPERATORS:
+    # Older releases let Erf take integers.
+    for name in table.OPERATORS.keys() - ({"Erf"} if ONNX_RELEASE < (1, 24) else set()):
         installed = registry.from_schema(native.find_schema("", name, opset))
         found = registry.find("", name, opset)
         assert (found if found and found.origin == "onnx" else None) == installed

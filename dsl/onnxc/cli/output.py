@@ -12,7 +12,7 @@ from typing import TextIO
 from onnxc.diagnostics import Problem
 
 _STARTED = time.monotonic()
-_PATIENCE, _TICK = 1.0, 0.25
+_PATIENCE, _TICK = 1.0, 1.0
 # A line that wraps cannot be written over.
 _LONGEST_TASK = 70
 

@@ -17,7 +17,7 @@ def type_of(lifting: Lifting, data: bytes, depth: int) -> ast.Type | None:
     essence = _essence(lifting, "Type", data, depth)
     type = decode_type(data)
     if lifting.is_plain and _is_oddly_named(type):
-        lifting.note_unreadable("opaque types with a missing or a quoted name")
+        lifting.note_unreadable("opaque types with odd names, in its older releases")
     is_whole = essence == _essence(lifting, "Type", encode_type(type), depth)
     return written(type, lifting) if is_whole or lifting.drops("denotations") else None
 
