@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from onnxc.support import limits
@@ -57,6 +58,11 @@ class Lifting:
         """For what onnx.parser cannot read, and the model cannot do without."""
         if self.is_plain:
             self.unreadable[what] = None
+
+    def note_odd_names(self, what: str, spellings: Iterable[str]) -> None:
+        """Newer releases of onnx.parser read quoted names, but none reads escapes."""
+        has_escapes = any(re.search(r'(?:^|[.:])e"', each) for each in spellings)
+        self.note_unreadable(what if has_escapes else f"{what}, in its older releases")
 
     def spell(self, value: str, is_essential: bool = True) -> str:
         if not self.is_plain or value.isprintable():

@@ -48,7 +48,7 @@ def _operator(lifting: Lifting, decoded: Fields) -> ast.Operator:
     text = (f"{spell_dotted(domain)}." if domain else "") + lifting.name(name).text
     text += f":{lifting.name(overload).text}" if overload else ""
     if '"' in text:
-        lifting.note_unreadable("operators with quoted names, in its older releases")
+        lifting.note_odd_names("operators with quoted names", [text])
     return make(ast.Operator, (0, 0, text, domain, name, overload or None))
 
 

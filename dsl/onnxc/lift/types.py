@@ -16,19 +16,18 @@ from onnxc.wire.schema import fields_of
 def type_of(lifting: Lifting, data: bytes, depth: int) -> ast.Type | None:
     essence = _essence(lifting, "Type", data, depth)
     type = decode_type(data)
-    if lifting.is_plain and _is_oddly_named(type):
-        lifting.note_unreadable("opaque types with odd names, in its older releases")
+    if lifting.is_plain and (names := _odd_names(type)):
+        lifting.note_odd_names("opaque types with a missing or a quoted name", names)
     is_whole = essence == _essence(lifting, "Type", encode_type(type), depth)
     return written(type, lifting) if is_whole or lifting.drops("denotations") else None
 
 
-def _is_oddly_named(type: Type) -> bool:
+def _odd_names(type: Type) -> list[str]:
     if type.kind != "opaque":
-        return type.inner is not None and _is_oddly_named(type.inner)
+        return _odd_names(type.inner) if type.inner else []
     domain, name = map(str, type.shape or ())
-    return bool(domain and not name) or any(
-        '"' in spell_dotted(each) for each in (domain, name) if each
-    )
+    spelt = [spell_dotted(each) for each in (domain, name) if each]
+    return spelt if (domain and not name) or any('"' in each for each in spelt) else []
 
 
 def _essence(lifting: Lifting, message: str, data: bytes, depth: int) -> dict[str, Any]:
