@@ -53,7 +53,7 @@ def execute(arguments: Namespace) -> int:
     if arguments.output:
         save(results)
     else:
-        output.write_text("".join(map(_row, results, results.values())))
+        output.write_text(_rows(results))
     return 0
 
 
@@ -79,11 +79,8 @@ def _trace(
     if save:
         save({name: each for name, each in trace.values.items() if _has_tensors(each)})
     elif not trace.failure:
-        rows = (
-            _row(name, trace.values[name])
-            for name in dict.fromkeys(loaded.model.graph.output_names)
-        )
-        output.write_text("\n" + "".join(rows))
+        results = {name: trace.values[name] for name in loaded.model.graph.output_names}
+        output.write_text("\n" + _rows(results))
     output.write_text(trace_report.conclusion(trace))
     if trace.failure:
         raise trace.failure
@@ -109,6 +106,10 @@ def _told(sizes: dict[str, int]) -> dict[str, int]:
             [f"the model does not run with sizes of 1, so they are {open_sizes.shown(sizes)}"]
         )
     return sizes
+
+
+def _rows(results: Mapping[str, Any]) -> str:
+    return "".join(map(_row, results, results.values()))
 
 
 def _row(name: str, value: Any) -> str:

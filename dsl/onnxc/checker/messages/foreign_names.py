@@ -71,9 +71,13 @@ def for_member(name: str, owner: str) -> str | None:
     return f"write {_MEMBERS[name].format(owner)}" if name in _MEMBERS else None
 
 
+def to_reduce(operator: str) -> str:
+    return f"{operator} works element by element; to reduce, write Reduce{operator}(x, [-1])"
+
+
 def for_keyword(operator: str, name: str, known: list[str]) -> str | None:
     if name in ("dim", "axis", "axes", "keepdims") and operator.lower() in REDUCTIONS:
-        return f"{operator} works element by element; to reduce, write Reduce{operator}(x, [-1])"
+        return to_reduce(operator)
     meant = next((each for each in _KEYWORDS.get(name, ()) if each in known), None)
     if meant == "axes":
         return "ONNX calls it `axes`, and it is a list, as in axes = [0]"

@@ -85,6 +85,7 @@ def _suggest(unit: Unit, operator: ast.Operator, problem: Problem) -> None:
         problem.help = advice
     elif meant:
         problem.help = f"did you mean {quoted(meant)}?"
+        # `MAX` may mean the reduction, so a change of case alone is not always sure.
         is_sure = meant.lower() == name.lower() and meant == foreign_names.operator_for(
             name, [meant]
         )

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnxc.checker.messages import foreign_names
 from onnxc.diagnostics import Fix, Problem, counted, quoted, shorten
 from onnxc.ir.types import POISONED, differ
 from onnxc.lower.consteval import evaluation
@@ -46,7 +47,7 @@ def warn_of_no_reduction(
         message = f"{name} of one tensor is that tensor"
     else:
         return
-    help = f"{name} works element by element; to reduce, write Reduce{name}(x, [-1])"
+    help = foreign_names.to_reduce(name)
     scope.unit.report(Problem("no_reduction", call, message, help=help, severity="warning"))
 
 

@@ -112,10 +112,8 @@ def _positional(
                 raise Problem("duplicate", each, f"the input {quoted(name)} is given twice")
         elif signature and name not in signature.attributes:
             message = f"{signature.name} has no input or attribute {quoted(name)}"
-            problem = misspelt(
-                "unknown_attribute", each.name, message, name, [*inputs, *signature.attributes]
-            )
             known = [*inputs, *signature.attributes]
+            problem = misspelt("unknown_attribute", each.name, message, name, known)
             if advice := foreign_names.for_keyword(signature.name, name, known):
                 problem.help, problem.fix = advice, None
             raise problem

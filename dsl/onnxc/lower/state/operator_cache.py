@@ -36,11 +36,12 @@ def recall(unit: Unit) -> None:
 def keep(unit: Unit) -> None:
     if (key := _key(unit)) is None or unit.compilation.totals.hides_structure:
         return
-    if key in _learnt and unit.caches.ops_by_head.keys() <= _learnt.get(key, ({},))[0].keys():
-        return
-    if len(_learnt) >= _MOST_KEPT or len(_learnt.get(key, [()])[0]) >= _MOST_KEPT:
-        _learnt.clear()
     earlier = _learnt.get(key, ({}, {}))
+    if unit.caches.ops_by_head.keys() <= earlier[0].keys():
+        return
+    if len(_learnt) >= _MOST_KEPT or len(earlier[0]) >= _MOST_KEPT:
+        _learnt.clear()
+        earlier = {}, {}
     heads, operations = earlier[0].copy(), earlier[1].copy()
     for head in list(unit.caches.ops_by_head.keys() - heads.keys())[:_MOST_KEPT]:
         op = unit.caches.ops_by_head[head]

@@ -118,10 +118,10 @@ def _model(module: Module) -> _Outcome:
 def _header_text(module: Module) -> str:
     """Empty unless the header means the same in any file, and has its versions alone."""
     header = module.header
-    if header is None or module.consts.items or module.file.problems:
+    if header is None or module.file.problems or not module.is_alone:
         return ""
     has_versions = [each.name.value for each in header.items] == ["ir_version", "opset_import"]
-    return module.source.excerpt(header) if has_versions and module.is_alone else ""
+    return module.source.excerpt(header) if has_versions else ""
 
 
 def _header(unit: Unit, given: list[ast.Field], text: str) -> bytes:
